@@ -1,0 +1,1 @@
+//! Real Kafka and ZooKeeper on loopback.

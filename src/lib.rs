@@ -1,0 +1,3 @@
+//! A Kafka cluster manager. `docs/architecture.md` is the map of these modules.
+
+pub mod model;
