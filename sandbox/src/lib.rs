@@ -1,1 +1,5 @@
 //! Real Kafka and ZooKeeper on loopback.
+
+mod jars;
+
+pub use jars::{cache_dir, classpath};
