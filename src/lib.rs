@@ -1,3 +1,4 @@
 //! A Kafka cluster manager. `docs/architecture.md` is the map of these modules.
 
 pub mod model;
+pub mod settings;

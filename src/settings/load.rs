@@ -1,0 +1,184 @@
+//! From flags to settings.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use config::{Config, Source};
+
+use super::hocon::{Document, Hocon};
+use super::reader::{self, Key, Reader};
+use super::report::{Effective, Finding, Severity};
+use super::{Environment, Flags, Polling, Settings, Timeouts, clusters, default_tuning, server, unsupported};
+use crate::model::{Feature, TUNING_KEYS, Tuning};
+
+const SHIPPED_NAME: &str = "application.conf";
+const BUILT_IN: &[(&str, &str)] = &[(SHIPPED_NAME, include_str!("../../conf/application.conf"))];
+
+#[derive(Debug)]
+pub struct Loaded {
+    /// Defaults stand in for bad values, so these must not be served with unless [`Loaded::can_serve`].
+    pub settings: Settings,
+    /// The name of the file that was read.
+    pub source: String,
+    pub effective: Vec<Effective>,
+    /// Notes first, errors last.
+    pub findings: Vec<Finding>,
+}
+
+impl Loaded {
+    pub fn can_serve(&self) -> bool {
+        self.findings.iter().all(|finding| finding.severity != Severity::Error)
+    }
+}
+
+pub fn load(flags: &Flags, environment: &Environment) -> Loaded {
+    let hocon = Hocon {
+        document: document(flags, environment),
+        overrides: flags.properties.clone(),
+        variables: environment.variables.clone(),
+        resource_dir: environment.install_dir.as_ref().map(|dir| dir.join("conf")),
+        built_in: BUILT_IN,
+    };
+    let file = match &hocon.document {
+        Document::File(path) => Some(path.clone()),
+        Document::Resource(name) => hocon.resource_dir.as_ref().map(|dir| dir.join(name)).filter(|path| path.exists()),
+        Document::Text { .. } => None,
+    };
+    let source = file.as_ref().map_or_else(|| format!("built-in {SHIPPED_NAME}"), |path| path.display().to_string());
+    let mut loaded = Loaded { settings: Settings::default(), source, effective: Vec::new(), findings: Vec::new() };
+    if !flags.ignored.is_empty() {
+        let message = format!("these flags are for a JVM and have no effect: {}", flags.ignored.join(" "));
+        loaded.findings.push(Finding { severity: Severity::Note, place: None, message });
+    }
+    match build(&hocon, flags, &mut loaded.findings) {
+        Ok(config) => {
+            let mut reader = Reader::new(&config.cache);
+            loaded.settings = read(&mut reader, environment, file.as_deref().and_then(Path::parent));
+            loaded.effective = reader.effective;
+            loaded.findings.append(&mut reader.findings);
+        }
+        Err(finding) => loaded.findings.push(finding),
+    }
+    loaded.findings.sort_by_key(|finding| finding.severity);
+    loaded
+}
+
+fn document(flags: &Flags, environment: &Environment) -> Document {
+    let flag = |key: &str| flags.properties.get(key).filter(|value| !value.is_empty());
+    match (flag("config.resource"), flag("config.file")) {
+        (Some(name), _) => Document::Resource(name.clone()),
+        (None, Some(path)) => {
+            // CMAK's launcher makes the install folder Java's working folder, and start scripts rely on that.
+            let installed = environment.install_dir.as_ref().map(|dir| dir.join(path));
+            let installed = installed.filter(|installed| !Path::new(path).exists() && installed.exists());
+            Document::File(installed.unwrap_or_else(|| path.into()))
+        }
+        (None, None) => Document::Resource(SHIPPED_NAME.to_owned()),
+    }
+}
+
+fn build(hocon: &Hocon, flags: &Flags, findings: &mut Vec<Finding>) -> Result<Config, Finding> {
+    let error = |place, message| Finding { severity: Severity::Error, place, message };
+    if flags.properties.contains_key("config.url") {
+        let message = "settings cannot be read from a URL; save them as a file and use -Dconfig.file";
+        return Err(error(Some("-Dconfig.url".to_owned()), message.to_owned()));
+    }
+    let resolved = hocon.resolve().map_err(|fault| error(Some(fault.place), fault.cause))?;
+    findings.extend(resolved.missing_includes.iter().map(|(place, name)| Finding {
+        severity: Severity::Warning,
+        place: Some(place.clone()),
+        message: format!("the include {name} does not exist and is skipped"),
+    }));
+    // The crate's builder would rebuild each object without its origin, which errors in a block need.
+    let mut config = Config::default();
+    resolved.collect_to(&mut config.cache).map_err(|fault| error(None, fault.to_string()))?;
+    Ok(config)
+}
+
+fn read(reader: &mut Reader, environment: &Environment, config_dir: Option<&Path>) -> Settings {
+    let (polling, timeouts) = (Polling::default(), Timeouts::default());
+    let settings = Settings {
+        http: server::http(reader),
+        pid_file: server::pid_file(reader, environment),
+        log: server::log(reader),
+        features: features(reader),
+        data_dir: data_dir(reader, environment),
+        polling: Polling {
+            metadata: interval(reader, "poll.metadata", polling.metadata),
+            lag: interval(reader, "poll.lag", polling.lag),
+            configs: interval(reader, "poll.configs", polling.configs),
+            log_dirs: interval(reader, "poll.log-dirs", polling.log_dirs),
+        },
+        timeouts: Timeouts {
+            connect: interval(reader, "timeouts.connect", timeouts.connect),
+            request: interval(reader, "timeouts.request", timeouts.request),
+        },
+        tuning: tuning(reader),
+        clusters: clusters::read(reader, config_dir),
+    };
+    unsupported::check(reader);
+    reader.warn_of_unknown_keys();
+    settings
+}
+
+fn interval(reader: &mut Reader, name: &str, default: Duration) -> Duration {
+    reader.get_or(&Key::product(name), &format!("{default:?}"), reader::interval).unwrap_or(default)
+}
+
+fn data_dir(reader: &mut Reader, environment: &Environment) -> PathBuf {
+    let default = environment.default_data_dir();
+    let keys = Key::product("data-dir");
+    if reader.find(&keys).is_none() {
+        reader.show_default(&keys[0], format!("{default:?}"));
+    }
+    let folder = |text: &str| if text.is_empty() { Err("cannot be empty".to_owned()) } else { Ok(text.into()) };
+    reader.get(&keys, folder).unwrap_or(default)
+}
+
+fn features(reader: &mut Reader) -> BTreeSet<Feature> {
+    let key = Key::new("application.features");
+    let show = |features: &BTreeSet<Feature>| {
+        format!("[{}]", features.iter().map(|feature| feature.name()).collect::<Vec<_>>().join(", "))
+    };
+    let entry = reader.find(std::slice::from_ref(&key));
+    let Some((entry, names)) = entry.as_ref().and_then(|entry| Some((entry, entry.list()?))) else {
+        let features = Feature::ALL.into_iter().take(4).collect();
+        if let Some(entry) = entry {
+            let hint = "as a flag, write -Dapplication.features.0=NAME, or -Dapplication.features.0= for none";
+            let problem = format!("is not a list of names, so {} apply; {hint}", show(&features));
+            reader.report(Severity::Warning, &entry, problem);
+        }
+        reader.show_default(&key, show(&features));
+        return features;
+    };
+    let mut features = BTreeSet::new();
+    for name in names.into_iter().map(str::trim).filter(|name| !name.is_empty()) {
+        match Feature::ALL.into_iter().min_by_key(|feature| reader::distance(feature.name(), name)) {
+            Some(feature) if feature.name() != name => {
+                let problem =
+                    format!("has the unknown name {name:?}, which is skipped; the nearest is {}", feature.name());
+                reader.report(Severity::Warning, entry, problem);
+            }
+            feature => features.extend(feature),
+        }
+    }
+    reader.show(entry, show(&features));
+    features
+}
+
+fn tuning(reader: &mut Reader) -> Tuning {
+    let mut tuning = Tuning::new();
+    for key in &TUNING_KEYS {
+        // Several values share one key, which is read, and reported on, once.
+        let shared = TUNING_KEYS.iter().filter(|other| other.setting == key.setting);
+        let value = shared.filter_map(|other| tuning.get(other.name).copied()).next().unwrap_or_else(|| {
+            // The ranges belong to the cluster form. CMAK starts with any number in the file, so we do too.
+            let default = default_tuning(key);
+            let parse = reader::integer(0..=i32::MAX.into());
+            reader.get_or(&Key::product(key.setting), &default.to_string(), parse).unwrap_or(default)
+        });
+        tuning.insert(key.name.to_owned(), value);
+    }
+    tuning
+}
