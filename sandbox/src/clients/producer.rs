@@ -1,0 +1,82 @@
+//! Writing records.
+
+use std::sync::Mutex;
+use std::time::Duration;
+
+use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use rdkafka::producer::{BaseProducer, BaseRecord, DeliveryResult, Producer as _, ProducerContext};
+use rdkafka::{ClientConfig, ClientContext, Message};
+
+use crate::enclosure::locked;
+use crate::{Cluster, wait_for_equal};
+
+/// Writes each record exactly once, to all in-sync replicas, and creates no topic.
+pub struct Producer(BaseProducer<FirstFailure>);
+
+impl Cluster {
+    /// Writes `count` small records to each `(partition, count)`, and returns once Kafka has acknowledged them all.
+    pub fn produce(&self, topic: &str, counts: &[(i32, usize)]) {
+        let producer = self.producer();
+        for &(partition, count) in counts {
+            for number in 0..count {
+                let (key, value) = (format!("key-{number}"), format!("record {number} of {topic}-{partition}"));
+                producer.send(topic, Some(partition), key.as_bytes(), value.as_bytes());
+            }
+        }
+        producer.flush();
+    }
+
+    pub fn producer(&self) -> Producer {
+        let producer = ClientConfig::new()
+            .set("bootstrap.servers", self.live_servers())
+            .set("client.id", "sandbox")
+            .set("enable.idempotence", "true")
+            .set("allow.auto.create.topics", "false")
+            .set("message.timeout.ms", "80000")
+            .create_with_context(FirstFailure::default());
+        Producer(producer.expect("create a producer"))
+    }
+}
+
+impl Producer {
+    /// Queues a record. Without a partition, its key chooses one.
+    pub fn send(&self, topic: &str, partition: Option<i32>, key: &[u8], value: &[u8]) {
+        let mut record = BaseRecord::to(topic).key(key).payload(value);
+        record.partition = partition;
+        while let Err((error, returned)) = self.0.send(record) {
+            assert!(
+                error == KafkaError::MessageProduction(RDKafkaErrorCode::QueueFull),
+                "cannot produce to {topic}: {error}"
+            );
+            self.0.poll(Duration::from_millis(10));
+            record = returned;
+        }
+        self.0.poll(Duration::ZERO);
+    }
+
+    /// Waits until Kafka has acknowledged every queued record, and panics if it refused one.
+    pub fn flush(&self) {
+        wait_for_equal("the number of unacknowledged records", 0, || {
+            let _ = self.0.flush(Duration::from_secs(1));
+            self.0.in_flight_count()
+        });
+        if let Some(failure) = locked(&self.0.context().0).take() {
+            panic!("cannot produce to {failure}");
+        }
+    }
+}
+
+#[derive(Default)]
+struct FirstFailure(Mutex<Option<String>>);
+
+impl ClientContext for FirstFailure {}
+
+impl ProducerContext for FirstFailure {
+    type DeliveryOpaque = ();
+
+    fn delivery(&self, result: &DeliveryResult<'_>, (): ()) {
+        if let Err((error, record)) = result {
+            locked(&self.0).get_or_insert_with(|| format!("{}-{}: {error}", record.topic(), record.partition()));
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! Creating and deleting topics.
+
+use std::io;
+
+use kafka_protocol::messages::create_topics_request::{
+    CreatableReplicaAssignment, CreatableTopic, CreatableTopicConfig,
+};
+use kafka_protocol::messages::metadata_request::MetadataRequestTopic;
+use kafka_protocol::messages::{
+    BrokerId, CreateTopicsRequest, DeleteTopicsRequest, MetadataRequest, MetadataResponse, TopicName,
+};
+
+use super::{Connection, check, text, topic_name};
+use crate::{Cluster, wait_until};
+
+const TIMEOUT_MS: i32 = 80_000;
+
+/// A topic to create.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct NewTopic(CreatableTopic);
+
+impl NewTopic {
+    /// A topic whose replicas Kafka places.
+    pub fn new(name: &str, partitions: i32, replication_factor: i16) -> Self {
+        let topic = CreatableTopic::default().with_name(topic_name(name));
+        Self(topic.with_num_partitions(partitions).with_replication_factor(replication_factor))
+    }
+
+    /// A topic with the brokers of each partition given, the preferred leader first.
+    pub fn assigned(name: &str, replicas: &[&[i32]]) -> Self {
+        let assignments = (0..).zip(replicas).map(|(partition, brokers)| {
+            CreatableReplicaAssignment::default()
+                .with_partition_index(partition)
+                .with_broker_ids(brokers.iter().copied().map(BrokerId).collect())
+        });
+        Self(Self::new(name, -1, -1).0.with_assignments(assignments.collect()))
+    }
+
+    pub fn config(mut self, key: &str, value: &str) -> Self {
+        self.0.configs.push(CreatableTopicConfig::default().with_name(text(key)).with_value(Some(text(value))));
+        self
+    }
+}
+
+impl Cluster {
+    /// Creates a topic, and returns once every live broker knows a leader for each of its partitions.
+    pub fn create_topic(&self, topic: NewTopic) {
+        self.create_topics([topic]);
+    }
+
+    /// [`Cluster::create_topic`] for many topics in one request.
+    pub fn create_topics(&self, topics: impl IntoIterator<Item = NewTopic>) {
+        let topics: Vec<CreatableTopic> = topics.into_iter().map(|topic| topic.0).collect();
+        let names: Vec<TopicName> = topics.iter().map(|topic| topic.name.clone()).collect();
+        let request = CreateTopicsRequest::default().with_topics(topics).with_timeout_ms(TIMEOUT_MS);
+        for topic in self.connect_to_controller().send(4, &request).expect("send CreateTopics").topics {
+            if let Err(error) = check(topic.error_code) {
+                panic!("cannot create topic {}: {error}: {}", topic.name.0, topic.error_message.unwrap_or_default());
+            }
+        }
+        for broker in self.live_broker_ids() {
+            wait_until("the new topics to have leaders", || {
+                self.topic_metadata(broker, &names)?.topics.iter().try_for_each(|topic| {
+                    check(topic.error_code)?;
+                    topic.partitions.iter().try_for_each(|partition| check(partition.error_code))
+                })
+            });
+        }
+    }
+
+    /// Deletes a topic, and returns once no live broker lists it.
+    pub fn delete_topic(&self, name: &str) {
+        let names = [topic_name(name)];
+        let request = DeleteTopicsRequest::default().with_topic_names(names.to_vec()).with_timeout_ms(TIMEOUT_MS);
+        let reply = self.connect_to_controller().send(3, &request).expect("send DeleteTopics");
+        check(reply.responses[0].error_code).unwrap_or_else(|error| panic!("cannot delete topic {name}: {error}"));
+        for broker in self.live_broker_ids() {
+            wait_until("the deleted topic to go", || match self.topic_metadata(broker, &names) {
+                Ok(metadata) if metadata.topics[0].partitions.is_empty() => Ok(()),
+                other => Err(other),
+            });
+        }
+    }
+
+    fn topic_metadata(&self, broker: i32, names: &[TopicName]) -> io::Result<MetadataResponse> {
+        let topics = names.iter().map(|name| MetadataRequestTopic::default().with_name(Some(name.clone()))).collect();
+        let request = MetadataRequest::default().with_topics(Some(topics)).with_allow_auto_topic_creation(false);
+        self.connect(broker).send(4, &request)
+    }
+
+    /// In KRaft mode the metadata names any broker as the controller, and that broker passes requests on.
+    fn connect_to_controller(&self) -> Connection {
+        self.connect(wait_until("a live controller", || {
+            match self.brief_metadata(self.any_live_broker()).map(|metadata| metadata.controller_id.0) {
+                Ok(controller) if self.live_broker_ids().contains(&controller) => Ok(controller),
+                other => Err(other),
+            }
+        }))
+    }
+}

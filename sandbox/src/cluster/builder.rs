@@ -1,0 +1,118 @@
+//! What a cluster is to look like.
+
+use std::collections::BTreeMap;
+
+use super::{Cluster, IPV6_LISTENER, MAIN_LISTENER, Release};
+
+/// Made by [`Cluster::kraft`] or [`Cluster::zookeeper`].
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct ClusterBuilder {
+    pub(super) release: Release,
+    pub(super) mode: Mode,
+    pub(super) brokers: i32,
+    pub(super) racks: Vec<String>,
+    pub(super) chroot: String,
+    pub(super) properties: BTreeMap<String, String>,
+    pub(super) heap_megabytes: u32,
+    pub(super) full_speed: bool,
+    pub(super) log_dirs: usize,
+    pub(super) listeners: Vec<Listener>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Mode {
+    Kraft,
+    ZooKeeper,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Listener {
+    pub name: String,
+    pub host: &'static str,
+}
+
+impl ClusterBuilder {
+    pub(super) fn new(release: Release, mode: Mode) -> Self {
+        Self {
+            release,
+            mode,
+            brokers: 1,
+            racks: Vec::new(),
+            chroot: String::new(),
+            properties: BTreeMap::new(),
+            heap_megabytes: 256,
+            full_speed: false,
+            log_dirs: 1,
+            listeners: vec![Listener { name: MAIN_LISTENER.to_owned(), host: "127.0.0.1" }],
+        }
+    }
+
+    /// The number of brokers, one unless set. Their ids start at 1.
+    pub fn brokers(mut self, count: i32) -> Self {
+        assert!(count > 0, "a cluster needs a broker");
+        self.brokers = count;
+        self
+    }
+
+    /// Deals the brokers out to these racks in turn. Without this they have no rack.
+    pub fn racks(mut self, racks: &[&str]) -> Self {
+        self.racks = racks.iter().map(|&rack| rack.to_owned()).collect();
+        self
+    }
+
+    /// Keeps the cluster's znodes under a path such as `/kafka`.
+    pub fn chroot(mut self, path: &str) -> Self {
+        assert!(self.mode == Mode::ZooKeeper, "only a cluster in ZooKeeper mode has a chroot");
+        assert!(path.starts_with('/'), "a chroot starts with a slash");
+        self.chroot = path.to_owned();
+        self
+    }
+
+    /// Sets a server property on every broker and controller. It wins over the sandbox's own value.
+    pub fn property(mut self, key: &str, value: impl ToString) -> Self {
+        self.properties.insert(key.to_owned(), value.to_string());
+        self
+    }
+
+    /// The most heap that each server may use, 256 unless set.
+    pub fn heap_megabytes(mut self, megabytes: u32) -> Self {
+        self.heap_megabytes = megabytes;
+        self
+    }
+
+    /// Turns Java's optimising compiler on, as in production. Starts cost more, but timings are fair.
+    pub fn full_speed(mut self) -> Self {
+        self.full_speed = true;
+        self
+    }
+
+    /// The number of log dirs of each broker, one unless set.
+    pub fn log_dirs(mut self, count: usize) -> Self {
+        assert!(count > 0, "a broker needs a log dir");
+        self.log_dirs = count;
+        self
+    }
+
+    /// Gives each broker another plaintext listener on 127.0.0.1. Kafka wants its name in capitals.
+    pub fn named_listener(mut self, name: &str) -> Self {
+        self.listeners.push(Listener { name: name.to_owned(), host: "127.0.0.1" });
+        self
+    }
+
+    /// Gives each broker a plaintext listener on `[::1]`, named [`IPV6_LISTENER`].
+    pub fn ipv6_listener(mut self) -> Self {
+        self.listeners.push(Listener { name: IPV6_LISTENER.to_owned(), host: "[::1]" });
+        self
+    }
+
+    /// Starts the servers, and returns once every broker knows all the others.
+    pub fn start(self) -> Cluster {
+        let jvm = self.release.jvm();
+        let archive = jvm.archive_flag(&format!("{:?}", self.mode).to_lowercase(), |recording_flag| {
+            eprintln!("Preparing Kafka {} for quick starts, once", self.release.version);
+            Cluster::train(Self::new(self.release, self.mode), recording_flag);
+        });
+        Cluster::start(self, jvm, archive)
+    }
+}

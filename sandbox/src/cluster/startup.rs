@@ -1,0 +1,131 @@
+//! Bringing a cluster's servers up.
+
+use std::hash::{BuildHasher, RandomState};
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use kafka_protocol::messages::{MetadataRequest, MetadataResponse};
+
+use super::builder::{Listener, Mode};
+use super::{Cluster, ClusterBuilder, Endpoint, Node, zookeeper};
+use crate::clients::Connection;
+use crate::enclosure::{Enclosure, locked};
+use crate::jvm::Jvm;
+use crate::{NewTopic, Port};
+
+const CONTROLLER_ID: i32 = 100;
+
+impl Cluster {
+    pub(super) fn start(shape: ClusterBuilder, jvm: Jvm, archive_flag: String) -> Self {
+        let mut nodes: Vec<Node> = (1..=shape.brokers).map(|id| Node::new(id, &shape.listeners)).collect();
+        if shape.mode == Mode::Kraft && shape.brokers > 1 {
+            nodes.push(Node::new(CONTROLLER_ID, &[]));
+        }
+        let enclosure = Enclosure::new("kafka");
+        let control_port = Port::reserve();
+        let zookeeper = (shape.mode == Mode::ZooKeeper)
+            .then(|| zookeeper::start(&enclosure, &jvm, &control_port, shape.heap_megabytes));
+        let mut cluster =
+            Self { shape, id: String::new(), nodes, zookeeper, control_port, archive_flag, jvm, enclosure };
+
+        if cluster.shape.mode == Mode::Kraft {
+            cluster.format_storage();
+        }
+        for node in cluster.nodes.iter().rev() {
+            cluster.launch(node);
+        }
+        let brokers = cluster.broker_ids();
+        for &broker in &brokers {
+            cluster.wait_until_listed(cluster.node(broker), &brokers);
+        }
+        let metadata = cluster.brief_metadata(1).expect("read the metadata of a broker that has just answered");
+        cluster.id = metadata.cluster_id.expect("the cluster has an id").to_string();
+        cluster
+    }
+
+    /// Takes one broker through a typical life, so that the JVM archives the classes that brokers need.
+    pub(super) fn train(shape: ClusterBuilder, recording_flag: &str) {
+        let jvm = shape.release.jvm();
+        let cluster = Self::start(shape, jvm, recording_flag.to_owned());
+        cluster.create_topic(NewTopic::new("training", 1, 1));
+        cluster.produce("training", &[(0, 1)]);
+        cluster.commit("training", &[("training", 0, 1)]);
+        let broker = cluster.node(1).process();
+        broker.signal("TERM");
+        broker.wait();
+    }
+
+    pub(super) fn launch(&self, node: &Node) {
+        let mut command = self.jvm.command(self.shape.heap_megabytes);
+        command.args(self.shape.full_speed.then_some("-XX:TieredStopAtLevel=4"));
+        command.args([&self.archive_flag, "kafka.Kafka"]).arg(self.write_properties(node));
+        let name = format!("Kafka {} node {}", self.shape.release.version, node.id);
+        *locked(&node.process) = Some(Arc::new(self.enclosure.spawn(&name, &mut command)));
+        node.frozen.store(false, Ordering::SeqCst);
+    }
+
+    pub(super) fn wait_until_listed(&self, node: &Node, expected: &[i32]) {
+        node.process().wait_ready(|| {
+            // A broker waits long for a server that has died, and that server's log is the one that tells why.
+            self.zookeeper.iter().for_each(|process| process.assert_running());
+            for needed in self.nodes.iter().filter(|other| !other.is_broker() || expected.contains(&other.id)) {
+                needed.process().assert_running();
+            }
+            match self.brokers_listed_by(node.id) {
+                Ok(listed) if expected.iter().all(|id| listed.contains(id)) => Ok(()),
+                other => Err(other),
+            }
+        });
+    }
+
+    pub(super) fn brokers_listed_by(&self, broker: i32) -> io::Result<Vec<i32>> {
+        let mut listed: Vec<i32> = self.brief_metadata(broker)?.brokers.iter().map(|broker| broker.node_id.0).collect();
+        listed.sort_unstable();
+        Ok(listed)
+    }
+
+    /// The metadata without any topic.
+    pub(crate) fn brief_metadata(&self, broker: i32) -> io::Result<MetadataResponse> {
+        let request = MetadataRequest::default().with_topics(Some(Vec::new()));
+        Connection::open(self.address(broker), Duration::from_secs(10))?.send(4, &request)
+    }
+
+    fn write_properties(&self, node: &Node) -> PathBuf {
+        self.enclosure.write(format!("node-{}/server.properties", node.id), self.server_properties(node))
+    }
+
+    fn format_storage(&self) {
+        // A cluster id is 16 bytes in Base64, whose last letter has room for only two bits.
+        let cluster_id = format!("cmak-{:016x}A", RandomState::new().hash_one(()));
+        let controller = self.node(self.kraft_controller());
+
+        let mut command = self.jvm.command(128);
+        // Only a broker's run is worth recording.
+        command.args(Some(&self.archive_flag).filter(|flag| flag.contains("SharedArchiveFile")));
+        command.args(["kafka.tools.StorageTool", "format", "--cluster-id", &cluster_id, "--config"]);
+        let (status, output, log) = self.enclosure.run("StorageTool", command.arg(self.write_properties(controller)));
+        assert!(status.success(), "Kafka could not format its storage:\n{output}{log}");
+
+        // This file is all that a plain broker needs of the formatting, and writing it saves a JVM for each.
+        for node in self.nodes.iter().filter(|node| node.id != controller.id) {
+            for dir in self.log_dirs_of(node) {
+                let identity = format!("version=1\ncluster.id={cluster_id}\nnode.id={}\n", node.id);
+                self.enclosure.write(format!("{dir}/meta.properties"), identity);
+            }
+        }
+    }
+}
+
+impl Node {
+    fn new(id: i32, listeners: &[Listener]) -> Self {
+        let endpoint = |listener: &Listener| {
+            let port = Port::reserve();
+            Endpoint { listener: listener.name.clone(), address: format!("{}:{port}", listener.host), _port: port }
+        };
+        let endpoints = listeners.iter().map(endpoint).collect();
+        Self { id, endpoints, process: Default::default(), frozen: Default::default() }
+    }
+}
