@@ -179,7 +179,11 @@ impl<'a> Reader<'a> {
     pub fn warn_of_unknown_keys(&mut self) {
         let known: Vec<_> = self.known.iter().map(Key::to_string).collect();
         let mut warnings = 0;
-        for entry in (Entry { key: Key(Vec::new()), value: self.root }).leaves() {
+        for mut entry in (Entry { key: Key(Vec::new()), value: self.root }).leaves() {
+            // The source has put quotes around a first part that holds dots.
+            if let Some(first) = entry.key.0.first_mut() {
+                *first = first.trim_matches('"').to_owned();
+            }
             let parts = &entry.key.0;
             if (1..=parts.len()).any(|length| self.known.contains(&Key(parts[..length].to_vec()))) {
                 continue;

@@ -130,11 +130,7 @@ impl<'a> Files<'a> {
             let entries = entries.iter().map(|entry| (&entry.key, &entry.value, at(entry.line)));
             return Node::from_properties(entries, position.depth(), at(1));
         }
-        // JSON is HOCON too, so the stricter syntax only needs checking.
-        if source.ends_with(".json") {
-            serde_json::from_str::<serde::de::IgnoredAny>(&text)
-                .map_err(|error| Error::new(at(error.line().max(1)), format!("this is not JSON: {error}")))?;
-        }
+        // JSON needs no reader of its own, since it is HOCON too.
         self.open.push(location);
         let node = parser::parse(&text, source, position, self);
         self.open.pop();

@@ -154,7 +154,7 @@ impl Source for Resolved {
 
     /// Unlike the provided method, this keeps the origins of objects.
     fn collect_to(&self, cache: &mut Value) -> Result<(), ConfigError> {
-        overlay(cache, Value::new(None, self.root.clone()));
+        overlay(cache, Value::new(None, self.collect()?));
         Ok(())
     }
 }
