@@ -41,17 +41,22 @@ impl Cluster {
 impl Producer {
     /// Queues a record. Without a partition, its key chooses one.
     pub fn send(&self, topic: &str, partition: Option<i32>, key: &[u8], value: &[u8]) {
+        self.try_send(topic, partition, key, value)
+            .unwrap_or_else(|error| panic!("cannot produce to {topic}: {error}"));
+    }
+
+    /// [`Producer::send`] for a topic that may have been deleted.
+    pub fn try_send(&self, topic: &str, partition: Option<i32>, key: &[u8], value: &[u8]) -> Result<(), KafkaError> {
         let mut record = BaseRecord::to(topic).key(key).payload(value);
         record.partition = partition;
-        while let Err((error, returned)) = self.0.send(record) {
-            assert!(
-                error == KafkaError::MessageProduction(RDKafkaErrorCode::QueueFull),
-                "cannot produce to {topic}: {error}"
-            );
+        loop {
+            self.0.poll(Duration::ZERO);
+            match self.0.send(record) {
+                Err((KafkaError::MessageProduction(RDKafkaErrorCode::QueueFull), returned)) => record = returned,
+                outcome => return outcome.map_err(|(error, _)| error),
+            }
             self.0.poll(Duration::from_millis(10));
-            record = returned;
         }
-        self.0.poll(Duration::ZERO);
     }
 
     /// Waits until Kafka has acknowledged every queued record, and panics if it refused one.
