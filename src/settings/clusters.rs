@@ -11,6 +11,11 @@ use crate::model::{Address, AddressError, ClusterConfig, Jmx, Secret, TUNING_KEY
 const MAX_NAME_LENGTH: usize = 250;
 /// The client properties whose values are known to be no secret.
 const SHOWN_PROPERTIES: [&str; 3] = ["security.protocol", "sasl.mechanism", "sasl.mechanisms"];
+const FORM_FIELDS: [(&str, &str); 3] = [
+    ("security-protocol", "security.protocol"),
+    ("sasl-mechanism", "sasl.mechanism"),
+    ("jaas-config", "sasl.jaas.config"),
+];
 
 /// `config_dir` is the folder of the config file, where a relative `properties-file` is looked for first.
 pub fn read(reader: &mut Reader, config_dir: Option<&Path>) -> Vec<ClusterConfig> {
@@ -111,6 +116,18 @@ fn client_properties(reader: &mut Reader, block: &Key, config_dir: Option<&Path>
         {
             all.insert(leaf.key.below(&key), Property { value, origin: leaf.value.origin().map(str::to_owned) });
         }
+    }
+    // As in CMAK, the three fields of the cluster form win over the properties.
+    for (field, name) in FORM_FIELDS {
+        if let Some(entry) = reader.find(&[block.join(field)])
+            && let Some(value) = reader.text(&entry)
+        {
+            let origin = entry.value.origin().map(str::to_owned);
+            all.insert(name.to_owned(), Property { value: value.to_owned(), origin });
+        }
+    }
+    if all.contains_key("sasl.mechanism") {
+        all.remove("sasl.mechanisms");
     }
     for (name, Property { value, origin }) in all {
         let key = key.child(&name).to_string();

@@ -85,10 +85,10 @@ fn build(hocon: &Hocon, flags: &Flags, findings: &mut Vec<Finding>) -> Result<Co
         return Err(error(Some("-Dconfig.url".to_owned()), message.to_owned()));
     }
     let resolved = hocon.resolve().map_err(|fault| error(Some(fault.place), fault.cause))?;
-    findings.extend(resolved.missing_includes.iter().map(|(place, name)| Finding {
+    findings.extend(resolved.warnings.iter().map(|warning| Finding {
         severity: Severity::Warning,
-        place: Some(place.clone()),
-        message: format!("the include {name} does not exist and is skipped"),
+        place: Some(warning.place.clone()),
+        message: warning.cause.clone(),
     }));
     // The crate's builder would rebuild each object without its origin, which errors in a block need.
     let mut config = Config::default();

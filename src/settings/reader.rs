@@ -178,7 +178,7 @@ impl<'a> Reader<'a> {
     /// Warns of the keys that nothing asked for, if they are under one of our prefixes or look like one of our keys.
     pub fn warn_of_unknown_keys(&mut self) {
         let known: Vec<_> = self.known.iter().map(Key::to_string).collect();
-        let mut warnings = 0;
+        let mut examined = 0;
         for mut entry in (Entry { key: Key(Vec::new()), value: self.root }).leaves() {
             // The source has put quotes around a first part that holds dots.
             if let Some(first) = entry.key.0.first_mut() {
@@ -198,9 +198,9 @@ impl<'a> Reader<'a> {
             let nearest = known.iter().map(|key| (distance(&name, key), key)).min();
             if let Some((_, nearest)) = nearest.filter(|(distance, _)| is_ours || *distance <= 3) {
                 self.report(Severity::Warning, &entry, format!("is not a known key; the nearest is {nearest}"));
-                warnings += 1;
             }
-            if warnings == MAX_UNKNOWN_KEYS {
+            examined += 1;
+            if examined == MAX_UNKNOWN_KEYS {
                 break;
             }
         }

@@ -110,6 +110,7 @@ fn each_fault_gives_one_finding_with_its_place() {
         ("cmak.log.level = inf".into(), "error app.conf:1: cmak.log.level must be error, warn"),
         ("cmak.max-queue-size = x".into(), "error app.conf:1: cmak.max-queue-size must be a whole number"),
         ("include \"gone.conf\"".into(), "warning app.conf:1: the include gone.conf does not exist"),
+        ("a = [1] c d".into(), "warning app.conf:1: the text after a closing bracket is skipped"),
         ("application.features = [KMTopicManager]".into(), "the nearest is KMTopicManagerFeature"),
         ("application.features = KMTopicManagerFeature".into(), "warning app.conf:1: application.features is not a"),
         ("application.feature = []".into(), "the nearest is application.features"),
@@ -180,7 +181,7 @@ fn a_declared_cluster_in_full() {
           properties-file = client.properties
           properties { "security.protocol" = sasl_ssl, ssl.key.password = 007, ssl.enabled.protocols = [a, b] }
         }
-        cmak.clusters.dev { properties { "client.id" = file } }"#;
+        cmak.clusters.dev { security-protocol = SSL, properties { "client.id" = file, security.protocol = SASL_SSL } }"#;
     let client = "\u{feff}# C:\\users\r\nsecurity.protocol=SSL\r\nsasl.mechanism : PLAIN \r\n\
                   sasl.jaas.config=M required \\\r\n  password=\"hunter2é\";\r\nssl.key.password=hunter2";
     let flags = ["-Dcmak.clusters.dev.bootstrap-servers=d", "-Dcmak.clusters.dev.properties.client.id=flag"];
@@ -189,6 +190,7 @@ fn a_declared_cluster_in_full() {
 
     let mut dev = ClusterConfig::named("dev");
     dev.bootstrap_servers = Address::parse_bootstrap("d:9092").unwrap();
+    dev.security_protocol = SecurityProtocol::Ssl;
     dev.properties.insert("client.id".into(), Secret::new("flag"));
     let prod = ClusterConfig {
         enabled: false,

@@ -40,12 +40,12 @@ pub struct Files<'a> {
     open: Vec<Location>,
     includes: usize,
     bytes: usize,
-    pub missing: Vec<(String, String)>,
+    pub warnings: Vec<Error>,
 }
 
 impl<'a> Files<'a> {
     pub fn new(hocon: &'a Hocon) -> Self {
-        Self { hocon, open: Vec::new(), includes: 0, bytes: 0, missing: Vec::new() }
+        Self { hocon, open: Vec::new(), includes: 0, bytes: 0, warnings: Vec::new() }
     }
 
     pub fn read_top(&mut self) -> Result<Node, Error> {
@@ -83,7 +83,7 @@ impl<'a> Files<'a> {
             if *required {
                 return Err(Error::new(origin, format!("the required include {names} does not exist")));
             }
-            self.missing.push((origin.to_string(), names));
+            self.warnings.push(Error::new(origin, format!("the include {names} does not exist and is skipped")));
         }
         let mut merged = Node::object(BTreeMap::new(), origin.clone());
         for location in found {

@@ -64,8 +64,8 @@ pub struct Hocon {
 #[derive(Clone)]
 pub struct Resolved {
     pub root: Map<String, Value>,
-    /// The place and name of each include that was skipped because its file does not exist.
-    pub missing_includes: Vec<(String, String)>,
+    /// What Typesafe Config skips in silence.
+    pub warnings: Vec<Error>,
 }
 
 /// A fault in a document. It never quotes a value, since any of them may be a password.
@@ -110,7 +110,7 @@ impl Hocon {
             ValueKind::Table(table) => table,
             _ => Map::new(),
         };
-        Ok(Resolved { root, missing_includes: files.missing })
+        Ok(Resolved { root, warnings: files.warnings })
     }
 }
 

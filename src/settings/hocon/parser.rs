@@ -81,8 +81,9 @@ impl Parser<'_, '_> {
         let origin = self.scanner.origin();
         let key = self.scanner.path("a key")?;
         let line_ended = self.scanner.skip_blank();
+        let is_block = self.scanner.peek() == Some('{');
         let appends = self.scanner.eat("+=");
-        if !(appends || self.scanner.eat("=") || self.scanner.eat(":") || self.scanner.peek() == Some('{')) {
+        if !(is_block || appends || self.scanner.eat("=") || self.scanner.eat(":")) {
             return Err(if line_ended {
                 Error::new(origin, "a key has no value; expected '=', ':' or '{' after it")
             } else {
@@ -96,7 +97,7 @@ impl Parser<'_, '_> {
         let outer = self.position.path.len();
         self.position.path.extend_from_slice(&key);
         self.position.lists += usize::from(appends);
-        let mut value = self.value()?;
+        let mut value = self.value(is_block)?;
         self.position.lists -= usize::from(appends);
         if line_ended && matches!(self.scanner.peek(), Some('=' | ':')) {
             return Err(Error::new(origin, "a key has no value; write \"\" for an empty one"));
@@ -111,8 +112,9 @@ impl Parser<'_, '_> {
         Ok(value.at(&key))
     }
 
-    /// Reads the pieces that stand side by side on a line, and joins those that can be joined already.
-    fn value(&mut self) -> Result<Node, Error> {
+    /// Reads the pieces that stand side by side on a line, and joins those that can be joined already. A block,
+    /// which is an object with no `=` before it, stands alone.
+    fn value(&mut self, is_block: bool) -> Result<Node, Error> {
         let origin = self.scanner.origin();
         if self.position.depth() > MAX_DEPTH {
             return Err(Error::too_deep(origin));
@@ -120,6 +122,9 @@ impl Parser<'_, '_> {
         let mut pieces: Vec<Node> = Vec::new();
         let mut gap = "";
         while let Some(piece) = self.piece()? {
+            if is_block {
+                return Ok(piece);
+            }
             let space = (!gap.is_empty()).then(|| Node { kind: Kind::Space(gap.to_owned()), origin: origin.clone() });
             for piece in space.into_iter().chain([piece]) {
                 let joined = match pieces.pop_if(|last| !last.is_pending() && !piece.is_pending()) {
@@ -129,6 +134,16 @@ impl Parser<'_, '_> {
                 pieces.push(joined);
             }
             gap = self.scanner.spaces();
+            // Typesafe Config drops such text, so files with a stray `];` are in use.
+            let is_closed = matches!(pieces.last().map(|last| &last.kind), Some(Kind::List(_) | Kind::Object { .. }));
+            while is_closed && self.scanner.unquoted().is_some() {
+                let warning =
+                    self.scanner.error("the text after a closing bracket is skipped; is a line break missing?");
+                if self.files.warnings.last() != Some(&warning) {
+                    self.files.warnings.push(warning);
+                }
+                gap = self.scanner.spaces();
+            }
         }
         if pieces.len() > 1 {
             return Ok(Node { kind: Kind::Concatenation(pieces), origin });
@@ -174,7 +189,7 @@ impl Parser<'_, '_> {
                 let line = origin.line.unwrap_or_default();
                 return Err(self.scanner.unexpected(&format!("a comma or ']' in the list that starts on line {line}")));
             }
-            items.push(self.value()?);
+            items.push(self.value(false)?);
             separated = self.separator();
         }
         self.position.lists -= 1;
