@@ -1,0 +1,213 @@
+//! A topic's balance and replication figures, by CMAK's formulas, and the one place that judges them.
+
+use std::collections::BTreeMap;
+
+use super::{BrokerId, Partition, Topic};
+
+/// How much a value should worry an operator.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Level {
+    #[default]
+    Fine,
+    Notice,
+    Warning,
+    Critical,
+}
+
+/// Counts over a topic's partitions. [`Figure`] turns them into percentages.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct TopicFigures {
+    pub partitions: usize,
+    /// The shortest replica list, since a reassignment lengthens those it touches.
+    pub replication_factor: usize,
+    pub live_brokers: usize,
+    /// Brokers with a replica in sync.
+    pub brokers: usize,
+    pub skewed_brokers: usize,
+    pub leader_skewed_brokers: usize,
+    pub under_replicated: usize,
+    pub offline: usize,
+    pub preferred: usize,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Figure {
+    Spread,
+    Skew,
+    LeaderSkew,
+    UnderReplicated,
+    Preferred,
+}
+
+/// One broker's part in a topic, as lists of partition ids.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct BrokerShare {
+    pub broker: BrokerId,
+    pub replicas: Vec<i32>,
+    pub in_sync: Vec<i32>,
+    pub leaders: Vec<i32>,
+    pub skewed: bool,
+    pub leader_skewed: bool,
+}
+
+impl Topic {
+    /// One share for each broker that holds a replica, by broker id.
+    pub fn shares(&self) -> Vec<BrokerShare> {
+        let mut shares = BTreeMap::<BrokerId, BrokerShare>::new();
+        for partition in &self.partitions {
+            for &broker in &partition.replicas {
+                shares
+                    .entry(broker)
+                    .or_insert_with(|| BrokerShare { broker, ..BrokerShare::default() })
+                    .replicas
+                    .push(partition.id);
+            }
+            for broker in partition.in_sync() {
+                let share = shares.entry(broker).or_insert_with(|| BrokerShare { broker, ..BrokerShare::default() });
+                share.in_sync.push(partition.id);
+                if partition.leader == Some(broker) {
+                    share.leaders.push(partition.id);
+                }
+            }
+        }
+        // Floats, and this order of operations, are what CMAK uses; exact arithmetic differs on some inputs.
+        let holders = shares.values().filter(|share| !share.in_sync.is_empty()).count();
+        let per_broker = self.partitions.len() as f64 / holders as f64;
+        let replicas_per_broker = per_broker * replication_factor(&self.partitions) as f64;
+        for share in shares.values_mut() {
+            share.skewed = share.in_sync.len() as f64 > replicas_per_broker.ceil();
+            share.leader_skewed = share.leaders.len() as f64 > per_broker.ceil();
+        }
+        shares.into_values().collect()
+    }
+}
+
+fn replication_factor(partitions: &[Partition]) -> usize {
+    partitions.iter().map(|partition| partition.replicas.len()).min().unwrap_or(0)
+}
+
+impl TopicFigures {
+    pub(super) fn new(partitions: &[Partition], shares: &[BrokerShare], live_brokers: usize) -> Self {
+        let count = |test: fn(&Partition) -> bool| partitions.iter().filter(|partition| test(partition)).count();
+        Self {
+            partitions: partitions.len(),
+            replication_factor: replication_factor(partitions),
+            live_brokers,
+            brokers: shares.iter().filter(|share| !share.in_sync.is_empty()).count(),
+            skewed_brokers: shares.iter().filter(|share| share.skewed).count(),
+            leader_skewed_brokers: shares.iter().filter(|share| share.leader_skewed).count(),
+            under_replicated: count(Partition::is_under_replicated),
+            offline: count(Partition::is_offline),
+            preferred: count(Partition::has_preferred_leader),
+        }
+    }
+
+    /// The counts behind a figure: so many out of so many.
+    pub fn ratio(&self, figure: Figure) -> (usize, usize) {
+        match figure {
+            Figure::Spread => (self.brokers, self.live_brokers),
+            Figure::Skew => (self.skewed_brokers, self.brokers),
+            Figure::LeaderSkew => (self.leader_skewed_brokers, self.brokers),
+            Figure::UnderReplicated => (self.under_replicated, self.partitions),
+            Figure::Preferred => (self.preferred, self.partitions),
+        }
+    }
+
+    /// Rounded down.
+    pub fn percent(&self, figure: Figure) -> usize {
+        let (part, whole) = self.ratio(figure);
+        (100 * part).checked_div(whole).unwrap_or(if figure == Figure::Spread { 100 } else { 0 })
+    }
+
+    pub fn level(&self, figure: Figure) -> Level {
+        match (figure, self.percent(figure)) {
+            (Figure::Spread | Figure::Preferred, ..=50) => Level::Critical,
+            (Figure::Spread | Figure::Preferred, ..=75) => Level::Warning,
+            (Figure::Spread | Figure::Preferred, _) => Level::Fine,
+            (_, 34..) => Level::Critical,
+            // One bad partition among hundreds rounds down to 0%, and is still worth a look.
+            _ if self.ratio(figure).0 > 0 => Level::Warning,
+            _ => Level::Fine,
+        }
+    }
+}
+
+impl Figure {
+    pub const ALL: [Self; 5] = [Self::Spread, Self::Skew, Self::LeaderSkew, Self::UnderReplicated, Self::Preferred];
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::model::fixtures::{metadata, seeded, topic};
+
+    fn figures(live: &[BrokerId], layout: &str) -> TopicFigures {
+        metadata(live, vec![topic("t", layout)]).topics["t"].figures
+    }
+
+    #[test]
+    fn percentages() {
+        // Spread, skew, leader skew, under-replicated, preferred.
+        for (what, live, layout, expected) in [
+            ("even", &[1, 2, 3][..], "1:12:12 2:23:23 3:31:31", [100, 0, 0, 0, 100]),
+            ("on one broker of three", &[1, 2, 3], "3:3:3 3:3:3", [33, 0, 0, 0, 100]),
+            ("piled up", &[1, 2, 3], "2:23:23 2:23:23 2:23:23 2:23:23 2:21:21", [100, 33, 33, 0, 100]),
+            ("leaders moved", &[1, 2], "1:12:12 1:21:21 1:12:12 1:21:21", [100, 0, 50, 0, 50]),
+            ("a broker is down", &[1, 2], "1:12:12 2:23:2 1:31:1", [100, 0, 0, 66, 66]),
+            ("a dead broker left in the ISR counts for nothing", &[1, 2], "-:3:3 1:1:1 2:2:2", [100, 0, 0, 33, 66]),
+            ("every broker is down", &[], "-:12:1", [100, 0, 0, 100, 0]),
+            ("no partitions", &[1], "", [0, 0, 0, 0, 0]),
+        ] {
+            assert_eq!(Figure::ALL.map(|figure| figures(live, layout).percent(figure)), expected, "{what}");
+        }
+    }
+
+    #[test]
+    fn the_skew_limit_is_rounded_up() {
+        let layout = "1:12:12 ".repeat(3) + "1:13:13";
+        assert_eq!(figures(&[1, 2, 3], &layout).skewed_brokers, 1);
+    }
+
+    #[test]
+    fn levels() {
+        let level = |figure, part, whole| {
+            let counts =
+                TopicFigures { partitions: whole, preferred: part, under_replicated: part, ..TopicFigures::default() };
+            counts.level(figure)
+        };
+        for (part, expected) in
+            [(500, Level::Critical), (510, Level::Warning), (759, Level::Warning), (760, Level::Fine)]
+        {
+            assert_eq!(level(Figure::Preferred, part, 1000), expected, "{part}");
+        }
+        for (part, expected) in [(0, Level::Fine), (1, Level::Warning), (339, Level::Warning), (340, Level::Critical)] {
+            assert_eq!(level(Figure::UnderReplicated, part, 1000), expected, "{part}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn no_figure_passes_100_and_loads_add_up(
+            live in proptest::sample::subsequence(vec![1, 2, 3, 4, 5], 0..=5),
+            partitions in proptest::collection::vec((proptest::sample::subsequence(vec![1, 2, 3, 4, 5], 1..=4), 1..=4_usize), 1..12),
+        ) {
+            let digits = |ids: &[i32]| ids.iter().map(i32::to_string).collect::<String>();
+            let layout: Vec<_> = partitions
+                .iter()
+                .map(|(replicas, in_sync)| format!("{}:{}:{}", replicas[0], digits(replicas), digits(&replicas[..replicas.len().min(*in_sync)])))
+                .collect();
+            let metadata = metadata(&live, vec![topic("t", &layout.join(" "))]);
+            let figures = metadata.topics["t"].figures;
+            for figure in Figure::ALL {
+                prop_assert!(figures.percent(figure) <= 100);
+            }
+            prop_assert!(figures.offline <= figures.under_replicated);
+            let leaders: usize = metadata.brokers.values().map(|broker| broker.load.leaders).sum();
+            prop_assert_eq!(leaders + figures.offline, partitions.len());
+        }
+    }
+}

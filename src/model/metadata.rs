@@ -1,0 +1,196 @@
+//! Brokers, topics, and where each partition lives.
+
+use std::collections::BTreeMap;
+
+use smallvec::SmallVec;
+
+use super::{Address, BrokerId, Cause, Name, TopicFigures, content_version};
+
+/// Where Kafka keeps groups and their commits.
+pub const OFFSETS_TOPIC: &str = "__consumer_offsets";
+
+pub type BrokerIds = SmallVec<[BrokerId; 4]>;
+
+/// Tells a topic from an earlier one of the same name. Brokers give one from Kafka 2.8.
+pub type TopicId = [u8; 16];
+
+#[derive(Debug, Default)]
+pub struct Metadata {
+    pub cluster_id: Option<String>,
+    /// The controller in ZooKeeper mode. KRaft brokers name a random live broker here.
+    pub controller: Option<BrokerId>,
+    /// The live brokers, and those that are down but hold replicas.
+    pub brokers: BTreeMap<BrokerId, Broker>,
+    pub topics: BTreeMap<Name, Topic>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Broker {
+    pub id: BrokerId,
+    pub live: bool,
+    /// For a broker that is down, the last one seen, if any.
+    pub address: Option<Address>,
+    pub rack: Option<String>,
+    pub load: BrokerLoad,
+}
+
+/// How many topics and partitions a broker has a part in.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct BrokerLoad {
+    pub topics: usize,
+    pub replicas: usize,
+    pub in_sync: usize,
+    pub leaders: usize,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Topic {
+    pub name: Name,
+    pub id: Option<TopicId>,
+    pub internal: bool,
+    /// By ascending id.
+    pub partitions: Vec<Partition>,
+    /// Why the broker could not describe the topic.
+    pub error: Option<Cause>,
+    pub figures: TopicFigures,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Partition {
+    pub id: i32,
+    pub leader: Option<BrokerId>,
+    pub replicas: BrokerIds,
+    /// As Kafka reports it. The last replica to die stays listed here; [`Partition::in_sync`] leaves it out.
+    pub isr: BrokerIds,
+    /// Replicas on a broker that is down or in a failed log dir.
+    pub offline: BrokerIds,
+}
+
+impl Metadata {
+    /// Works out the dead brokers, each broker's load and each topic's figures from what a broker reported.
+    pub fn new(
+        cluster_id: Option<String>,
+        controller: Option<BrokerId>,
+        live: Vec<Broker>,
+        mut topics: Vec<Topic>,
+    ) -> Self {
+        let mut brokers: BTreeMap<_, _> = live.into_iter().map(|broker| (broker.id, broker)).collect();
+        let live_count = brokers.len();
+        for topic in &mut topics {
+            topic.partitions.sort_unstable_by_key(|partition| partition.id);
+            for partition in &mut topic.partitions {
+                let is_live = |id: &BrokerId| brokers.get(id).is_some_and(|broker| broker.live);
+                partition.leader = partition.leader.filter(is_live);
+                let offline = partition.replicas.iter().filter(|id| !is_live(id) || partition.offline.contains(id));
+                partition.offline = offline.copied().collect();
+            }
+            let shares = topic.shares();
+            topic.figures = TopicFigures::new(&topic.partitions, &shares, live_count);
+            for share in shares {
+                let load = &mut brokers
+                    .entry(share.broker)
+                    .or_insert_with(|| Broker { id: share.broker, ..Broker::default() })
+                    .load;
+                load.topics += 1;
+                load.replicas += share.replicas.len();
+                load.in_sync += share.in_sync.len();
+                load.leaders += share.leaders.len();
+            }
+        }
+        let topics = topics.into_iter().map(|topic| (topic.name.clone(), topic)).collect();
+        Self { cluster_id, controller, brokers, topics }
+    }
+
+    /// Gives dead brokers the address and rack that they last had.
+    pub fn recall_dead_brokers(&mut self, previous: &Self) {
+        for broker in self.brokers.values_mut().filter(|broker| !broker.live) {
+            if let Some(before) = previous.brokers.get(&broker.id) {
+                (broker.address, broker.rack) = (before.address.clone(), before.rack.clone());
+            }
+        }
+    }
+
+    pub fn live_brokers(&self) -> impl Iterator<Item = (BrokerId, &Address)> + Clone {
+        self.brokers
+            .values()
+            .filter(|broker| broker.live)
+            .filter_map(|broker| Some((broker.id, broker.address.as_ref()?)))
+    }
+
+    pub fn live_address(&self, id: BrokerId) -> Option<&Address> {
+        self.brokers.get(&id).filter(|broker| broker.live)?.address.as_ref()
+    }
+
+    pub fn partition_count(&self) -> usize {
+        self.topics.values().map(|topic| topic.partitions.len()).sum()
+    }
+
+    /// Whether both have the same live brokers and topics, with every partition on the same brokers.
+    pub fn same_layout(&self, other: &Self) -> bool {
+        let same_topic = |(a, b): (&Topic, &Topic)| a.name == b.name && a.id == b.id && a.partitions == b.partitions;
+        self.live_brokers().eq(other.live_brokers())
+            && self.topics.len() == other.topics.len()
+            && self.topics.values().zip(other.topics.values()).all(same_topic)
+    }
+}
+
+impl Topic {
+    pub fn partition(&self, id: i32) -> Option<&Partition> {
+        self.partitions.binary_search_by_key(&id, |partition| partition.id).ok().map(|index| &self.partitions[index])
+    }
+
+    /// Changes when the topic is made anew, grows or has replicas moved; not when leaders or the ISR change.
+    pub fn read_version(&self) -> i32 {
+        let replicas =
+            self.partitions.iter().map(|partition| partition.replicas.iter().flat_map(|id| id.to_be_bytes()).collect());
+        let fields: Vec<Vec<u8>> = replicas.chain(self.id.map(Vec::from)).collect();
+        content_version(fields.iter().map(Vec::as_slice))
+    }
+}
+
+impl Partition {
+    /// The ISR, less the replicas that are offline.
+    pub fn in_sync(&self) -> impl Iterator<Item = BrokerId> {
+        self.isr.iter().copied().filter(|id| !self.offline.contains(id))
+    }
+
+    pub fn is_offline(&self) -> bool {
+        self.leader.is_none()
+    }
+
+    pub fn is_under_replicated(&self) -> bool {
+        self.is_offline() || self.in_sync().count() != self.replicas.len()
+    }
+
+    pub fn has_preferred_leader(&self) -> bool {
+        self.leader.is_some() && self.leader == self.replicas.first().copied()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::model::fixtures::{metadata, topic};
+
+    #[test]
+    fn a_broker_that_holds_replicas_but_is_not_listed_is_down_and_keeps_its_address() {
+        let before = metadata(&[1, 2], vec![topic("t", "1:12:12 2:21:21")]);
+        let mut now = metadata(&[1], vec![topic("t", "1:12:1 1:21:1")]);
+        now.recall_dead_brokers(&before);
+        let dead = &now.brokers[&2];
+        assert!(!dead.live);
+        assert_eq!(dead.address, before.brokers[&2].address);
+        assert_eq!((dead.load.replicas, dead.load.in_sync, dead.load.leaders), (2, 0, 0));
+        assert_eq!(now.brokers[&1].load.leaders, 2);
+        assert_eq!(now.live_address(2), None);
+        assert!(!now.same_layout(&before));
+    }
+
+    #[test]
+    fn the_read_version_follows_placement_alone() {
+        let version = |layout| topic("t", layout).read_version();
+        assert_eq!(version("1:12:12"), version("2:12:2"));
+        assert_ne!(version("1:12:12"), version("1:13:13"));
+        assert_ne!(version("1:12:12"), version("1:1:1 2:2:2"));
+        assert!(version("1:12:12") >= 0);
+    }
+}

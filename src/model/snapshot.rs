@@ -1,0 +1,221 @@
+//! Everything known of one cluster at a moment, in parts that are read and replaced on their own.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use super::{
+    Broker, BrokerId, Cause, Config, Configs, Control, Listener, LogDirs, Metadata, Mode, Move, Offsets, Reassignments,
+    Topic, TopicEnds, TopicSizes, Znodes,
+};
+
+#[derive(Debug, Clone, Default)]
+pub struct Snapshot {
+    pub metadata: Part<Metadata>,
+    pub offsets: Part<Offsets>,
+    pub configs: Part<Configs>,
+    pub broker_configs: Part<BTreeMap<BrokerId, Config>>,
+    pub log_dirs: Part<LogDirs>,
+    pub control: Part<Control>,
+    pub reassignments: Part<Reassignments>,
+    /// Empty unless the cluster has a ZooKeeper address. Read it through [`Snapshot::trusted_znodes`].
+    pub znodes: Part<Znodes>,
+}
+
+/// The last good data of one source, and how the polls since have gone.
+#[derive(Debug)]
+pub struct Part<T> {
+    pub data: Option<Arc<T>>,
+    pub freshness: Freshness,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Freshness {
+    /// When the poll that brought the data began.
+    pub read_at: Option<SystemTime>,
+    /// How long that poll took.
+    pub took: Duration,
+    /// What that poll could not read.
+    pub problems: Vec<Problem>,
+    /// Set while polls fail outright, so that the data is stale.
+    pub failure: Option<Failure>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Problem {
+    pub broker: Option<BrokerId>,
+    pub cause: Cause,
+    /// The broker gave no answer at all, rather than an error.
+    pub unanswered: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Failure {
+    pub since: SystemTime,
+    pub cause: Cause,
+}
+
+/// What a poll read, along with what it could not.
+#[derive(Debug)]
+pub struct Partial<T> {
+    pub data: T,
+    pub problems: Vec<Problem>,
+}
+
+impl Snapshot {
+    /// Each part under the name that pages and the API give it.
+    pub fn sources(&self) -> [(&'static str, &Freshness); 8] {
+        [
+            ("metadata", &self.metadata.freshness),
+            ("offsets", &self.offsets.freshness),
+            ("topic configs", &self.configs.freshness),
+            ("broker configs", &self.broker_configs.freshness),
+            ("log dirs", &self.log_dirs.freshness),
+            ("controller", &self.control.freshness),
+            ("reassignments", &self.reassignments.freshness),
+            ("ZooKeeper", &self.znodes.freshness),
+        ]
+    }
+
+    /// Whether a broker that the metadata calls live gave the last offsets poll no answer.
+    pub fn is_silent(&self, broker: &Broker) -> bool {
+        broker.live
+            && self
+                .offsets
+                .freshness
+                .problems
+                .iter()
+                .any(|problem| problem.unanswered && problem.broker == Some(broker.id))
+    }
+
+    pub fn is_kraft(&self) -> bool {
+        self.control.get().is_some_and(|control| matches!(control.mode, Mode::Kraft { .. }))
+    }
+
+    /// A cluster that moved to KRaft leaves znodes behind that no longer describe it.
+    pub fn trusted_znodes(&self) -> Option<&Znodes> {
+        self.znodes.get().filter(|_| !self.is_kraft())
+    }
+
+    /// Live and dead brokers by id. The controller's list of fenced brokers supplies those that we never saw alive.
+    pub fn brokers(&self) -> Vec<Broker> {
+        let mut brokers = self.metadata.get().map(|metadata| metadata.brokers.clone()).unwrap_or_default();
+        for fenced in self.control.get().into_iter().flat_map(|control| &control.fenced) {
+            let broker = brokers.entry(fenced.id).or_insert_with(|| fenced.clone());
+            if broker.address.is_none() {
+                (broker.address, broker.rack) = (fenced.address.clone(), fenced.rack.clone());
+            }
+        }
+        brokers.into_values().collect()
+    }
+
+    /// The broker that is controller in ZooKeeper mode, or the leader of the KRaft quorum.
+    pub fn controller(&self) -> Option<BrokerId> {
+        match &self.control.get()?.mode {
+            Mode::ZooKeeper => self.metadata.get()?.controller,
+            Mode::Kraft { quorum, .. } => quorum.as_ref().ok()?.leader,
+        }
+    }
+
+    pub fn listeners(&self, broker: &Broker) -> Vec<Listener> {
+        if let Some(registration) = self.trusted_znodes().and_then(|znodes| znodes.brokers.get(&broker.id)) {
+            return registration.listeners.clone();
+        }
+        let config = self.broker_configs.get().and_then(|configs| configs.get(&broker.id));
+        config
+            .zip(broker.address.as_ref())
+            .map(|(config, own)| Listener::from_config(config, &own.host))
+            .unwrap_or_default()
+    }
+
+    pub fn topic_config(&self, topic: &str) -> Option<&Config> {
+        Some(&self.configs.get()?.topics.get(topic)?.config)
+    }
+
+    /// `None` until a poll has seen the topic with all the partitions that it has now, so that its sums are whole.
+    pub fn topic_ends(&self, topic: &Topic) -> Option<&TopicEnds> {
+        self.offsets.get()?.ends.of(topic).filter(|ends| ends.partitions.len() == topic.partitions.len())
+    }
+
+    pub fn topic_sizes(&self, topic: &Topic) -> Option<&TopicSizes> {
+        self.log_dirs.get()?.of(topic)
+    }
+
+    /// The topic's partitions that are being reassigned.
+    pub fn topic_moves(&self, topic: &str) -> &[Move] {
+        self.reassignments.get().and_then(|all| all.topics.get(topic)).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn is_being_deleted(&self, topic: &str) -> bool {
+        self.trusted_znodes().is_some_and(|znodes| znodes.deleting.contains(topic))
+    }
+
+    /// Topics whose deletion is under way or stuck. Brokers leave them out of their metadata.
+    pub fn half_deleted_topics(&self) -> impl Iterator<Item = &str> {
+        let listed = |name: &str| self.metadata.get().is_some_and(|metadata| metadata.topics.contains_key(name));
+        self.trusted_znodes()
+            .into_iter()
+            .flat_map(|znodes| &znodes.deleting)
+            .map(String::as_str)
+            .filter(move |name| !listed(name))
+    }
+
+    /// Whether any broker says that it has `delete.topic.enable=false`.
+    pub fn deletion_is_disabled(&self) -> bool {
+        let disabled = |config: &Config| config.value("delete.topic.enable") == Some("false");
+        self.broker_configs.get().is_some_and(|configs| configs.values().any(disabled))
+    }
+}
+
+impl<T> Part<T> {
+    pub fn get(&self) -> Option<&T> {
+        self.data.as_deref()
+    }
+
+    pub fn read(read: Partial<T>, at: SystemTime, took: Duration) -> Self {
+        let freshness = Freshness { read_at: Some(at), took, problems: read.problems, failure: None };
+        Self { data: Some(Arc::new(read.data)), freshness }
+    }
+}
+
+impl Freshness {
+    /// Marks the data as stale. A run of failures keeps the time of its first.
+    pub fn fail(&mut self, cause: Cause, at: SystemTime) {
+        let since = self.failure.as_ref().map_or(at, |failure| failure.since);
+        self.failure = Some(Failure { since, cause });
+    }
+}
+
+impl Problem {
+    pub fn new(broker: Option<BrokerId>, cause: impl Into<Cause>) -> Self {
+        Self { broker, cause: cause.into(), unanswered: false }
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.broker {
+            Some(id) => write!(f, "broker {id}: {}", self.cause),
+            None => f.write_str(&self.cause),
+        }
+    }
+}
+
+impl<T> Partial<T> {
+    pub fn complete(data: T) -> Self {
+        Self { data, problems: Vec::new() }
+    }
+}
+
+impl<T> Default for Part<T> {
+    fn default() -> Self {
+        Self { data: None, freshness: Freshness::default() }
+    }
+}
+
+impl<T> Clone for Part<T> {
+    fn clone(&self) -> Self {
+        Self { data: self.data.clone(), freshness: self.freshness.clone() }
+    }
+}
