@@ -1,5 +1,12 @@
 //! A Kafka cluster manager. `docs/architecture.md` is the map of these modules.
 
+pub mod app;
 pub mod cli;
+mod cluster;
+mod kafka;
 pub mod model;
+pub mod planner;
 pub mod settings;
+mod store;
+pub mod web;
+mod zookeeper;

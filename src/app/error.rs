@@ -1,0 +1,53 @@
+//! Why a request was not served. The first words of some messages are CMAK's, which scripts look for.
+
+use crate::model::{BrokerId, Cause, Feature};
+use crate::{cluster, store};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("Feature disabled {}", .0.name())]
+    FeatureDisabled(Feature),
+    #[error("The cluster {0} is read-only.")]
+    ReadOnly(String),
+    #[error("The cluster {0} is declared in the config file; change it there.")]
+    Declared(String),
+    #[error("Unknown cluster : {0}")]
+    UnknownCluster(String),
+    #[error("Unknown cluster : {0} (it is disabled)")]
+    Disabled(String),
+    #[error("Cluster already exists : {0}")]
+    ClusterExists(String),
+    #[error("Cannot enable already enabled cluster : {0}")]
+    AlreadyEnabled(String),
+    #[error("Cannot delete enabled cluster : {0}. Disable it first.")]
+    StillEnabled(String),
+    #[error("Broker not found {broker} for cluster {cluster}")]
+    UnknownBroker { cluster: String, broker: BrokerId },
+    #[error("Group not found {group:?} for cluster {cluster}")]
+    UnknownGroup { cluster: String, group: String },
+    #[error("{0}")]
+    Invalid(String),
+    /// There is no data to answer from.
+    #[error("The cluster {cluster} cannot be read: {cause}")]
+    Unavailable { cluster: String, cause: Cause },
+    #[error(transparent)]
+    Cluster(#[from] cluster::Error),
+    #[error("Nothing was saved: {0}")]
+    Store(#[from] store::Error),
+    #[error("The request hit a bug in cmak; its log has the details.")]
+    Bug,
+}
+
+impl Error {
+    pub fn unknown_topic(cluster: &str, topic: &str) -> Self {
+        cluster::Error::UnknownTopic { cluster: cluster.to_owned(), topic: topic.to_owned() }.into()
+    }
+
+    /// One sentence for each thing that is wrong.
+    pub fn messages(&self) -> Vec<String> {
+        match self {
+            Self::Cluster(cluster::Error::Rejected(reasons)) => reasons.clone(),
+            other => vec![other.to_string()],
+        }
+    }
+}

@@ -1,0 +1,150 @@
+//! The commands that work on topics.
+
+use std::collections::BTreeSet;
+use std::fmt::Display;
+use std::ops::RangeInclusive;
+
+use super::{App, Applied, Command, ConfigEdit, Error, NewTopic, PartitionIncrease, Permit};
+use crate::model::{ConfigChange, Feature, check_name};
+
+/// Kafka's limit.
+pub const MAX_TOPIC_NAME: usize = 249;
+/// CMAK's limits, which guard against a slip of the finger.
+pub const MAX_PARTITIONS: i32 = 10_000;
+pub const MAX_REPLICATION: i16 = 1000;
+
+pub struct CreateTopic {
+    pub cluster: String,
+    pub topic: NewTopic,
+}
+
+pub struct DeleteTopic {
+    pub cluster: String,
+    pub topic: String,
+}
+
+pub struct AddPartitions {
+    pub cluster: String,
+    pub increase: PartitionIncrease,
+}
+
+pub struct EditTopicConfig {
+    pub cluster: String,
+    pub edit: ConfigEdit,
+}
+
+/// Has Kafka check an edit, and says what it would change.
+pub struct PreviewTopicConfig(pub EditTopicConfig);
+
+impl Command for CreateTopic {
+    type Output = Applied;
+    const ACTION: &'static str = "topic.create";
+    const FEATURE: Feature = Feature::TopicManager;
+    const WRITES_TO_KAFKA: bool = true;
+
+    fn cluster(&self) -> &str {
+        &self.cluster
+    }
+
+    fn subject(&self) -> String {
+        self.topic.name.clone()
+    }
+
+    async fn run(&self, app: &App, _: Permit) -> Result<Applied, Error> {
+        check_name("The topic's name", &self.topic.name, MAX_TOPIC_NAME).map_err(Error::Invalid)?;
+        within("The number of partitions", self.topic.partitions, 1..=MAX_PARTITIONS)?;
+        within("The replication factor", self.topic.replication_factor, 1..=MAX_REPLICATION)?;
+        Ok(app.cluster(&self.cluster)?.running()?.create_topic(&self.topic).await?)
+    }
+}
+
+impl Command for DeleteTopic {
+    type Output = Applied;
+    const ACTION: &'static str = "topic.delete";
+    const FEATURE: Feature = Feature::TopicManager;
+    const WRITES_TO_KAFKA: bool = true;
+
+    fn cluster(&self) -> &str {
+        &self.cluster
+    }
+
+    fn subject(&self) -> String {
+        self.topic.clone()
+    }
+
+    async fn run(&self, app: &App, _: Permit) -> Result<Applied, Error> {
+        Ok(app.cluster(&self.cluster)?.running()?.delete_topic(&self.topic).await?)
+    }
+}
+
+impl Command for AddPartitions {
+    type Output = Applied;
+    const ACTION: &'static str = "topic.add-partitions";
+    const FEATURE: Feature = Feature::TopicManager;
+    const WRITES_TO_KAFKA: bool = true;
+
+    fn cluster(&self) -> &str {
+        &self.cluster
+    }
+
+    fn subject(&self) -> String {
+        let topics: Vec<_> = self.increase.topics.iter().map(|(topic, _)| topic.as_str()).collect();
+        format!("{} to {}", topics.join(","), self.increase.total)
+    }
+
+    async fn run(&self, app: &App, _: Permit) -> Result<Applied, Error> {
+        within("The number of partitions", self.increase.total, 1..=MAX_PARTITIONS)?;
+        let distinct: BTreeSet<_> = self.increase.topics.iter().map(|(topic, _)| topic).collect();
+        if distinct.is_empty() || distinct.len() < self.increase.topics.len() {
+            return Err(Error::Invalid("Choose at least one topic, and each only once.".to_owned()));
+        }
+        Ok(app.cluster(&self.cluster)?.running()?.add_partitions(&self.increase).await?)
+    }
+}
+
+impl Command for EditTopicConfig {
+    type Output = (Vec<ConfigChange>, Applied);
+    const ACTION: &'static str = "topic.config";
+    const FEATURE: Feature = Feature::TopicManager;
+    const WRITES_TO_KAFKA: bool = true;
+
+    fn cluster(&self) -> &str {
+        &self.cluster
+    }
+
+    /// Names the keys only, since a plug-in's key may hold a password.
+    fn subject(&self) -> String {
+        format!("{}: {}", self.edit.topic, self.edit.wanted.keys().cloned().collect::<Vec<_>>().join(","))
+    }
+
+    async fn run(&self, app: &App, _: Permit) -> Result<Self::Output, Error> {
+        Ok(app.cluster(&self.cluster)?.running()?.edit_topic_config(&self.edit).await?)
+    }
+}
+
+impl Command for PreviewTopicConfig {
+    type Output = Vec<ConfigChange>;
+    const ACTION: &'static str = "topic.config-preview";
+    const FEATURE: Feature = EditTopicConfig::FEATURE;
+    const WRITES_TO_KAFKA: bool = EditTopicConfig::WRITES_TO_KAFKA;
+
+    fn cluster(&self) -> &str {
+        self.0.cluster()
+    }
+
+    fn subject(&self) -> String {
+        self.0.subject()
+    }
+
+    async fn run(&self, app: &App, _: Permit) -> Result<Self::Output, Error> {
+        Ok(app.cluster(&self.0.cluster)?.running()?.preview_topic_config(&self.0.edit).await?)
+    }
+}
+
+fn within<T: PartialOrd + Display>(what: &str, value: T, range: RangeInclusive<T>) -> Result<(), Error> {
+    if range.contains(&value) {
+        Ok(())
+    } else {
+        Err(Error::Invalid(format!("{what} must be from {} to {}.", range.start(), range.end())))
+    }
+}

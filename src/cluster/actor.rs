@@ -1,0 +1,193 @@
+//! The tasks behind one cluster: a poller for each source, each on its own timer.
+
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use futures_util::FutureExt;
+use tokio::sync::{Mutex, Notify, watch};
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep_until};
+use tracing::Instrument;
+
+use super::Cluster;
+use crate::model::{Cause, ClusterConfig, Freshness, Snapshot};
+use crate::settings::{Polling, Timeouts};
+
+/// A running cluster. Dropping it stops the pollers.
+pub struct Actor {
+    cluster: Arc<Cluster>,
+    _tasks: JoinSet<()>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Source {
+    Metadata,
+    Offsets,
+    TopicConfigs,
+    BrokerConfigs,
+    LogDirs,
+    Control,
+    Reassignments,
+    Znodes,
+}
+
+/// Why a poll runs.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Wake {
+    Due,
+    /// Another poll saw a change that this source should catch up with.
+    Nudged,
+}
+
+#[derive(Default)]
+pub(super) struct Pollers([Poller; Source::ALL.len()]);
+
+#[derive(Default)]
+struct Poller {
+    /// Held through a poll. Polls of one source therefore never overlap, and publish in the order that they began.
+    running: Mutex<()>,
+    nudge: Notify,
+    finished: watch::Sender<bool>,
+}
+
+impl Actor {
+    pub fn start(config: Arc<ClusterConfig>, polling: Polling, timeouts: Timeouts) -> Self {
+        let cluster = Arc::new(Cluster::new(config, timeouts));
+        let mut tasks = JoinSet::new();
+        for source in Source::ALL.into_iter().filter(|&source| source != Source::Znodes || cluster.zookeeper.is_some())
+        {
+            let span = tracing::info_span!(parent: None, "poll", cluster = cluster.config.name, ?source);
+            tasks.spawn(cluster.clone().keep_polling(source, source.period(polling)).instrument(span));
+        }
+        Self { cluster, _tasks: tasks }
+    }
+
+    pub fn cluster(&self) -> &Arc<Cluster> {
+        &self.cluster
+    }
+}
+
+impl Cluster {
+    /// Returns once the first attempt to read the metadata has ended, well or badly.
+    pub async fn first_poll(&self) {
+        self.has_finished(Source::Metadata).await;
+    }
+
+    /// Polls one source now, after any poll of it that is under way.
+    pub(super) async fn poll(&self, source: Source, wake: Wake) {
+        let poller = self.poller(source);
+        let _running = poller.running.lock().await;
+        let began = SystemTime::now();
+        let outcome = guarded(self.read(source, wake)).await;
+        if let Err(cause) = outcome {
+            self.publish(|snapshot| {
+                let freshness = source.freshness(snapshot);
+                if freshness.failure.as_ref().is_none_or(|failure| failure.cause != cause) {
+                    tracing::warn!(cause = &*cause, "the poll failed");
+                }
+                freshness.fail(cause, began);
+            });
+        }
+        poller.finished.send_replace(true);
+    }
+
+    pub(super) fn nudge(&self, source: Source) {
+        self.poller(source).nudge.notify_one();
+    }
+
+    async fn keep_polling(self: Arc<Self>, source: Source, period: Duration) {
+        if let Some(earlier) = source.starts_after() {
+            self.has_finished(earlier).await;
+        }
+        let mut due = Instant::now();
+        loop {
+            tokio::select! {
+                biased;
+                () = self.poller(source).nudge.notified() => {}
+                () = sleep_until(due) => {}
+            }
+            let began = Instant::now();
+            let wake = if began >= due { Wake::Due } else { Wake::Nudged };
+            self.poll(source, wake).await;
+            if wake == Wake::Due {
+                // A poll that outlasts its period still leaves the brokers a pause.
+                due = (began + period).max(Instant::now() + period / 5);
+            }
+            // However often it is nudged, a source waits long enough for rates to mean something and to stay cheap.
+            sleep_until(began + (10 * began.elapsed()).max(Duration::from_secs(1)).min(period)).await;
+        }
+    }
+
+    async fn has_finished(&self, source: Source) {
+        // The sender lives as long as `self`, so the wait cannot fail.
+        let _ = self.poller(source).finished.subscribe().wait_for(|&finished| finished).await;
+    }
+
+    fn poller(&self, source: Source) -> &Poller {
+        &self.pollers.0[source as usize]
+    }
+}
+
+/// Turns a panic into a failed poll, so that the poller carries on at its next turn.
+async fn guarded(poll: impl Future<Output = Result<(), Cause>>) -> Result<(), Cause> {
+    AssertUnwindSafe(poll)
+        .catch_unwind()
+        .await
+        .unwrap_or_else(|_| Err("the poll hit a bug in cmak; its log has the details".into()))
+}
+
+impl Source {
+    pub const ALL: [Self; 8] = [
+        Self::Metadata,
+        Self::Offsets,
+        Self::TopicConfigs,
+        Self::BrokerConfigs,
+        Self::LogDirs,
+        Self::Control,
+        Self::Reassignments,
+        Self::Znodes,
+    ];
+
+    fn period(self, polling: Polling) -> Duration {
+        match self {
+            Self::Metadata | Self::Control | Self::Reassignments | Self::Znodes => polling.metadata,
+            Self::Offsets => polling.lag,
+            Self::TopicConfigs | Self::BrokerConfigs => polling.configs,
+            Self::LogDirs => polling.log_dirs,
+        }
+    }
+
+    /// What is dear for the brokers starts last, so that lag shows as soon as it can.
+    fn starts_after(self) -> Option<Self> {
+        match self {
+            Self::Metadata | Self::Znodes => None,
+            Self::Offsets | Self::Control | Self::Reassignments | Self::BrokerConfigs => Some(Self::Metadata),
+            Self::LogDirs | Self::TopicConfigs => Some(Self::Offsets),
+        }
+    }
+
+    pub fn freshness(self, snapshot: &mut Snapshot) -> &mut Freshness {
+        match self {
+            Self::Metadata => &mut snapshot.metadata.freshness,
+            Self::Offsets => &mut snapshot.offsets.freshness,
+            Self::TopicConfigs => &mut snapshot.configs.freshness,
+            Self::BrokerConfigs => &mut snapshot.broker_configs.freshness,
+            Self::LogDirs => &mut snapshot.log_dirs.freshness,
+            Self::Control => &mut snapshot.control.freshness,
+            Self::Reassignments => &mut snapshot.reassignments.freshness,
+            Self::Znodes => &mut snapshot.znodes.freshness,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_panic_becomes_a_failed_poll() {
+        let cause = guarded(async { panic!("a bug") }).await.unwrap_err();
+        assert!(cause.contains("bug in cmak"));
+    }
+}

@@ -1,0 +1,48 @@
+//! Why an operation on a cluster was not carried out.
+
+use crate::kafka;
+use crate::model::Cause;
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    #[error("Topic not found {topic} for cluster {cluster}")]
+    UnknownTopic { cluster: String, topic: String },
+    #[error("Topic already exists : {0}")]
+    TopicExists(String),
+    /// What the operator saw is no longer how things stand.
+    #[error("{what} changed after it was read, so nothing was written. Check it and try again.")]
+    Changed { what: String },
+    #[error(
+        "The cluster does not allow deleting topics: it runs with delete.topic.enable=false. That takes a change to its config files and a restart."
+    )]
+    DeletionDisabled,
+    /// The request is wrong for this cluster, by our checks or Kafka's. It holds a sentence for each reason.
+    #[error("{}", .0.join(" "))]
+    Rejected(Vec<String>),
+    #[error("The cluster cannot be reached, so nothing was written: {0}")]
+    Unreachable(Cause),
+    #[error("The request was sent, but it is not known whether it was carried out: {0}. Look before you try again.")]
+    OutcomeUnknown(Cause),
+}
+
+impl Error {
+    pub(super) fn rejected(reason: impl Into<String>) -> Self {
+        Self::Rejected(vec![reason.into()])
+    }
+
+    /// For a request that would have changed something.
+    pub(super) fn from_write(error: kafka::Error) -> Self {
+        if error.leaves_outcome_open() { Self::OutcomeUnknown(error.cause()) } else { Self::from_check(error) }
+    }
+
+    /// For a request that changes nothing.
+    pub(super) fn from_check(error: kafka::Error) -> Self {
+        match error {
+            kafka::Error::Refused(refusal) if refusal.is_deletion_disabled() => Self::DeletionDisabled,
+            kafka::Error::Refused(_) | kafka::Error::Unsupported { .. } | kafka::Error::Encode(_) => {
+                Self::rejected(error.to_string())
+            }
+            _ => Self::Unreachable(error.cause()),
+        }
+    }
+}

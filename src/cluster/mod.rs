@@ -1,0 +1,72 @@
+//! One managed cluster: its connections, the pollers that keep its snapshot fresh, and the operations on it.
+
+mod actor;
+mod discovery;
+mod error;
+mod poll;
+mod probe;
+mod topic_config;
+mod topics;
+mod writing;
+
+use std::sync::atomic::AtomicUsize;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use arc_swap::{ArcSwap, ArcSwapOption};
+
+pub use actor::Actor;
+pub use error::Error;
+pub use probe::{Check, probe};
+pub use topic_config::ConfigEdit;
+pub use topics::PartitionIncrease;
+pub use writing::Applied;
+
+use crate::kafka::Client;
+pub use crate::kafka::NewTopic;
+use crate::model::{Address, ClusterConfig, Snapshot};
+use crate::settings::Timeouts;
+use crate::zookeeper::Ensemble;
+
+pub struct Cluster {
+    config: Arc<ClusterConfig>,
+    kafka: Client,
+    zookeeper: Option<Ensemble>,
+    snapshot: ArcSwap<Snapshot>,
+    /// Held while the snapshot is replaced, so that two pollers cannot lose each other's part.
+    publishing: Mutex<()>,
+    /// The broker that metadata is read from. Brokers learn of changes at different times, so we stay with one.
+    source: ArcSwapOption<Address>,
+    /// Counts the checks of the source, so that the other brokers take turns to vouch for it.
+    source_checks: AtomicUsize,
+    pollers: actor::Pollers,
+    /// Held through each write, from its checks until the change shows.
+    writing: tokio::sync::Mutex<()>,
+}
+
+impl Cluster {
+    fn new(config: Arc<ClusterConfig>, timeouts: Timeouts) -> Self {
+        Self {
+            kafka: Client::new(timeouts),
+            zookeeper: config.zk_hosts.clone().map(|hosts| Ensemble::new(hosts, timeouts)),
+            config,
+            snapshot: ArcSwap::default(),
+            publishing: Mutex::default(),
+            source: ArcSwapOption::empty(),
+            source_checks: AtomicUsize::new(0),
+            pollers: actor::Pollers::default(),
+            writing: tokio::sync::Mutex::default(),
+        }
+    }
+
+    pub fn snapshot(&self) -> Arc<Snapshot> {
+        self.snapshot.load_full()
+    }
+
+    /// Replaces the snapshot with a changed copy. The copy shares every part that `change` leaves alone.
+    fn publish(&self, change: impl FnOnce(&mut Snapshot)) {
+        let _turn = self.publishing.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut snapshot = Snapshot::clone(&self.snapshot.load());
+        change(&mut snapshot);
+        self.snapshot.store(Arc::new(snapshot));
+    }
+}

@@ -1,0 +1,128 @@
+//! Topic configs, which cost the brokers most: each broker describes a share of the topics.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::{Start, first_cause};
+use crate::cluster::Cluster;
+use crate::cluster::actor::Wake;
+use crate::model::{BrokerId, Cause, Config, Configs, Metadata, Name, Partial, Problem, Reading, Snapshot, Topic};
+
+impl Cluster {
+    /// When due it reads every topic; when nudged, only those that have no reading yet.
+    pub(super) async fn poll_topic_configs(&self, start: Start, wake: Wake) -> Result<(), Cause> {
+        let metadata = self.metadata()?;
+        let held = self.snapshot().configs.clone();
+        let whole = wake == Wake::Due || held.data.is_none() || held.freshness.failure.is_some();
+        let is_held = |topic: &Topic| {
+            held.get().and_then(|held| held.topics.get(&topic.name)).is_some_and(|reading| reading.topic_id == topic.id)
+        };
+        let read = self
+            .read_configs(&metadata, metadata.topics.values().filter(|topic| whole || !is_held(topic)).collect(), start)
+            .await;
+        if whole && read.data.is_empty() && !read.problems.is_empty() {
+            return Err(first_cause(&read.problems));
+        }
+
+        let mut help = held.get().map(|held| held.help.clone()).unwrap_or_default();
+        if let Some((topic, _)) = read.data.first().filter(|_| whole || help.is_empty()) {
+            // Help is a comfort: the configs are published without it.
+            help = self
+                .kafka
+                .topic_key_help(&*self.source()?, topic)
+                .await
+                .ok()
+                .filter(|help| !help.is_empty())
+                .map_or(help, Arc::new);
+        }
+        self.publish(|snapshot| {
+            let configs = Configs { help, ..merged(snapshot, read.data) };
+            if whole {
+                start.replace(&mut snapshot.configs, Partial { data: configs, problems: read.problems });
+            } else {
+                snapshot.configs.data = Some(Arc::new(configs));
+            }
+        });
+        Ok(())
+    }
+
+    /// Reads one topic's config now, and publishes it.
+    pub async fn refresh_topic_config(&self, topic: &str) -> Result<Config, Cause> {
+        let metadata = self.metadata()?;
+        let read = self.read_configs(&metadata, metadata.topics.get(topic).into_iter().collect(), Start::now()).await;
+        let Some(config) = read.data.first().map(|(_, reading)| reading.config.clone()) else {
+            return Err(read
+                .problems
+                .first()
+                .map_or("the brokers do not know the topic".into(), |problem| problem.to_string().into()));
+        };
+        self.publish(|snapshot| snapshot.configs.data = Some(Arc::new(merged(snapshot, read.data))));
+        Ok(config)
+    }
+
+    /// Brokers are asked one after another, since a reply takes several times its size to decode. The share of one that
+    /// fails passes to the next.
+    async fn read_configs(
+        &self,
+        metadata: &Metadata,
+        topics: Vec<&Topic>,
+        start: Start,
+    ) -> Partial<Vec<(Name, Reading)>> {
+        // Defaults can differ between brokers, so a topic is always described by the same one, and one that serves it.
+        let mut shares = BTreeMap::<Option<BrokerId>, Vec<&str>>::new();
+        for topic in topics {
+            shares.entry(topic.partitions.iter().find_map(|partition| partition.leader)).or_default().push(&topic.name);
+        }
+        let mut brokers: Vec<_> = metadata.live_brokers().collect();
+        brokers.sort_by_key(|(id, _)| !shares.contains_key(&Some(*id)));
+
+        let mut read = Partial::complete(Vec::new());
+        let mut wanted = shares.remove(&None).unwrap_or_default();
+        let (mut answering, mut refused) = (None, Vec::new());
+        for turn in 0..=brokers.len() {
+            let Some((id, address)) = brokers.get(turn).copied().or(answering) else { break };
+            wanted.extend(shares.remove(&Some(id)).unwrap_or_default());
+            if wanted.is_empty() {
+                continue;
+            }
+            match self.kafka.topic_configs(address, &wanted).await {
+                Err(error) => read.problems.push(error.problem(id)),
+                Ok(configs) => {
+                    (answering, wanted) = (Some((id, address)), Vec::new());
+                    for (topic, config) in
+                        configs.into_iter().filter_map(|(name, config)| Some((metadata.topics.get(&name)?, config)))
+                    {
+                        match config {
+                            Ok(config) => read.data.push((
+                                topic.name.clone(),
+                                Reading { config, topic_id: topic.id, read_at: start.clock, asked: start.instant },
+                            )),
+                            Err(refusal) if refusal.is_unknown_topic() => {}
+                            Err(refusal) => refused.push((topic, refusal)),
+                        }
+                    }
+                }
+            }
+        }
+        if wanted.is_empty() {
+            read.problems.clear();
+        }
+        if let Some((topic, refusal)) = refused.first() {
+            let others = if refused.len() > 1 { format!(" and {} more", refused.len() - 1) } else { String::new() };
+            read.problems.push(Problem::new(None, format!("{}{others}: {refusal}", topic.name)));
+        }
+        read
+    }
+}
+
+/// The snapshot's configs with new readings taken in, less those of topics that are gone or were made anew.
+fn merged(snapshot: &Snapshot, readings: Vec<(Name, Reading)>) -> Configs {
+    let mut configs = snapshot.configs.get().cloned().unwrap_or_default();
+    configs.absorb(readings);
+    if let Some(metadata) = snapshot.metadata.get() {
+        configs
+            .topics
+            .retain(|name, reading| metadata.topics.get(name).is_some_and(|topic| topic.id == reading.topic_id));
+    }
+    configs
+}

@@ -1,0 +1,57 @@
+//! End offsets: one request to each leader.
+
+use std::collections::BTreeMap;
+
+use super::from_each_broker;
+use crate::cluster::Cluster;
+use crate::model::{BrokerId, Cause, End, Ends, Metadata, Partial, Partition, Topic, TopicEnds};
+
+impl Cluster {
+    /// Every partition of `topics` gets an end offset or the reason why it has none. `previous` gives the rates.
+    pub(super) async fn read_ends(
+        &self,
+        metadata: &Metadata,
+        topics: Vec<&Topic>,
+        previous: Option<&Ends>,
+    ) -> Result<Partial<Ends>, Cause> {
+        let mut led = BTreeMap::<BrokerId, Vec<(&str, Vec<i32>)>>::new();
+        for topic in &topics {
+            for (leader, partition) in
+                topic.partitions.iter().filter_map(|partition| Some((partition.leader?, partition.id)))
+            {
+                let wanted = led.entry(leader).or_default();
+                match wanted.last_mut().filter(|(name, _)| **name == *topic.name) {
+                    Some((_, partitions)) => partitions.push(partition),
+                    None => wanted.push((&topic.name, vec![partition])),
+                }
+            }
+        }
+        let led = &led;
+        let read = from_each_broker(metadata, |id, address| async move {
+            match led.get(&id) {
+                Some(wanted) => self.kafka.end_offsets(address, wanted).await,
+                None => self.kafka.reach(address).await.map(|()| Vec::new()),
+            }
+        });
+        let Partial { data: replies, problems } = read.await?;
+
+        // Each broker's answers are in the order in which the loop above came upon its partitions.
+        let mut answers: BTreeMap<_, _> =
+            replies.into_iter().map(|(id, ends)| (id, ends.into_iter().flatten())).collect();
+        let failed: BTreeMap<_, Cause> =
+            problems.iter().filter_map(|problem| Some((problem.broker?, problem.to_string().into()))).collect();
+        let no_leader = Cause::from("the partition has no leader");
+        let mut end = |partition: &Partition| -> Result<End, Cause> {
+            let leader = partition.leader.ok_or_else(|| no_leader.clone())?;
+            answers
+                .get_mut(&leader)
+                .and_then(Iterator::next)
+                .unwrap_or_else(|| Err(failed.get(&leader).unwrap_or(&no_leader).clone()))
+        };
+        let topics = topics.into_iter().map(|topic| {
+            let previous = previous.and_then(|previous| previous.topics.get(&topic.name));
+            (topic.name.clone(), TopicEnds::new(topic, topic.partitions.iter().map(&mut end), previous))
+        });
+        Ok(Partial { data: Ends { topics: topics.collect() }, problems })
+    }
+}

@@ -1,0 +1,60 @@
+//! Editing a topic's config.
+
+use std::collections::BTreeMap;
+
+use super::writing::{Turn, until_visible};
+use super::{Applied, Cluster, Error};
+use crate::kafka::{self, Mode};
+use crate::model::{Config, ConfigChange};
+
+#[derive(Debug, Clone)]
+pub struct ConfigEdit {
+    pub topic: String,
+    /// The keys to touch: a value sets an override and `None` removes it.
+    pub wanted: BTreeMap<String, Option<String>>,
+    /// The version at which the operator saw the config, if that is to be checked.
+    pub read_version: Option<i32>,
+}
+
+impl Cluster {
+    /// What an edit would change. Kafka has checked the values, and nothing is written.
+    pub async fn preview_topic_config(&self, edit: &ConfigEdit) -> Result<Vec<ConfigChange>, Error> {
+        let turn = self.take_turn().await?;
+        Ok(self.alter(&turn, edit, Mode::Check).await?.1)
+    }
+
+    pub async fn edit_topic_config(&self, edit: &ConfigEdit) -> Result<(Vec<ConfigChange>, Applied), Error> {
+        let turn = self.take_turn().await?;
+        let (before, changes) = self.alter(&turn, edit, Mode::Apply).await?;
+        // Brokers respell values, 0.50 as 0.5, so any change at all is taken to be ours.
+        let shows = |now: Config| now.read_version() != before.read_version() || now.changes(&edit.wanted).is_empty();
+        let applied = until_visible(|| async { self.refresh_topic_config(&edit.topic).await.is_ok_and(shows) }).await;
+        Ok((changes, applied))
+    }
+
+    async fn alter(
+        &self,
+        turn: &Turn<'_>,
+        edit: &ConfigEdit,
+        mode: Mode,
+    ) -> Result<(Config, Vec<ConfigChange>), Error> {
+        turn.topic(&edit.topic)?;
+        let current = self.refresh_topic_config(&edit.topic).await.map_err(Error::Unreachable)?;
+        if edit.read_version.is_some_and(|version| version != current.read_version()) {
+            return Err(Error::Changed { what: format!("The config of {}", edit.topic) });
+        }
+        let changes = current.changes(&edit.wanted);
+        if !changes.is_empty() {
+            self.kafka.alter_topic_config(&turn.admin, &edit.topic, &changes, mode).await.map_err(|error| {
+                match (error, mode) {
+                    (kafka::Error::Unsupported { .. }, _) => Error::rejected(
+                        "Before Kafka 2.3, brokers can only replace a topic's whole config, which could lose settings.",
+                    ),
+                    (error, Mode::Check) => Error::from_check(error),
+                    (error, Mode::Apply) => Error::from_write(error),
+                }
+            })?;
+        }
+        Ok((current, changes))
+    }
+}

@@ -1,0 +1,136 @@
+//! Creating, growing and deleting topics.
+
+use std::collections::BTreeSet;
+
+use super::actor::{Source, Wake};
+use super::writing::{Turn, until_visible};
+use super::{Applied, Cluster, Error};
+use crate::kafka::{self, Growth, Mode, NewTopic};
+use crate::model::{BrokerId, Metadata};
+use crate::planner::place_new_partitions;
+
+/// Takes topics to a higher number of partitions.
+#[derive(Debug, Clone)]
+pub struct PartitionIncrease {
+    /// Each topic, with the version at which the operator saw it if that is to be checked.
+    pub topics: Vec<(String, Option<i32>)>,
+    pub total: i32,
+    /// The brokers that may take the new partitions; `None` is all of them.
+    pub brokers: Option<BTreeSet<BrokerId>>,
+}
+
+impl Cluster {
+    pub async fn create_topic(&self, topic: &NewTopic) -> Result<Applied, Error> {
+        let turn = self.take_turn().await?;
+        self.kafka.create_topic(&turn.admin, topic).await.map_err(|error| match error {
+            kafka::Error::Refused(refusal) if refusal.is_existing_topic() && turn.topic(&topic.name).is_ok() => {
+                Error::TopicExists(topic.name.clone())
+            }
+            other => Error::from_write(other),
+        })?;
+        let shows = || async {
+            self.metadata_shows(|metadata| is_served(metadata, &topic.name, 0, topic.partitions)).await
+                && self.refresh_topic_config(&topic.name).await.is_ok()
+        };
+        Ok(until_visible(shows).await)
+    }
+
+    pub async fn delete_topic(&self, name: &str) -> Result<Applied, Error> {
+        let turn = self.take_turn().await?;
+        let topic = turn.topic(name)?;
+        if topic.internal {
+            return Err(Error::rejected(format!(
+                "{name} is one of Kafka's internal topics, and the cluster needs it."
+            )));
+        }
+        // A client may make the topic anew at once, which its id tells.
+        let is_gone = |metadata: &Metadata| metadata.topics.get(name).is_none_or(|now| now.id != topic.id);
+        let applied = match self.kafka.delete_topic(&turn.admin, name).await {
+            Ok(()) => until_visible(|| self.metadata_shows(is_gone)).await,
+            // With a replica's broker down, a ZooKeeper-mode controller starts the deletion and then times out.
+            Err(error) if error.leaves_outcome_open() && self.metadata_shows(is_gone).await => {
+                Applied { visible: true }
+            }
+            Err(error) => return Err(Error::from_write(error)),
+        };
+        self.nudge(Source::Znodes);
+        Ok(applied)
+    }
+
+    /// Grows no topic unless Kafka finds nothing wrong with any of them.
+    pub async fn add_partitions(&self, increase: &PartitionIncrease) -> Result<Applied, Error> {
+        let turn = self.take_turn().await?;
+        let growths = plan_growth(&turn, increase)?;
+        let reasons = |refused: Vec<(String, kafka::Refusal)>| {
+            refused.into_iter().map(|(topic, refusal)| format!("{topic}: {refusal}."))
+        };
+
+        let refused =
+            self.kafka.create_partitions(&turn.admin, &growths, Mode::Check).await.map_err(Error::from_check)?;
+        if !refused.is_empty() {
+            return Err(Error::Rejected(reasons(refused).collect()));
+        }
+        let refused =
+            self.kafka.create_partitions(&turn.admin, &growths, Mode::Apply).await.map_err(Error::from_write)?;
+        if let Some(open) = refused
+            .iter()
+            .map(|(_, refusal)| kafka::Error::from(refusal.clone()))
+            .find(kafka::Error::leaves_outcome_open)
+        {
+            return Err(Error::from_write(open));
+        }
+        if !refused.is_empty() {
+            self.poll(Source::Metadata, Wake::Nudged).await;
+            let grown =
+                format!("Topics that did grow: {} of {}.", growths.len().saturating_sub(refused.len()), growths.len());
+            return Err(Error::Rejected(reasons(refused).chain([grown]).collect()));
+        }
+        let all_grown = |metadata: &Metadata| {
+            let before = |name: &str| turn.metadata.topics.get(name).map_or(0, |topic| topic.partitions.len());
+            growths.iter().all(|growth| is_served(metadata, &growth.topic, before(&growth.topic), growth.total))
+        };
+        Ok(until_visible(|| self.metadata_shows(all_grown)).await)
+    }
+}
+
+/// Whether a topic has `total` partitions, and all after the first `old` have a leader.
+fn is_served(metadata: &Metadata, name: &str, old: usize, total: i32) -> bool {
+    metadata.topics.get(name).is_some_and(|topic| {
+        topic.partition(total - 1).is_some()
+            && topic.partitions.iter().skip(old).all(|partition| !partition.is_offline())
+    })
+}
+
+fn plan_growth(turn: &Turn<'_>, increase: &PartitionIncrease) -> Result<Vec<Growth>, Error> {
+    let live: BTreeSet<_> = turn.metadata.live_brokers().map(|(id, _)| id).collect();
+    let chosen = increase.brokers.as_ref().unwrap_or(&live);
+    let mut reasons: Vec<_> = chosen.difference(&live).map(|id| format!("Broker {id} is not live.")).collect();
+    let brokers: Vec<_> = chosen.intersection(&live).filter_map(|id| turn.metadata.brokers.get(id)).collect();
+
+    let mut growths = Vec::new();
+    for (name, read_version) in &increase.topics {
+        let topic = turn.topic(name)?;
+        if read_version.is_some_and(|version| version != topic.read_version()) {
+            return Err(Error::Changed { what: format!("The topic {name}") });
+        }
+        let (current, replication_factor) = (topic.partitions.len(), topic.figures.replication_factor);
+        let added = usize::try_from(increase.total).unwrap_or(0).saturating_sub(current);
+        if topic.internal {
+            reasons.push(format!(
+                "{name} is internal: Kafka finds groups and transactions by its partition count, which must not change."
+            ));
+        } else if added == 0 {
+            reasons.push(format!("{name} has {current} partitions already; the new total must be higher."));
+        } else if brokers.len() < replication_factor {
+            reasons.push(format!(
+                "{name} has replication factor {replication_factor}, so it needs that many brokers, not {}.",
+                brokers.len()
+            ));
+        } else {
+            // Given every broker, Kafka's own placement is what operators expect.
+            let replicas = (*chosen != live).then(|| place_new_partitions(topic, added, &brokers));
+            growths.push(Growth { topic: name.clone(), total: increase.total, replicas });
+        }
+    }
+    if reasons.is_empty() { Ok(growths) } else { Err(Error::Rejected(reasons)) }
+}

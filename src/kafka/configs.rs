@@ -1,0 +1,156 @@
+//! Reading and changing configs.
+
+use std::collections::{BTreeMap, HashSet};
+
+use kafka_protocol::messages::describe_configs_request::DescribeConfigsResource;
+use kafka_protocol::messages::describe_configs_response::{DescribeConfigsResourceResult, DescribeConfigsResult};
+use kafka_protocol::messages::incremental_alter_configs_request::{AlterConfigsResource, AlterableConfig};
+use kafka_protocol::messages::{DescribeConfigsRequest, IncrementalAlterConfigsRequest};
+
+use super::{Client, Error, Mode, Refusal, only, text};
+use crate::model::{Address, BrokerId, Config, ConfigChange, ConfigEntry, ConfigSource, KeyHelp, Name};
+
+const TOPIC: i8 = 2;
+const BROKER: i8 = 4;
+
+const SET: i8 = 0;
+const DELETE: i8 = 1;
+
+impl Client {
+    /// Every key of these topics, in one request. Topics with equal configs share one copy.
+    pub async fn topic_configs(
+        &self,
+        address: &Address,
+        topics: &[&str],
+    ) -> Result<Vec<(Name, Result<Config, Refusal>)>, Error> {
+        let request = DescribeConfigsRequest::default()
+            .with_resources(topics.iter().map(|topic| resource(TOPIC, topic)).collect());
+        let reply = self.call(address, &request).await?;
+        let (mut texts, mut configs) = (HashSet::new(), HashSet::new());
+        let read = |result: DescribeConfigsResult| {
+            let config = config(&result, &mut texts).map(|config| {
+                configs.get(&config).cloned().unwrap_or_else(|| {
+                    configs.insert(config.clone());
+                    config
+                })
+            });
+            (result.resource_name.as_str().into(), config)
+        };
+        Ok(reply.results.into_iter().map(read).collect())
+    }
+
+    /// Only a broker itself can describe its config.
+    pub async fn broker_config(&self, broker: BrokerId, address: &Address) -> Result<Config, Error> {
+        let request = DescribeConfigsRequest::default().with_resources(vec![resource(BROKER, &broker.to_string())]);
+        let reply = self.call(address, &request).await?;
+        Ok(config(only(address, &reply.results)?, &mut HashSet::new())?)
+    }
+
+    /// The type and description of every topic key, which a broker gives only along with some topic's config.
+    pub async fn topic_key_help(&self, address: &Address, topic: &str) -> Result<BTreeMap<Name, KeyHelp>, Error> {
+        let mut link = self.link(address).await?;
+        let Ok(version) = link.version_from::<DescribeConfigsRequest>(3) else { return Ok(BTreeMap::new()) };
+        let request = DescribeConfigsRequest::default()
+            .with_resources(vec![resource(TOPIC, topic)])
+            .with_include_documentation(true);
+        let reply = link.call(&request, version).await?;
+        Ok(only(address, &reply.results)?
+            .configs
+            .iter()
+            .map(|entry| (entry.name.as_str().into(), help(entry)))
+            .collect())
+    }
+
+    /// Sets or removes just these overrides. The older AlterConfigs is never used: it drops the keys left out.
+    pub async fn alter_topic_config(
+        &self,
+        address: &Address,
+        topic: &str,
+        changes: &[ConfigChange],
+        mode: Mode,
+    ) -> Result<(), Error> {
+        let configs = changes.iter().map(|change| {
+            let operation = if change.after.is_some() { SET } else { DELETE };
+            AlterableConfig::default()
+                .with_name(text(&change.name))
+                .with_config_operation(operation)
+                .with_value(change.after.as_deref().map(text))
+        });
+        let resource = AlterConfigsResource::default()
+            .with_resource_type(TOPIC)
+            .with_resource_name(text(topic))
+            .with_configs(configs.collect());
+        let request = IncrementalAlterConfigsRequest::default()
+            .with_resources(vec![resource])
+            .with_validate_only(mode == Mode::Check);
+        let reply = self.call(address, &request).await?;
+        let result = only(address, &reply.responses)?;
+        Ok(Refusal::check(result.error_code, result.error_message.as_deref())?)
+    }
+}
+
+fn resource(kind: i8, name: &str) -> DescribeConfigsResource {
+    DescribeConfigsResource::default()
+        .with_resource_type(kind)
+        .with_resource_name(text(name))
+        .with_configuration_keys(None)
+}
+
+fn config(result: &DescribeConfigsResult, texts: &mut HashSet<Name>) -> Result<Config, Refusal> {
+    Refusal::check(result.error_code, result.error_message.as_deref())?;
+    let mut share = |text: &str| {
+        texts.get(text).cloned().unwrap_or_else(|| {
+            let text = Name::from(text);
+            texts.insert(text.clone());
+            text
+        })
+    };
+    Ok(Config::new(result.configs.iter().map(|entry| ConfigEntry {
+        name: share(&entry.name),
+        value: entry.value.as_deref().filter(|_| !entry.is_sensitive).map(&mut share),
+        source: match entry.config_source {
+            1 => ConfigSource::Topic,
+            2 => ConfigSource::Broker,
+            3 => ConfigSource::ClusterDefault,
+            4 => ConfigSource::BrokerFile,
+            5 => ConfigSource::Default,
+            _ => ConfigSource::Unknown,
+        },
+        sensitive: entry.is_sensitive,
+        read_only: entry.read_only,
+    })))
+}
+
+fn help(entry: &DescribeConfigsResourceResult) -> KeyHelp {
+    const KINDS: [&str; 10] = ["", "boolean", "string", "int", "short", "long", "double", "list", "class", "password"];
+    let kind = usize::try_from(entry.config_type).ok().and_then(|index| KINDS.get(index)).unwrap_or(&"");
+    KeyHelp { kind, text: without_tags(entry.documentation.as_deref().unwrap_or("")) }
+}
+
+/// Brokers write their help in HTML, but not always well: a `<` may also just mean "less than".
+fn without_tags(html: &str) -> String {
+    let mut pieces = html.split('<');
+    let mut plain = pieces.next().unwrap_or("").to_owned();
+    for piece in pieces {
+        let tag =
+            piece.split_once('>').map(|(tag, rest)| (tag.trim_matches('/').split(' ').next().unwrap_or(""), rest));
+        match tag {
+            Some(("a" | "b" | "i" | "em" | "code" | "strong", rest)) => plain.push_str(rest),
+            Some(("p" | "br" | "ul" | "ol" | "li", rest)) => plain.extend([" ", rest]),
+            _ => plain.extend(["<", piece]),
+        }
+    }
+    let plain = plain.replace("&lt;", "<").replace("&gt;", ">").replace("&quot;", "\"").replace("&amp;", "&");
+    plain.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn help_loses_its_markup_and_keeps_its_words() {
+        let html = "Use <code>acks</code>.<br/>See <a href=\"#x\">this</a> if a < b, or <topic>&lt;n&gt;.";
+        assert_eq!(without_tags(html), "Use acks. See this if a < b, or <topic><n>.");
+    }
+}

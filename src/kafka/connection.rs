@@ -1,0 +1,161 @@
+//! One TCP connection to a broker: framing, and the versions that both sides speak.
+
+use std::io;
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use bytes::{BufMut, Bytes, BytesMut};
+use kafka_protocol::ResponseError;
+use kafka_protocol::messages::{ApiKey, ApiVersionsRequest, ApiVersionsResponse, RequestHeader, ResponseHeader};
+use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion, Request, StrBytes};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::{TcpStream, lookup_host};
+use tokio::time::timeout;
+
+use super::{Error, Refusal};
+use crate::model::Address;
+
+/// The largest reply that is read. The metadata of a million partitions is a sixth of this.
+const MAX_REPLY_BYTES: usize = 256 << 20;
+/// The largest first reply. Being small, it shows up other protocols, whose first bytes read as a huge length.
+const MAX_GREETING_BYTES: usize = 64 << 10;
+/// A length is only a claim until the bytes arrive, so no more than this is set aside in advance.
+const MAX_RESERVED_BYTES: usize = 8 << 20;
+
+pub(super) struct Connection {
+    address: Address,
+    stream: TcpStream,
+    versions: Vec<(i16, RangeInclusive<i16>)>,
+    last_correlation_id: i32,
+}
+
+impl Connection {
+    /// Connects and learns the broker's versions, all within `limit`.
+    pub async fn open(address: &Address, limit: Duration) -> Result<Self, Error> {
+        let open = async {
+            let stream = connect(address).await?;
+            let mut connection =
+                Self { address: address.clone(), stream, versions: Vec::new(), last_correlation_id: 0 };
+            let reply = connection.greet().await.map_err(|error| match error {
+                Error::Closed { address } => Error::HungUp { address },
+                other => other,
+            })?;
+            connection.versions =
+                reply.api_keys.iter().map(|api| (api.api_key, api.min_version..=api.max_version)).collect();
+            Ok(connection)
+        };
+        timeout(limit, open).await.unwrap_or_else(|_| Err(Error::Timeout { address: address.clone(), limit }))
+    }
+
+    /// Asks for versions and features. A broker that does not know version 3 says so in the layout of version 0.
+    pub async fn greet(&mut self) -> Result<ApiVersionsResponse, Error> {
+        let request = ApiVersionsRequest::default()
+            .with_client_software_name(StrBytes::from_static_str("cmak"))
+            .with_client_software_version(StrBytes::from_static_str(env!("CARGO_PKG_VERSION")));
+        let mut version = 3;
+        let mut body = self.exchange(&request, version, MAX_GREETING_BYTES).await?;
+        if body.starts_with(&ResponseError::UnsupportedVersion.code().to_be_bytes()) {
+            version = 0;
+            body = self.exchange(&ApiVersionsRequest::default(), version, MAX_GREETING_BYTES).await?;
+        }
+        let reply: ApiVersionsResponse = self.decode(&mut body, version)?;
+        Refusal::check(reply.error_code, None)?;
+        Ok(reply)
+    }
+
+    /// The newest version of a request that both sides speak.
+    pub fn version<R: Request>(&self) -> Result<i16, Error> {
+        self.version_from::<R>(R::VERSIONS.min)
+    }
+
+    /// As [`Connection::version`], for a use that needs at least version `oldest`.
+    pub fn version_from<R: Request>(&self, oldest: i16) -> Result<i16, Error> {
+        let theirs = self.versions.iter().find(|(key, _)| *key == R::KEY).map(|(_, range)| range);
+        let newest = theirs.map(|range| (*range.end()).min(R::VERSIONS.max));
+        newest.filter(|version| *version >= oldest && theirs.is_some_and(|range| range.contains(version))).ok_or_else(
+            || {
+                let request = ApiKey::try_from(R::KEY).map_or_else(|_| R::KEY.to_string(), |key| format!("{key:?}"));
+                Error::Unsupported { address: self.address.clone(), request }
+            },
+        )
+    }
+
+    pub async fn call<R: Request>(&mut self, request: &R, version: i16) -> Result<R::Response, Error> {
+        let mut body = self.exchange(request, version, MAX_REPLY_BYTES).await?;
+        self.decode(&mut body, version)
+    }
+
+    /// Whether the broker has left it open while it lay idle.
+    pub fn is_reusable(&self) -> bool {
+        self.stream.try_read(&mut [0]).is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock)
+    }
+
+    /// Sends a request and returns its reply's body.
+    async fn exchange<R: Request>(&mut self, request: &R, version: i16, max_bytes: usize) -> Result<Bytes, Error> {
+        self.last_correlation_id = self.last_correlation_id.wrapping_add(1);
+        let frame = encode(request, version, self.last_correlation_id)?;
+        self.stream.write_all(&frame).await.map_err(|_| self.closed())?;
+
+        let length = self.stream.read_u32().await.map_err(|_| self.closed())?;
+        if length as usize > max_bytes {
+            return Err(self.garbage(match length.to_be_bytes() {
+                [0x15 | 0x16, 3, ..] => "it answers in TLS".to_owned(),
+                [b'H', b'T', b'T', b'P'] => "it answers in HTTP".to_owned(),
+                _ => format!("it announces a reply of {length} bytes, over the limit of {max_bytes}"),
+            }));
+        }
+        let mut reply = Vec::with_capacity((length as usize).min(MAX_RESERVED_BYTES));
+        let read = (&mut self.stream).take(length.into()).read_to_end(&mut reply).await;
+        if read.is_err() || reply.len() < length as usize {
+            return Err(self.closed());
+        }
+        let mut reply = Bytes::from(reply);
+        let header: ResponseHeader = self.decode(&mut reply, R::Response::header_version(version))?;
+        if header.correlation_id != self.last_correlation_id {
+            return Err(self.garbage("its reply is not to our request".to_owned()));
+        }
+        Ok(reply)
+    }
+
+    fn decode<T: Decodable>(&self, bytes: &mut Bytes, version: i16) -> Result<T, Error> {
+        T::decode(bytes, version).map_err(|error| self.garbage(format!("its reply cannot be read ({error})")))
+    }
+
+    fn closed(&self) -> Error {
+        Error::Closed { address: self.address.clone() }
+    }
+
+    fn garbage(&self, detail: String) -> Error {
+        Error::Garbage { address: self.address.clone(), detail }
+    }
+}
+
+async fn connect(address: &Address) -> Result<TcpStream, Error> {
+    let resolved = lookup_host((address.host.as_str(), address.port)).await;
+    let sockets: Vec<_> =
+        resolved.map_err(|error| Error::Resolve { host: address.host.clone(), cause: error.to_string() })?.collect();
+    let failed = |error: io::Error| {
+        let cause =
+            if error.kind() == io::ErrorKind::ConnectionRefused { error.kind().to_string() } else { error.to_string() };
+        Error::Connect { address: address.clone(), cause }
+    };
+    let stream = TcpStream::connect(&sockets[..]).await.map_err(failed)?;
+    stream.set_nodelay(true).map_err(failed)?;
+    Ok(stream)
+}
+
+fn encode<R: Request>(request: &R, version: i16, correlation_id: i32) -> Result<BytesMut, Error> {
+    let header = RequestHeader::default()
+        .with_request_api_key(R::KEY)
+        .with_request_api_version(version)
+        .with_correlation_id(correlation_id)
+        .with_client_id(Some(StrBytes::from_static_str("cmak")));
+    let mut frame = BytesMut::new();
+    frame.put_u32(0);
+    let written =
+        header.encode(&mut frame, R::header_version(version)).and_then(|()| request.encode(&mut frame, version));
+    written.map_err(|error| Error::Encode(error.to_string()))?;
+    let length = i32::try_from(frame.len() - 4).map_err(|error| Error::Encode(error.to_string()))?;
+    frame[..4].copy_from_slice(&length.to_be_bytes());
+    Ok(frame)
+}

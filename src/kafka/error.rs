@@ -1,0 +1,111 @@
+//! How a call to a broker can fail.
+
+use std::fmt;
+use std::time::Duration;
+
+use kafka_protocol::ResponseError;
+
+use crate::model::{Address, BrokerId, Cause, Problem};
+
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum Error {
+    #[error("the name {host} does not resolve: {cause}")]
+    Resolve { host: String, cause: String },
+    #[error("cannot connect to {address}: {cause}")]
+    Connect { address: Address, cause: String },
+    #[error("{address} did not answer within {limit:?}")]
+    Timeout { address: Address, limit: Duration },
+    #[error("{address} closed the connection")]
+    Closed { address: Address },
+    #[error("{address} closed the connection at once: it may expect TLS, be older than Kafka 0.10, or not be Kafka")]
+    HungUp { address: Address },
+    #[error("{address} does not speak Kafka's protocol: {detail}")]
+    Garbage { address: Address, detail: String },
+    #[error("{address} is too old for the {request} request")]
+    Unsupported { address: Address, request: String },
+    #[error("the request cannot be written: {0}")]
+    Encode(String),
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+}
+
+/// An error code in a broker's reply, with the broker's own words where it gave any.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Refusal {
+    code: ResponseError,
+    message: Option<String>,
+}
+
+impl Error {
+    pub fn cause(&self) -> Cause {
+        self.to_string().into()
+    }
+
+    pub fn problem(&self, broker: BrokerId) -> Problem {
+        let answered = matches!(self, Self::Unsupported { .. } | Self::Encode(_) | Self::Refused(_));
+        Problem { broker: Some(broker), cause: self.cause(), unanswered: !answered }
+    }
+
+    /// Whether a write that failed this way may have been carried out all the same.
+    pub fn leaves_outcome_open(&self) -> bool {
+        match self {
+            Self::Timeout { .. } | Self::Closed { .. } | Self::Garbage { .. } => true,
+            Self::Refused(refusal) => refusal.code == ResponseError::RequestTimedOut,
+            _ => false,
+        }
+    }
+}
+
+impl Refusal {
+    pub(super) fn check(code: i16, message: Option<&str>) -> Result<(), Self> {
+        match ResponseError::try_from_code(code) {
+            None => Ok(()),
+            Some(code) => Err(Self { code, message: message.filter(|message| !message.is_empty()).map(str::to_owned) }),
+        }
+    }
+
+    pub fn cause(&self) -> Cause {
+        self.to_string().into()
+    }
+
+    pub(super) fn missing_acl() -> Self {
+        Self { code: ResponseError::ClusterAuthorizationFailed, message: None }
+    }
+
+    pub fn is_unknown_topic(&self) -> bool {
+        matches!(self.code, ResponseError::UnknownTopicOrPartition | ResponseError::UnknownTopicId)
+    }
+
+    pub fn is_existing_topic(&self) -> bool {
+        self.code == ResponseError::TopicAlreadyExists
+    }
+
+    pub fn is_deletion_disabled(&self) -> bool {
+        self.code == ResponseError::TopicDeletionDisabled
+    }
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        use ResponseError::*;
+        let words = match self.code {
+            _ if self.message.is_some() => self.message.as_deref(),
+            NotLeaderOrFollower | LeaderNotAvailable | OffsetNotAvailable => Some("the partition's leader is changing"),
+            UnknownTopicOrPartition => Some("the broker does not know the topic or partition"),
+            CoordinatorLoadInProgress => Some("the coordinator is still loading its groups"),
+            CoordinatorNotAvailable | NotCoordinator => Some("the group's coordinator is changing"),
+            KafkaStorageError => Some("the disk has failed"),
+            RequestTimedOut => Some("the broker gave up waiting"),
+            TopicAuthorizationFailed | GroupAuthorizationFailed | ClusterAuthorizationFailed => {
+                Some("an ACL is missing")
+            }
+            _ => None,
+        };
+        match words {
+            Some(words) => write!(f, "{} ({})", words.trim_end_matches('.'), self.code),
+            None => write!(f, "Kafka answered {}", self.code),
+        }
+    }
+}
+
+impl std::error::Error for Refusal {}

@@ -1,0 +1,257 @@
+//! The groups that one broker coordinates: their members and their commits.
+
+use std::collections::HashMap;
+
+use bytes::Buf;
+use kafka_protocol::messages::list_groups_response::ListedGroup;
+use kafka_protocol::messages::offset_fetch_request::OffsetFetchRequestGroup;
+use kafka_protocol::messages::{
+    ConsumerGroupDescribeRequest, DescribeGroupsRequest, GroupId, ListGroupsRequest, OffsetFetchRequest,
+};
+use kafka_protocol::protocol::StrBytes;
+
+use super::client::Link;
+use super::{Client, Error, Refusal, shared_name, text};
+use crate::model::{Address, BrokerId, Cause, Commits, GroupKind, GroupReport, Member, Metadata, Name};
+
+pub struct CoordinatedGroup {
+    pub report: GroupReport,
+    pub commits: Result<Commits, Cause>,
+}
+
+impl Client {
+    /// Lists a broker's groups, with their members left unread. `only` picks one group by id.
+    pub async fn list_groups(
+        &self,
+        broker: BrokerId,
+        address: &Address,
+        only: Option<&str>,
+    ) -> Result<Vec<GroupReport>, Error> {
+        let reply = self.call(address, &ListGroupsRequest::default()).await?;
+        Refusal::check(reply.error_code, None)?;
+        let wanted =
+            |group: &&ListedGroup| &group.group_state != "Dead" && only.is_none_or(|id| group.group_id.as_str() == id);
+        Ok(reply.groups.iter().filter(wanted).map(|group| listed(broker, group)).collect())
+    }
+
+    /// Reads the members and commits of listed groups in at most three requests. Before Kafka 3.0, commits take a
+    /// request for each group.
+    pub async fn read_groups(
+        &self,
+        address: &Address,
+        mut reports: Vec<GroupReport>,
+        metadata: &Metadata,
+    ) -> Result<Vec<CoordinatedGroup>, Error> {
+        let mut link = self.link(address).await?;
+        let unread = reports.iter_mut().filter(|report| report.members.is_err());
+        let described = unread.filter(|report| !matches!(report.kind, GroupKind::Share | GroupKind::Streams));
+        let (consumer, classic) = described.partition::<Vec<_>, _>(|report| report.kind == GroupKind::Consumer);
+        describe_classic(&mut link, by_id(classic), metadata).await?;
+        describe_consumer(&mut link, by_id(consumer), metadata).await?;
+
+        let ids = reports.iter().filter(|report| report.kind.commits_offsets()).map(|report| GroupId(text(&report.id)));
+        let mut commits = fetch_commits(&mut link, ids.collect(), metadata).await?;
+        let group = |report: GroupReport| {
+            let unasked = || {
+                if report.kind.commits_offsets() {
+                    Err("its coordinator sent no commits".into())
+                } else {
+                    Ok(Vec::new())
+                }
+            };
+            CoordinatedGroup { commits: commits.remove(&report.id).unwrap_or_else(unasked), report }
+        };
+        Ok(reports.into_iter().map(group).collect())
+    }
+}
+
+fn listed(broker: BrokerId, group: &ListedGroup) -> GroupReport {
+    let kind = match (group.group_type.to_ascii_lowercase().as_str(), group.protocol_type.as_str()) {
+        ("consumer", _) => GroupKind::Consumer,
+        ("share", _) => GroupKind::Share,
+        ("streams", _) => GroupKind::Streams,
+        (_, "consumer" | "") => GroupKind::Classic,
+        (_, protocol) => GroupKind::Other(protocol.to_owned()),
+    };
+    let members = match kind {
+        _ if &group.group_state == "Empty" => Ok(Vec::new()),
+        GroupKind::Share | GroupKind::Streams => {
+            Err(format!("the members of {} groups are not read", kind.label()).into())
+        }
+        _ => Err("its coordinator did not describe it".into()),
+    };
+    GroupReport {
+        id: group.group_id.as_str().into(),
+        kind,
+        state: present(&group.group_state),
+        assignor: None,
+        coordinator: Some(broker),
+        members,
+    }
+}
+
+fn present<T: for<'a> From<&'a str>>(text: &StrBytes) -> Option<T> {
+    (!text.is_empty()).then(|| text.as_str().into())
+}
+
+type Reports<'a> = HashMap<Name, &'a mut GroupReport>;
+
+fn by_id(reports: Vec<&mut GroupReport>) -> Reports<'_> {
+    reports.into_iter().map(|report| (report.id.clone(), report)).collect()
+}
+
+fn group_ids(reports: &Reports<'_>) -> Vec<GroupId> {
+    reports.keys().map(|id| GroupId(text(id))).collect()
+}
+
+async fn describe_classic(link: &mut Link, mut reports: Reports<'_>, metadata: &Metadata) -> Result<(), Error> {
+    if reports.is_empty() {
+        return Ok(());
+    }
+    let version = link.version::<DescribeGroupsRequest>()?;
+    let reply = link.call(&DescribeGroupsRequest::default().with_groups(group_ids(&reports)), version).await?;
+    for group in reply.groups.iter().filter(|group| &group.group_state != "Dead") {
+        let Some(report) = reports.get_mut(group.group_id.as_str()) else { continue };
+        if let Err(refusal) = Refusal::check(group.error_code, group.error_message.as_deref()) {
+            report.members = Err(refusal.cause());
+            continue;
+        }
+        let members = group.members.iter().map(|member| Member {
+            id: member.member_id.to_string(),
+            instance_id: member.group_instance_id.as_deref().map(str::to_owned),
+            client_id: member.client_id.to_string(),
+            host: member.client_host.to_string(),
+            assignment: match report.kind {
+                GroupKind::Classic => parse_assignment(&member.member_assignment, metadata),
+                _ => Some(Vec::new()),
+            },
+        });
+        report.members = Ok(members.collect());
+        (report.state, report.assignor) = (present(&group.group_state), present(&group.protocol_data));
+    }
+    Ok(())
+}
+
+async fn describe_consumer(link: &mut Link, mut reports: Reports<'_>, metadata: &Metadata) -> Result<(), Error> {
+    if reports.is_empty() {
+        return Ok(());
+    }
+    let version = link.version::<ConsumerGroupDescribeRequest>()?;
+    let reply =
+        link.call(&ConsumerGroupDescribeRequest::default().with_group_ids(group_ids(&reports)), version).await?;
+    for group in &reply.groups {
+        let Some(report) = reports.get_mut(group.group_id.as_str()) else { continue };
+        if let Err(refusal) = Refusal::check(group.error_code, group.error_message.as_deref()) {
+            report.members = Err(refusal.cause());
+            continue;
+        }
+        let members = group.members.iter().map(|member| {
+            let topics = member.assignment.topic_partitions.iter();
+            Member {
+                id: member.member_id.to_string(),
+                instance_id: member.instance_id.as_deref().map(str::to_owned),
+                client_id: member.client_id.to_string(),
+                host: member.client_host.to_string(),
+                assignment: Some(
+                    topics.map(|topic| (shared_name(metadata, &topic.topic_name), topic.partitions.clone())).collect(),
+                ),
+            }
+        });
+        report.members = Ok(members.collect());
+        (report.state, report.assignor) = (present(&group.group_state), present(&group.assignor_name));
+    }
+    Ok(())
+}
+
+/// Reads the start that every version of a consumer's assignment shares. Any client can write these bytes, so unlike
+/// the codec's reader this one sets no memory aside for a claimed length.
+fn parse_assignment(mut bytes: &[u8], metadata: &Metadata) -> Option<Vec<(Name, Vec<i32>)>> {
+    if bytes.is_empty() {
+        return Some(Vec::new());
+    }
+    let _version = bytes.try_get_i16().ok()?;
+    let mut topics = Vec::new();
+    for _ in 0..bytes.try_get_i32().ok()? {
+        let length = bytes.try_get_u16().ok()?;
+        let name = shared_name(metadata, str::from_utf8(bytes.split_off(..usize::from(length))?).ok()?);
+        let partitions = (0..bytes.try_get_i32().ok()?).map(|_| bytes.try_get_i32().ok());
+        topics.push((name, partitions.collect::<Option<_>>()?));
+    }
+    Some(topics)
+}
+
+async fn fetch_commits(
+    link: &mut Link,
+    ids: Vec<GroupId>,
+    metadata: &Metadata,
+) -> Result<HashMap<Name, Result<Commits, Cause>>, Error> {
+    // The two layouts of the reply have the same fields under different types.
+    macro_rules! commits {
+        ($group:expr) => {
+            Refusal::check($group.error_code, None)
+                .and_then(|()| {
+                    let topics = $group.topics.iter().map(|topic| {
+                        topic.partitions.iter().try_for_each(|partition| Refusal::check(partition.error_code, None))?;
+                        let offsets = topic
+                            .partitions
+                            .iter()
+                            .map(|partition| (partition.partition_index, partition.committed_offset));
+                        Ok((shared_name(metadata, &topic.name), offsets.filter(|&(_, offset)| offset >= 0).collect()))
+                    });
+                    topics.collect::<Result<Commits, Refusal>>()
+                })
+                .map_err(|refusal| refusal.cause())
+        };
+    }
+
+    if ids.is_empty() {
+        return Ok(HashMap::new());
+    }
+    // Version 2 is the first that can ask for all of a group's topics, and 8 the first that takes many groups.
+    let version = link.version_from::<OffsetFetchRequest>(2)?;
+    if version >= 8 {
+        let groups = ids.into_iter().map(|id| OffsetFetchRequestGroup::default().with_group_id(id).with_topics(None));
+        let reply = link.call(&OffsetFetchRequest::default().with_groups(groups.collect()), version).await?;
+        return Ok(reply.groups.iter().map(|group| (group.group_id.as_str().into(), commits!(group))).collect());
+    }
+    let mut all = HashMap::new();
+    for id in ids {
+        let name = id.as_str().into();
+        let reply = link.call(&OffsetFetchRequest::default().with_group_id(id).with_topics(None), version).await?;
+        all.insert(name, commits!(reply));
+    }
+    Ok(all)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::model::fixtures::seeded;
+
+    const ASSIGNMENT: &[u8] = b"\0\x09\0\0\0\x01\0\x02ab\0\0\0\x02\0\0\0\x03\0\0\0\x07";
+
+    #[test]
+    fn an_assignment_of_a_future_version_is_read_and_a_cut_one_is_not() {
+        let parse = |bytes: &[u8]| parse_assignment(bytes, &Metadata::default());
+        assert_eq!(parse(&[ASSIGNMENT, b"more fields"].concat()), Some(vec![("ab".into(), vec![3, 7])]));
+        assert_eq!(parse(b""), Some(Vec::new()));
+        assert_eq!(parse(b"\0\0\x7f\xff\xff\xff"), None);
+        for length in 1..ASSIGNMENT.len() {
+            assert_eq!(parse(&ASSIGNMENT[..length]), None, "{length}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn a_damaged_assignment_yields_no_more_than_its_bytes_hold(index in 0..ASSIGNMENT.len(), byte: u8) {
+            let mut bytes = ASSIGNMENT.to_vec();
+            bytes[index] = byte;
+            let topics = parse_assignment(&bytes, &Metadata::default()).unwrap_or_default();
+            prop_assert!(topics.iter().map(|(_, partitions)| 4 * partitions.len()).sum::<usize>() < bytes.len());
+        }
+    }
+}

@@ -1,0 +1,56 @@
+//! Kafka's admin protocol: a thin transport over `kafka-protocol`, and a file for each subject.
+//!
+//! Each call goes to the broker that the caller names and returns `model` types. Nothing here asks for metadata by
+//! topic name or looks for a coordinator, since both can create topics.
+
+mod client;
+mod configs;
+mod connection;
+mod control;
+mod error;
+mod groups;
+mod log_dirs;
+mod metadata;
+mod offsets;
+mod topics;
+
+use kafka_protocol::messages::TopicName;
+use kafka_protocol::protocol::StrBytes;
+
+pub use client::Client;
+pub use error::{Error, Refusal};
+pub use groups::CoordinatedGroup;
+pub use topics::{Growth, NewTopic};
+
+use crate::model::{Address, BrokerIds, Metadata, Name};
+
+/// Whether a write is carried out, or only judged by the broker.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    Check,
+    Apply,
+}
+
+/// The one result of a request about one thing.
+fn only<'a, T>(address: &Address, results: &'a [T]) -> Result<&'a T, Error> {
+    results
+        .first()
+        .ok_or_else(|| Error::Garbage { address: address.clone(), detail: "its reply holds no result".to_owned() })
+}
+
+fn text(value: &str) -> StrBytes {
+    StrBytes::from_string(value.to_owned())
+}
+
+fn topic_name(name: &str) -> TopicName {
+    TopicName(text(name))
+}
+
+fn broker_ids(ids: &[kafka_protocol::messages::BrokerId]) -> BrokerIds {
+    ids.iter().map(|id| id.0).collect()
+}
+
+/// The metadata's own copy of a topic's name, so that thousands of groups on one topic share it.
+fn shared_name(metadata: &Metadata, name: &str) -> Name {
+    metadata.topics.get_key_value(name).map_or_else(|| name.into(), |(name, _)| name.clone())
+}

@@ -1,0 +1,127 @@
+//! Our own state, in SQLite. A write has reached the disk by the time its call returns.
+
+mod clusters;
+
+use std::fs::{DirBuilder, File, OpenOptions, TryLockError};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use rusqlite::Connection;
+
+/// Each step takes the schema one version up, and the version is the number of steps taken. Steps are only ever added.
+const MIGRATIONS: &[&str] = &["CREATE TABLE clusters (name TEXT PRIMARY KEY, config TEXT NOT NULL) STRICT"];
+
+#[derive(Clone)]
+pub struct Store(Arc<Database>);
+
+struct Database {
+    connection: Mutex<Connection>,
+    /// Keeps other instances out. The kernel releases it however we die.
+    _lock: File,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot use {path}: {cause}; set cmak.data-dir to a folder that this user can write")]
+    File { path: PathBuf, cause: io::Error },
+    #[error("another cmak is using {0}; give each its own cmak.data-dir")]
+    Locked(PathBuf),
+    #[error("cannot open {path}: {cause}")]
+    Open { path: PathBuf, cause: rusqlite::Error },
+    #[error("{path} has schema version {found}, from a newer cmak; this one reads up to version {}", MIGRATIONS.len())]
+    TooNew { path: PathBuf, found: u32 },
+    #[error("the database failed: {0}")]
+    Query(#[from] rusqlite::Error),
+    #[error("the database call was interrupted")]
+    Interrupted,
+}
+
+impl Store {
+    /// Opens the database in `dir`, making either as needed, and brings its schema up to date.
+    pub fn open(dir: &Path) -> Result<Self, Error> {
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(dir)
+            .map_err(|cause| Error::File { path: dir.to_owned(), cause })?;
+        let lock_path = dir.join("cmak.lock");
+        let lock = private_file(&lock_path)?;
+        lock.try_lock().map_err(|error| match error {
+            TryLockError::WouldBlock => Error::Locked(dir.to_owned()),
+            TryLockError::Error(cause) => Error::File { path: lock_path, cause },
+        })?;
+
+        // The database holds passwords, and SQLite gives its side files the permissions of the main one.
+        let path = dir.join("cmak.db");
+        private_file(&path)?;
+        let failed = |cause| Error::Open { path: path.clone(), cause };
+        let mut connection = Connection::open(&path).map_err(failed)?;
+        let found: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0)).map_err(failed)?;
+        if found as usize > MIGRATIONS.len() {
+            return Err(Error::TooNew { path, found });
+        }
+        migrate(&mut connection, found).map_err(failed)?;
+        Ok(Self(Arc::new(Database { connection: Mutex::new(connection), _lock: lock })))
+    }
+
+    async fn run<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Connection) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T, Error> {
+        let database = self.0.clone();
+        let task = tokio::task::spawn_blocking(move || {
+            work(&mut database.connection.lock().unwrap_or_else(PoisonError::into_inner))
+        });
+        Ok(task.await.map_err(|_| Error::Interrupted)??)
+    }
+}
+
+fn private_file(path: &Path) -> Result<File, Error> {
+    let file = OpenOptions::new().write(true).create(true).truncate(false).mode(0o600).open(path);
+    file.map_err(|cause| Error::File { path: path.to_owned(), cause })
+}
+
+fn migrate(connection: &mut Connection, found: u32) -> rusqlite::Result<()> {
+    connection.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON")?;
+    for (version, step) in (1_u32..).zip(MIGRATIONS).skip(found as usize) {
+        let transaction = connection.transaction()?;
+        transaction.execute_batch(step)?;
+        transaction.pragma_update(None, "user_version", version)?;
+        transaction.commit()?;
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::PermissionsExt;
+
+    use super::*;
+
+    #[test]
+    fn one_instance_holds_a_folder_and_its_files_are_private() {
+        let dir = tempfile::tempdir().unwrap();
+        let first = Store::open(dir.path()).unwrap();
+        assert!(matches!(Store::open(dir.path()), Err(Error::Locked(_))));
+        for entry in dir.path().read_dir().unwrap() {
+            assert_eq!(entry.unwrap().metadata().unwrap().permissions().mode() & 0o077, 0);
+        }
+        drop(first);
+        Store::open(dir.path()).unwrap();
+    }
+
+    #[test]
+    fn a_newer_or_damaged_database_is_refused_and_left_alone() {
+        let dir = tempfile::tempdir().unwrap();
+        let path = dir.path().join("cmak.db");
+        Connection::open(&path).unwrap().pragma_update(None, "user_version", 99).unwrap();
+        assert!(matches!(Store::open(dir.path()), Err(Error::TooNew { found: 99, .. })));
+
+        let text = "not a database ".repeat(100);
+        std::fs::write(&path, &text).unwrap();
+        assert!(matches!(Store::open(dir.path()), Err(Error::Open { .. })));
+        assert_eq!(std::fs::read_to_string(&path).unwrap(), text);
+    }
+}

@@ -1,0 +1,202 @@
+//! Search, filter, sort and paging, the same for pages and the API.
+
+use std::cmp::Ordering;
+
+use super::extract::Params;
+
+pub const DEFAULT_SIZE: usize = 50;
+pub const MAX_SIZE: usize = 1000;
+
+/// Something that is listed. Rows come in their natural order, which also settles ties.
+pub trait Row {
+    /// What `sort` may be.
+    const SORTS: &'static [&'static str];
+
+    /// The row's value for one of [`Row::SORTS`].
+    fn key(&self, sort: &str) -> Key<'_>;
+
+    /// Whether `test` holds for any of the texts that a search looks in.
+    fn any_text(&self, test: &dyn Fn(&str) -> bool) -> bool;
+
+    /// What `show` may be, each with a label.
+    fn filters() -> Vec<(&'static str, &'static str)> {
+        Vec::new()
+    }
+
+    /// Whether the row passes one of [`Row::filters`].
+    fn shows(&self, _filter: &str) -> bool {
+        true
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, PartialOrd)]
+pub enum Key<'a> {
+    Integer(i64),
+    Float(f64),
+    Text(&'a str),
+    /// Sorts last in either order.
+    Unknown,
+}
+
+/// The part of a list that a URL asks for, with `q`, `show`, `sort`, `order`, `page` and `size`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Selection {
+    pub search: String,
+    pub show: Option<&'static str>,
+    pub sort: Option<&'static str>,
+    pub descending: bool,
+    /// From 1.
+    pub page: usize,
+    pub size: usize,
+}
+
+#[derive(Debug)]
+pub struct Slice<R> {
+    pub rows: Vec<R>,
+    /// The rows before any search or filter.
+    pub all: usize,
+    /// The rows on all pages together.
+    pub matching: usize,
+}
+
+impl Selection {
+    /// Reads the parameters that start with `prefix`. One that is wrong is left at its default, with a complaint.
+    pub fn parse<R: Row>(params: &Params, prefix: &str) -> (Self, Vec<String>) {
+        let mut complaints = Vec::new();
+        let get = |name: &str| params.get(&format!("{prefix}{name}")).map(str::trim).filter(|value| !value.is_empty());
+        let mut choice = |name: &str, allowed: &[&'static str]| {
+            let value = get(name)?;
+            let found = allowed.iter().copied().find(|&item| item == value);
+            complaints.extend(
+                found.is_none().then(|| format!("{name} cannot be {value:?}; the choices are: {}", allowed.join(", "))),
+            );
+            found
+        };
+        let show = choice("show", &R::filters().into_iter().map(|(key, _)| key).collect::<Vec<_>>());
+        let (sort, order) = (choice("sort", R::SORTS), choice("order", &["asc", "desc"]));
+        let mut number = |name: &str, max: usize| {
+            let found = get(name)?.parse().ok().filter(|number| (1..=max).contains(number));
+            complaints.extend(found.is_none().then(|| format!("{name} must be a whole number from 1 to {max}")));
+            found
+        };
+        let (page, size) = (number("page", 1_000_000).unwrap_or(1), number("size", MAX_SIZE).unwrap_or(DEFAULT_SIZE));
+        let search = get("q").unwrap_or("").to_owned();
+        (Self { search, show, sort, descending: order == Some("desc"), page, size }, complaints)
+    }
+
+    /// A page past the end is empty.
+    pub fn apply<R: Row>(&self, rows: impl IntoIterator<Item = R>) -> Slice<R> {
+        self.cut(self.arrange(rows))
+    }
+
+    /// Every matching row, in order. A row matches if it holds each word of the search, in any case.
+    pub fn arrange<R: Row>(&self, rows: impl IntoIterator<Item = R>) -> Slice<R> {
+        let search = self.search.to_lowercase();
+        let found = |row: &R| search.split_whitespace().all(|word| row.any_text(&|text| contains(text, word)));
+        let mut all = 0;
+        let counted = rows.into_iter().inspect(|_| all += 1);
+        let mut rows: Vec<_> =
+            counted.filter(|row| self.show.is_none_or(|filter| row.shows(filter)) && found(row)).collect();
+        if let Some(sort) = self.sort {
+            let mut keys: Vec<_> = rows.iter().map(|row| row.key(sort)).zip(0_usize..).collect();
+            keys.sort_by(|(a, _), (b, _)| self.compare(a, b));
+            let order: Vec<_> = keys.into_iter().map(|(_, index)| index).collect();
+            let mut unsorted: Vec<_> = rows.into_iter().map(Some).collect();
+            rows = order.into_iter().filter_map(|index| unsorted[index].take()).collect();
+        }
+        Slice { matching: rows.len(), all, rows }
+    }
+
+    /// Keeps one page of arranged rows.
+    pub fn cut<R>(&self, slice: Slice<R>) -> Slice<R> {
+        Slice { rows: slice.rows.into_iter().skip((self.page - 1) * self.size).take(self.size).collect(), ..slice }
+    }
+
+    fn compare(&self, a: &Key<'_>, b: &Key<'_>) -> Ordering {
+        let order = a.partial_cmp(b).unwrap_or(Ordering::Equal);
+        if self.descending && *a != Key::Unknown && *b != Key::Unknown { order.reverse() } else { order }
+    }
+}
+
+/// `word` is in lower case.
+fn contains(text: &str, word: &str) -> bool {
+    if text.bytes().all(|byte| byte.is_ascii() && !byte.is_ascii_uppercase()) {
+        text.contains(word)
+    } else {
+        text.to_lowercase().contains(word)
+    }
+}
+
+impl From<i64> for Key<'_> {
+    fn from(value: i64) -> Self {
+        Self::Integer(value)
+    }
+}
+
+impl From<i32> for Key<'_> {
+    fn from(value: i32) -> Self {
+        Self::Integer(value.into())
+    }
+}
+
+impl From<usize> for Key<'_> {
+    fn from(value: usize) -> Self {
+        Self::Integer(value.try_into().unwrap_or(i64::MAX))
+    }
+}
+
+impl From<f64> for Key<'_> {
+    fn from(value: f64) -> Self {
+        if value.is_nan() { Self::Unknown } else { Self::Float(value) }
+    }
+}
+
+impl<'a> From<&'a str> for Key<'a> {
+    fn from(value: &'a str) -> Self {
+        Self::Text(value)
+    }
+}
+
+impl<T: Into<Self>> From<Option<T>> for Key<'_> {
+    fn from(value: Option<T>) -> Self {
+        value.map_or(Self::Unknown, Into::into)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    impl Row for (&str, Option<i64>) {
+        const SORTS: &'static [&'static str] = &["lag"];
+
+        fn key(&self, _: &str) -> Key<'_> {
+            self.1.into()
+        }
+
+        fn any_text(&self, test: &dyn Fn(&str) -> bool) -> bool {
+            test(self.0)
+        }
+    }
+
+    #[test]
+    fn selections() {
+        // The two large values are one apart, which floats cannot tell.
+        let rows = [("a-One", Some(i64::MAX)), ("b", None), ("c-one", Some(i64::MAX - 1)), ("Éd", Some(0))];
+        for (query, expected, complaints) in [
+            ("", "a-One b c-one Éd", 0),
+            ("sort=lag", "Éd c-one a-One b", 0),
+            ("sort=lag&order=desc", "a-One c-one Éd b", 0),
+            ("q=ONE", "a-One c-one", 0),
+            ("q=one+c", "c-one", 0),
+            ("q=%C3%A9", "Éd", 0),
+            ("size=3&page=2", "Éd", 0),
+            ("page=9", "", 0),
+            ("page=0&size=99999999999999999999&sort=x&show=y&order=up", "a-One b c-one Éd", 5),
+        ] {
+            let (selection, said) = Selection::parse::<(&str, Option<i64>)>(&Params::parse(query), "");
+            let names: Vec<_> = selection.apply(rows).rows.iter().map(|row| row.0).collect();
+            assert_eq!((names.join(" ").as_str(), said.len()), (expected, complaints), "{query}");
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! A group, and its position on one partition.
+
+use crate::model::{FaultKind, Group, Lag, PartitionLag};
+use crate::web::list::{Key, Row};
+
+impl Row for &Group {
+    const SORTS: &'static [&'static str] =
+        &["id", "state", "protocol", "members", "topics", "coverage", "lag", "coordinator"];
+
+    fn key(&self, sort: &str) -> Key<'_> {
+        let report = &self.report;
+        match sort {
+            "state" => report.state.as_deref().into(),
+            "protocol" => report.kind.label().into(),
+            "members" => report.members.as_ref().ok().map(Vec::len).into(),
+            "topics" => self.topics.len().into(),
+            "coverage" => self.least_covered_percent().into(),
+            "lag" => (self.total.counted > 0).then_some(self.total.sum).into(),
+            "coordinator" => report.coordinator.into(),
+            _ => (*report.id).into(),
+        }
+    }
+
+    fn any_text(&self, test: &dyn Fn(&str) -> bool) -> bool {
+        test(&self.report.id) || self.topics.iter().any(|topic| test(&topic.name))
+    }
+
+    fn filters() -> Vec<(&'static str, &'static str)> {
+        vec![
+            ("lagging", "lagging"),
+            ("active", "with members"),
+            ("idle", "idle"),
+            (FaultKind::GroupsUnknownLag.key(), "lag unknown"),
+            (FaultKind::GroupsBeyondEnd.key(), "commit beyond end"),
+        ]
+    }
+
+    fn shows(&self, filter: &str) -> bool {
+        match filter {
+            "lagging" => self.total.sum > 0,
+            "active" => self.report.members.as_ref().is_ok_and(|members| !members.is_empty()),
+            "idle" => self.report.members.as_ref().is_ok_and(Vec::is_empty),
+            _ if filter == FaultKind::GroupsUnknownLag.key() => self.has_unknown_lag(),
+            _ => self.total.beyond_end > 0,
+        }
+    }
+}
+
+impl Row for PartitionLag<'_> {
+    const SORTS: &'static [&'static str] = &["topic", "partition", "committed", "end", "lag", "owner"];
+
+    fn key(&self, sort: &str) -> Key<'_> {
+        match sort {
+            "partition" => self.partition.into(),
+            "committed" => self.committed.into(),
+            "end" => self.end.into(),
+            "lag" => self.lag.figure().into(),
+            "owner" => self.owner.map(|owner| owner.id.as_str()).into(),
+            _ => self.topic.into(),
+        }
+    }
+
+    fn any_text(&self, test: &dyn Fn(&str) -> bool) -> bool {
+        test(self.topic)
+            || test(&self.partition.to_string())
+            || self.owner.is_some_and(|owner| test(&owner.id) || test(&owner.host))
+    }
+
+    fn filters() -> Vec<(&'static str, &'static str)> {
+        vec![("lagging", "lagging"), ("unowned", "without an owner")]
+    }
+
+    fn shows(&self, filter: &str) -> bool {
+        if filter == "lagging" { matches!(self.lag, Lag::Behind(1..)) } else { self.owner.is_none() }
+    }
+}

@@ -1,0 +1,160 @@
+//! A topic, and a partition of one.
+
+use crate::model::{Figure, Move, Partition, PartitionEnd, Snapshot, Topic, TopicEnds, TopicFault, TopicSizes};
+use crate::web::list::{Key, Row};
+
+#[derive(Clone, Copy)]
+pub struct TopicRow<'a> {
+    pub name: &'a str,
+    /// `None` for a topic that is half deleted, of which only the name is left.
+    pub topic: Option<&'a Topic>,
+    pub snapshot: &'a Snapshot,
+}
+
+#[derive(Clone, Copy)]
+pub struct PartitionRow<'a> {
+    pub topic: &'a Topic,
+    pub partition: &'a Partition,
+    pub snapshot: &'a Snapshot,
+}
+
+impl<'a> TopicRow<'a> {
+    /// By name.
+    pub fn all(snapshot: &'a Snapshot) -> Vec<Self> {
+        let topics = snapshot.metadata.get().into_iter().flat_map(|metadata| metadata.topics.values());
+        let mut rows: Vec<_> = topics.map(|topic| Self { name: &topic.name, topic: Some(topic), snapshot }).collect();
+        for name in snapshot.half_deleted_topics() {
+            rows.insert(rows.partition_point(|row| row.name < name), Self { name, topic: None, snapshot });
+        }
+        rows
+    }
+
+    pub fn find(snapshot: &'a Snapshot, name: &'a str) -> Option<Self> {
+        let topic = snapshot.metadata.get()?.topics.get(name);
+        (topic.is_some() || snapshot.is_being_deleted(name)).then_some(Self { name, topic, snapshot })
+    }
+
+    pub fn ends(&self) -> Option<&'a TopicEnds> {
+        self.snapshot.topic_ends(self.topic?)
+    }
+
+    pub fn sizes(&self) -> Option<&'a TopicSizes> {
+        self.snapshot.topic_sizes(self.topic?)
+    }
+
+    pub fn has(&self, fault: TopicFault) -> bool {
+        self.topic.map_or(fault == TopicFault::Deleting, |topic| fault.count(topic, self.snapshot) > 0)
+    }
+
+    /// The worst first.
+    pub fn faults(self) -> impl Iterator<Item = TopicFault> {
+        TopicFault::ALL.into_iter().filter(move |&fault| self.has(fault))
+    }
+
+    pub fn partitions(self) -> impl Iterator<Item = PartitionRow<'a>> {
+        let rows = move |topic: &'a Topic| {
+            topic.partitions.iter().map(move |partition| PartitionRow { topic, partition, snapshot: self.snapshot })
+        };
+        self.topic.into_iter().flat_map(rows)
+    }
+}
+
+impl Row for TopicRow<'_> {
+    const SORTS: &'static [&'static str] = &[
+        "name",
+        "partitions",
+        "replication",
+        "brokers",
+        "spread",
+        "skew",
+        "leaderSkew",
+        "underReplicated",
+        "preferred",
+        "size",
+        "rate",
+        "offsets",
+    ];
+
+    fn key(&self, sort: &str) -> Key<'_> {
+        let figures = self.topic.map(|topic| &topic.figures);
+        // The ratio, not the rounded percentage, so that one bad partition in a thousand sorts above none.
+        let share = |figure| {
+            figures.map(|figures| figures.ratio(figure)).map(|(part, whole)| part as f64 / whole as f64).into()
+        };
+        match sort {
+            "partitions" => figures.map(|figures| figures.partitions).into(),
+            "replication" => figures.map(|figures| figures.replication_factor).into(),
+            "brokers" => figures.map(|figures| figures.brokers).into(),
+            "spread" => share(Figure::Spread),
+            "skew" => share(Figure::Skew),
+            "leaderSkew" => share(Figure::LeaderSkew),
+            "underReplicated" => share(Figure::UnderReplicated),
+            "preferred" => share(Figure::Preferred),
+            "size" => self.sizes().and_then(|sizes| sizes.leader_bytes).into(),
+            "rate" => self.ends().map(|ends| ends.rate).into(),
+            "offsets" => self.ends().map(|ends| ends.sum).into(),
+            _ => self.name.into(),
+        }
+    }
+
+    fn any_text(&self, test: &dyn Fn(&str) -> bool) -> bool {
+        test(self.name)
+    }
+
+    fn filters() -> Vec<(&'static str, &'static str)> {
+        TopicFault::ALL.map(|fault| (fault.key(), fault.label())).into()
+    }
+
+    fn shows(&self, filter: &str) -> bool {
+        TopicFault::ALL.into_iter().any(|fault| fault.key() == filter && self.has(fault))
+    }
+}
+
+impl<'a> PartitionRow<'a> {
+    pub fn end(&self) -> Option<&'a PartitionEnd> {
+        self.snapshot.offsets.get()?.ends.of(self.topic)?.partition(self.partition.id)
+    }
+
+    /// The size of the leader's replica.
+    pub fn bytes(&self) -> Option<i64> {
+        self.snapshot.topic_sizes(self.topic)?.bytes(self.partition.id, self.partition.leader?)
+    }
+
+    pub fn reassignment(&self) -> Option<&'a Move> {
+        self.snapshot.topic_moves(&self.topic.name).iter().find(|item| item.partition == self.partition.id)
+    }
+
+    /// The worst first.
+    pub fn faults(self) -> impl Iterator<Item = TopicFault> {
+        TopicFault::ALL.into_iter().filter(move |fault| fault.affects(self.topic, self.partition, self.snapshot))
+    }
+}
+
+impl Row for PartitionRow<'_> {
+    const SORTS: &'static [&'static str] = &["partition", "leader", "isr", "end", "rate", "size"];
+
+    fn key(&self, sort: &str) -> Key<'_> {
+        match sort {
+            "leader" => self.partition.leader.into(),
+            "isr" => self.partition.in_sync().count().into(),
+            "end" => self.end().and_then(PartitionEnd::offset).into(),
+            "rate" => self.end().and_then(|end| end.rate).into(),
+            "size" => self.bytes().into(),
+            _ => self.partition.id.into(),
+        }
+    }
+
+    fn any_text(&self, test: &dyn Fn(&str) -> bool) -> bool {
+        test(&self.partition.id.to_string())
+    }
+
+    fn filters() -> Vec<(&'static str, &'static str)> {
+        let of_partitions =
+            TopicFault::ALL.into_iter().filter(|fault| !matches!(fault, TopicFault::Skewed | TopicFault::Deleting));
+        of_partitions.map(|fault| (fault.key(), fault.label())).collect()
+    }
+
+    fn shows(&self, filter: &str) -> bool {
+        self.faults().any(|fault| fault.key() == filter)
+    }
+}

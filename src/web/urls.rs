@@ -1,0 +1,117 @@
+//! Every link to a page is made here, so that each has the context path and users' text stays text.
+
+use std::fmt::Display;
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+use super::assets;
+use crate::model::BrokerId;
+
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+
+#[derive(Debug, Clone)]
+pub struct Urls {
+    context: String,
+}
+
+/// The links within one cluster.
+#[derive(Debug, Clone)]
+pub struct ClusterUrls {
+    base: String,
+}
+
+pub fn encode(text: &str) -> impl Display {
+    utf8_percent_encode(text, RESERVED)
+}
+
+impl Urls {
+    pub fn new(context: &str) -> Self {
+        Self { context: context.to_owned() }
+    }
+
+    pub fn home(&self) -> String {
+        if self.context.is_empty() { "/".to_owned() } else { self.context.clone() }
+    }
+
+    /// `path` is one of our own and starts with a slash.
+    pub fn path(&self, path: &str) -> String {
+        format!("{}{path}", self.context)
+    }
+
+    pub fn asset(&self, file: &str) -> String {
+        format!("{}/assets/{file}?{}", self.context, *assets::VERSION)
+    }
+
+    pub fn update_cluster(&self, name: &str) -> String {
+        format!("{}/updateCluster?c={}", self.context, encode(name))
+    }
+
+    pub fn cluster(&self, name: &str) -> ClusterUrls {
+        ClusterUrls { base: format!("{}/clusters/{}", self.context, encode(name)) }
+    }
+}
+
+impl ClusterUrls {
+    pub fn overview(&self) -> String {
+        self.base.clone()
+    }
+
+    /// `path` is one of our own and starts with a slash.
+    pub fn path(&self, path: &str) -> String {
+        format!("{}{path}", self.base)
+    }
+
+    pub fn broker(&self, id: BrokerId) -> String {
+        format!("{}/brokers/{id}", self.base)
+    }
+
+    /// CMAK's form for many topics takes the path that a topic named `addPartitions` would have.
+    pub fn topic(&self, name: &str) -> String {
+        let separator = if name == "addPartitions" { "?name=" } else { "s/" };
+        format!("{}/topic{separator}{}", self.base, encode(name))
+    }
+
+    pub fn topic_form(&self, name: &str, form: &str) -> String {
+        format!("{}/topics/{}/{form}", self.base, encode(name))
+    }
+
+    pub fn group(&self, id: &str) -> String {
+        match fits_a_path(id) {
+            true => format!("{}/consumers/{id}/type/KF", self.base),
+            false => format!("{}/consumer?id={}", self.base, encode(id)),
+        }
+    }
+
+    pub fn group_topic(&self, id: &str, topic: &str) -> String {
+        match fits_a_path(id) {
+            true => format!("{}/consumers/{id}/topic/{}/type/KF", self.base, encode(topic)),
+            false => format!("{}/consumer?id={}&topic={}", self.base, encode(id), encode(topic)),
+        }
+    }
+}
+
+/// Browsers drop `..` from a path however it is written, and proxies decode or refuse `%2F`, so any id that is not plain
+/// goes in the query instead.
+fn fits_a_path(id: &str) -> bool {
+    !matches!(id, "" | "." | "..") && encode(id).to_string() == id
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn awkward_names_go_in_the_query() {
+        let urls = Urls::new("/cmak").cluster("c");
+        for (id, expected) in [
+            ("billing.v2", "/cmak/clusters/c/consumers/billing.v2/type/KF"),
+            ("", "/cmak/clusters/c/consumer?id="),
+            ("..", "/cmak/clusters/c/consumer?id=.."),
+            ("a/b #?%&+é", "/cmak/clusters/c/consumer?id=a%2Fb%20%23%3F%25%26%2B%C3%A9"),
+        ] {
+            assert_eq!(urls.group(id), expected);
+        }
+        assert_eq!(urls.topic("orders"), "/cmak/clusters/c/topics/orders");
+        assert_eq!(urls.topic("addPartitions"), "/cmak/clusters/c/topic?name=addPartitions");
+    }
+}
