@@ -57,7 +57,12 @@ pub(crate) fn fetched(artifacts: &[&str]) -> PathBuf {
     }
 
     eprintln!("Fetching {} with Maven", artifacts.join(", "));
-    let staging = tempfile::Builder::new().prefix("partial-").tempdir_in(&root).expect("create a download folder");
+    // Whatever lies here was left by an interrupted run. Its Maven may still be writing, so we use a new folder.
+    let downloads = root.join("partial");
+    let _ = fs::remove_dir_all(&downloads);
+    let staging = fs::create_dir_all(&downloads)
+        .and_then(|()| tempfile::tempdir_in(&downloads))
+        .expect("create a download folder");
     fs::write(staging.path().join("pom.xml"), pom).expect("write the pom");
     let output = Command::new("mvn")
         .args(["--batch-mode", "--quiet", "--strict-checksums", "--update-snapshots", COPY_GOAL])
