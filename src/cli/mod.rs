@@ -1,8 +1,8 @@
 //! The `cmak` command: what each subcommand does, and the life of the server's process.
 
 mod check_config;
-pub mod logging;
-pub mod pid_file;
+mod logging;
+mod pid_file;
 mod serve;
 
 use std::ffi::OsString;

@@ -1,9 +1,35 @@
 //! The life of the server's process, from loaded settings to the exit status.
 
+use std::io;
 use std::process::ExitCode;
+use std::time::Duration;
 
-use super::complain;
-use crate::settings::{Loaded, Severity};
+use tokio::net::TcpListener;
+use tokio::runtime::Runtime;
+use tokio::signal::unix::{SignalKind, signal};
+use tracing::{info, warn};
+
+use super::logging::{self, LIFECYCLE};
+use super::pid_file::{HeldPidFile, PidFileError};
+use super::{VERSION, complain};
+use crate::app::App;
+use crate::model::Address;
+use crate::settings::{Loaded, PidFile, Settings, Severity};
+
+/// How long the exit waits for blocking work, such as a host name look-up that hangs.
+const LAST_WAIT: Duration = Duration::from_secs(2);
+
+#[derive(Debug, thiserror::Error)]
+enum ServeError {
+    #[error(transparent)]
+    PidFile(#[from] PidFileError),
+    #[error("cannot listen on {address}: {source}; check http.address and http.port")]
+    Listen { address: Address, source: io::Error },
+    #[error(transparent)]
+    Start(Box<dyn std::error::Error + Send + Sync>),
+    #[error("the server failed: {0}")]
+    Io(#[from] io::Error),
+}
 
 pub fn run(loaded: Loaded) -> ExitCode {
     if !loaded.can_serve() {
@@ -12,6 +38,70 @@ pub fn run(loaded: Loaded) -> ExitCode {
         }
         return ExitCode::FAILURE;
     }
-    complain("error: this build has no web server");
-    ExitCode::FAILURE
+    let Loaded { settings, source, findings, .. } = loaded;
+    logging::start(&settings.log);
+    info!(version = VERSION, config = source, data_dir = %settings.data_dir.display(), "starting");
+    for finding in findings {
+        match finding.severity {
+            Severity::Note => info!(at = finding.place, "{}", finding.message),
+            Severity::Warning | Severity::Error => warn!(at = finding.place, "{}", finding.message),
+        }
+    }
+    match run_process(settings) {
+        Ok(()) => {
+            info!(target: LIFECYCLE, "stopped");
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            complain(format!("error: {error}"));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run_process(settings: Settings) -> Result<(), ServeError> {
+    let runtime = Runtime::new()?;
+    // Signals are caught before the pid file tells anyone where to send them.
+    let stop = runtime.block_on(async { stop_signal() })?;
+    // The file goes last, so that a script which waits for that finds the port and the data folder free.
+    let _pid_file = hold(&settings.pid_file)?;
+    let outcome = runtime.block_on(serve(settings, stop));
+    runtime.shutdown_timeout(LAST_WAIT);
+    outcome
+}
+
+async fn serve(settings: Settings, stop: impl Future<Output = ()> + Send + 'static) -> Result<(), ServeError> {
+    let address = Address { host: settings.http.address.clone(), port: settings.http.port };
+    let bound = TcpListener::bind((address.host.as_str(), address.port)).await;
+    let listener = bound.map_err(|source| ServeError::Listen { address, source })?;
+    let url = format!("http://{}{}", listener.local_addr()?, settings.http.context);
+    let app = App::start(settings).await.map_err(|error| ServeError::Start(error.into()))?;
+    info!(target: LIFECYCLE, url, "listening");
+    Ok(crate::web::serve(app, listener, stop).await?)
+}
+
+fn stop_signal() -> io::Result<impl Future<Output = ()> + Send + 'static> {
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    Ok(async move {
+        let signal = tokio::select! {
+            _ = terminate.recv() => "SIGTERM",
+            _ = interrupt.recv() => "SIGINT",
+        };
+        info!(target: LIFECYCLE, signal, "stopping");
+    })
+}
+
+fn hold(setting: &PidFile) -> Result<Option<HeldPidFile>, PidFileError> {
+    match setting {
+        PidFile::None => Ok(None),
+        PidFile::Chosen(path) => HeldPidFile::create(path).map(Some),
+        PidFile::Default(path) => match HeldPidFile::create(path) {
+            Err(error @ (PidFileError::Io { .. } | PidFileError::Foreign { .. })) => {
+                warn!(%error, "running without a pid file");
+                Ok(None)
+            }
+            outcome => outcome.map(Some),
+        },
+    }
 }

@@ -1,6 +1,7 @@
 //! The real binary, from its command line to its exit.
 
 mod commands;
+mod serving;
 
 use std::fs;
 use std::path::{Path, PathBuf};
