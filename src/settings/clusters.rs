@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 use super::reader::{self, Entry, HIDDEN, Key, Reader, quote};
 use super::report::{Effective, Finding, Severity};
 use super::{properties, text_file};
-use crate::model::{Address, AddressError, ClusterConfig, Jmx, Secret, TUNING_KEYS, ZkHosts, check_name};
+use crate::model::{
+    Address, AddressError, ClusterConfig, Jmx, Secret, SecurityProtocol, TUNING_KEYS, ZkHosts, check_name,
+};
 
 const MAX_NAME_LENGTH: usize = 250;
 /// The client properties whose values are known to be no secret.
@@ -73,6 +75,14 @@ fn cluster<'a>(
         cluster.tuning.extend(value.map(|value| (tuning.name.to_owned(), value)));
     }
     client_properties(reader, &block.key, config_dir, &mut cluster);
+    if cluster.security_protocol != SecurityProtocol::Plaintext {
+        let protocol = cluster.security_protocol.name();
+        reader.report(
+            Severity::Warning,
+            block,
+            format!("needs {protocol}, but this version connects only by PLAINTEXT"),
+        );
+    }
     cluster.jmx = jmx(reader, &block.key.join("jmx"));
     let unused =
         [reader.peek(&block.key.join("jmx")), reader.find(&key("connect")), reader.find(&key("schema-registry"))];

@@ -129,6 +129,7 @@ fn each_fault_gives_one_finding_with_its_place() {
         (cluster("properties.security.protocol = TLS"), "app.conf:2: cmak.clusters.a.properties.\"security.protocol\""),
         (cluster("properties-file = gone"), "error app.conf:2: cmak.clusters.a.properties-file is wrong: gone: the"),
         (cluster("connect.main.url = x"), "note app.conf:2: cmak.clusters.a.connect has no effect"),
+        (cluster("security-protocol = ssl"), "warning app.conf:1: cmak.clusters.a needs SSL, but"),
         (cluster("jmx.enabled = true"), "note app.conf:2: cmak.clusters.a.jmx has no effect"),
     ] {
         let text: String = text;
@@ -186,7 +187,8 @@ fn a_declared_cluster_in_full() {
                   sasl.jaas.config=M required \\\r\n  password=\"hunter2é\";\r\nssl.key.password=hunter2";
     let flags = ["-Dcmak.clusters.dev.bootstrap-servers=d", "-Dcmak.clusters.dev.properties.client.id=flag"];
     let loaded = load_files(&[("app.conf", file), ("client.properties", client)], &flags);
-    assert!(loaded.findings.iter().all(|finding| finding.severity == Severity::Note), "{:?}", loaded.findings);
+    let severities: Vec<_> = loaded.findings.iter().map(|finding| finding.severity).collect();
+    assert_eq!(severities, [Severity::Note, Severity::Warning, Severity::Warning], "{:?}", loaded.findings);
 
     let mut dev = ClusterConfig::named("dev");
     dev.bootstrap_servers = Address::parse_bootstrap("d:9092").unwrap();

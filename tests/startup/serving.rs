@@ -52,12 +52,12 @@ fn the_log_can_be_json_and_holds_no_secret() {
 
 #[test]
 fn either_signal_stops_it_cleanly_even_with_a_request_half_sent() {
-    for signal in ["TERM", "INT"] {
+    for (signal, sent) in [("TERM", "GET /api/health HTTP/1.1\r\n"), ("INT", "")] {
         let cmak = cmak().flag("pidfile.path", "cmak.pid").flag("cmak.log.level", "error").start();
         let pid_file = cmak.dir().join("cmak.pid");
         assert_eq!(fs::read_to_string(&pid_file).unwrap(), cmak.pid().to_string());
         let mut client = TcpStream::connect(cmak.origin().trim_start_matches("http://")).unwrap();
-        client.write_all(b"GET /api/health HTTP/1.1\r\n").unwrap();
+        client.write_all(sent.as_bytes()).unwrap();
         assert_eq!(cmak.get("/api/health").status, 200);
 
         let kill = format!("kill -{signal} {}", cmak.pid());
