@@ -14,6 +14,13 @@ pub struct AddCluster(pub ClusterConfig);
 /// Replaces a cluster's settings, but leaves it enabled or disabled as it is.
 pub struct UpdateCluster(pub ClusterConfig);
 
+/// Changes some of a cluster's settings. `change` is given them as they stand at that moment, so two changes made at once
+/// cannot undo each other.
+pub struct AmendCluster<F> {
+    pub cluster: String,
+    pub change: F,
+}
+
 pub struct TestConnection(pub ClusterConfig);
 
 pub struct SetEnabled {
@@ -63,6 +70,33 @@ impl Command for UpdateCluster {
             Ok(ClusterConfig { enabled: stored.enabled, ..self.0.clone() })
         })
         .await
+    }
+}
+
+impl<F, T> Command for AmendCluster<F>
+where
+    F: Fn(&ClusterConfig) -> Result<(ClusterConfig, T), Error> + Send + Sync + 'static,
+    T: Send + 'static,
+{
+    type Output = T;
+    const ACTION: &'static str = UpdateCluster::ACTION;
+    const FEATURE: Feature = UpdateCluster::FEATURE;
+    const WRITES_TO_KAFKA: bool = false;
+
+    fn cluster(&self) -> &str {
+        &self.cluster
+    }
+
+    async fn run(&self, app: &App, _: Permit) -> Result<T, Error> {
+        let mut output = None;
+        app.change(&self.cluster, |stored| {
+            let (config, said) = (self.change)(stored)?;
+            validate(&config)?;
+            output = Some(said);
+            Ok(ClusterConfig { name: stored.name.clone(), enabled: stored.enabled, ..config })
+        })
+        .await?;
+        output.ok_or(Error::Bug)
     }
 }
 

@@ -25,6 +25,8 @@ pub enum Error {
     UnknownBroker { cluster: String, broker: BrokerId },
     #[error("Group not found {group:?} for cluster {cluster}")]
     UnknownGroup { cluster: String, group: String },
+    #[error("Groups that keep their offsets in ZooKeeper are not read.")]
+    ZooKeeperGroups,
     #[error("{0}")]
     Invalid(String),
     /// There is no data to answer from.

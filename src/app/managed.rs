@@ -1,13 +1,15 @@
 //! One entry of the cluster list, and the reads that it offers.
 
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use tokio::time::timeout;
 
 use super::Error;
 use crate::cluster::{Actor, Cluster};
-use crate::model::{Cause, ClusterConfig, Config, Freshness, GroupReport, Health, Metadata, Offsets, Part, Snapshot};
+use crate::model::{
+    Cause, ClusterConfig, Config, Ends, Freshness, Group, GroupReport, Health, Metadata, Offsets, Part, Snapshot,
+};
 use crate::settings::Settings;
 
 /// The longest that a page or an API read waits for brokers, in the few places where it must ask them.
@@ -72,14 +74,25 @@ impl Managed {
     /// The snapshot's offsets. Where groups are not polled, it asks the brokers for this one, and for `also_topic`'s ends.
     pub async fn group(&self, id: &str, also_topic: Option<&str>) -> Result<GroupView, Error> {
         if self.config.poll_consumers {
-            let snapshot = self.snapshot();
-            return Ok(GroupView {
-                offsets: self.require(&snapshot.offsets)?.clone(),
-                freshness: snapshot.offsets.freshness.clone(),
-            });
+            return self.polled_groups();
         }
-        let freshness = Freshness { read_at: Some(SystemTime::now()), ..Freshness::default() };
-        Ok(GroupView { offsets: Arc::new(self.live(self.running()?.read_group(id, also_topic)).await?), freshness })
+        let freshness = start_reading();
+        let offsets = Arc::new(self.live(self.running()?.read_group(id, also_topic)).await?);
+        Ok(GroupView { offsets, freshness: freshness() })
+    }
+
+    /// The snapshot's groups. Where they are not polled, it asks the brokers for their names, and no lag is known.
+    pub async fn groups(&self) -> Result<GroupView, Error> {
+        if self.config.poll_consumers {
+            return self.polled_groups();
+        }
+        let (freshness, ends, unread) = (start_reading(), Ends::default(), Cause::from("groups are not polled"));
+        let group = |mut report: GroupReport| {
+            report.members = report.members.map_err(|_| unread.clone());
+            (report.id.clone(), Group::new(report, Err(unread.clone()), &ends, None))
+        };
+        let groups = self.list_groups().await?.into_iter().map(group).collect();
+        Ok(GroupView { offsets: Arc::new(Offsets { ends, groups }), freshness: freshness() })
     }
 
     /// Asks the brokers for their groups, without commits or members.
@@ -89,8 +102,23 @@ impl Managed {
 
     /// A topic's config to edit from. It is read now if the cluster answers, and else comes from the snapshot.
     pub async fn config_to_edit(&self, topic: &str) -> Result<Config, Error> {
-        let read = self.live(self.running()?.refresh_topic_config(topic)).await;
-        read.or_else(|error| self.snapshot().topic_config(topic).cloned().ok_or(error))
+        Ok(self.topic_config(topic).await?.0)
+    }
+
+    /// As [`Managed::config_to_edit`], with the age of the reading.
+    pub async fn topic_config(&self, topic: &str) -> Result<(Config, Freshness), Error> {
+        let freshness = start_reading();
+        let cause = match in_time(self.running()?.refresh_topic_config(topic)).await {
+            Ok(config) => return Ok((config, freshness())),
+            Err(cause) => cause,
+        };
+        let snapshot = self.snapshot();
+        let held = snapshot.configs.get().and_then(|configs| configs.topics.get(topic));
+        let held = held.ok_or_else(|| self.unavailable(cause.clone()))?;
+        let mut freshness =
+            Freshness { read_at: Some(held.read_at), problems: Vec::new(), ..snapshot.configs.freshness.clone() };
+        freshness.fail(cause, SystemTime::now());
+        Ok((held.config.clone(), freshness))
     }
 
     /// Gives a cluster that was just started a moment to answer, so that the next page has something to show.
@@ -104,12 +132,30 @@ impl Managed {
         self.actor.as_ref().map(Actor::cluster).ok_or_else(|| Error::Disabled(self.config.name.clone()))
     }
 
+    fn polled_groups(&self) -> Result<GroupView, Error> {
+        let snapshot = self.snapshot();
+        Ok(GroupView {
+            offsets: self.require(&snapshot.offsets)?.clone(),
+            freshness: snapshot.offsets.freshness.clone(),
+        })
+    }
+
     async fn live<T>(&self, read: impl Future<Output = Result<T, Cause>>) -> Result<T, Error> {
-        let late = || format!("its brokers did not answer within {LIVE_READ_LIMIT:?}").into();
-        timeout(LIVE_READ_LIMIT, read).await.unwrap_or_else(|_| Err(late())).map_err(|cause| self.unavailable(cause))
+        in_time(read).await.map_err(|cause| self.unavailable(cause))
     }
 
     fn unavailable(&self, cause: Cause) -> Error {
         Error::Unavailable { cluster: self.config.name.clone(), cause }
     }
+}
+
+async fn in_time<T>(read: impl Future<Output = Result<T, Cause>>) -> Result<T, Cause> {
+    let late = || format!("its brokers did not answer within {LIVE_READ_LIMIT:?}").into();
+    timeout(LIVE_READ_LIMIT, read).await.unwrap_or_else(|_| Err(late()))
+}
+
+/// Starts the clock on a live read. Call what it returns once the read has ended.
+fn start_reading() -> impl FnOnce() -> Freshness {
+    let (at, began) = (SystemTime::now(), Instant::now());
+    move || Freshness { read_at: Some(at), took: began.elapsed(), ..Freshness::default() }
 }

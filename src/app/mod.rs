@@ -12,7 +12,9 @@ use std::sync::Arc;
 use arc_swap::ArcSwap;
 use tokio::sync::Mutex;
 
-pub use cluster_commands::{AddCluster, DeleteCluster, MAX_CLUSTER_NAME, SetEnabled, TestConnection, UpdateCluster};
+pub use cluster_commands::{
+    AddCluster, AmendCluster, DeleteCluster, MAX_CLUSTER_NAME, SetEnabled, TestConnection, UpdateCluster,
+};
 pub use door::{Caller, Command, Permit};
 pub use error::Error;
 pub use managed::{GroupView, Managed};
