@@ -1,0 +1,281 @@
+//! A cluster's settings as they are shown and as they are given. Secrets go in and never come out.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::request::given;
+use crate::app::Error;
+use crate::model::{Address, ClusterConfig, Jmx, Secret, ZkHosts};
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ClusterSettings {
+    bootstrap_servers: Option<String>,
+    zk_hosts: Option<String>,
+    listener: Option<String>,
+    security_protocol: &'static str,
+    sasl_mechanism: Option<&'static str>,
+    read_only: bool,
+    poll_consumers: bool,
+    kafka_version: Option<String>,
+    jmx_enabled: bool,
+    jmx_ssl: bool,
+    jmx_user: Option<String>,
+    jmx_port: Option<u16>,
+    jmx_ports: BTreeMap<i32, u16>,
+    filter_consumers: bool,
+    logkafka_enabled: bool,
+    active_offset_cache_enabled: bool,
+    display_size_enabled: bool,
+    /// Only the values that were set for this cluster.
+    tuning: BTreeMap<String, i64>,
+    /// The names of the secrets that are set, such as `jaasConfig` or `properties.sasl.password`.
+    secrets: Vec<String>,
+}
+
+/// A merge patch: what is left out stays as it is or takes its default, and null clears a value or a map's entry.
+#[derive(Default, Deserialize, ToSchema)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub struct ClusterPatch {
+    /// Needed for a new cluster. It cannot be changed.
+    pub name: Option<String>,
+    /// Such as `k1:9092,k2:9092`. Give this, `zkHosts`, or both.
+    #[serde(deserialize_with = "given")]
+    bootstrap_servers: Option<Option<String>>,
+    /// Such as `zk1:2181,zk2:2181/kafka`.
+    #[serde(deserialize_with = "given")]
+    zk_hosts: Option<Option<String>>,
+    /// With `zkHosts`, the name of the brokers' listener to use.
+    #[serde(deserialize_with = "given")]
+    listener: Option<Option<String>>,
+    security_protocol: Option<String>,
+    #[serde(deserialize_with = "given")]
+    sasl_mechanism: Option<Option<String>>,
+    #[serde(deserialize_with = "given")]
+    #[schema(write_only)]
+    jaas_config: Option<Option<String>>,
+    /// Kafka client properties. Every value is treated as a secret.
+    #[schema(write_only)]
+    properties: BTreeMap<String, Option<String>>,
+    read_only: Option<bool>,
+    poll_consumers: Option<bool>,
+    #[serde(deserialize_with = "given")]
+    kafka_version: Option<Option<String>>,
+    jmx_enabled: Option<bool>,
+    jmx_ssl: Option<bool>,
+    #[serde(deserialize_with = "given")]
+    jmx_user: Option<Option<String>>,
+    #[serde(deserialize_with = "given")]
+    #[schema(write_only)]
+    jmx_pass: Option<Option<String>>,
+    #[serde(deserialize_with = "given")]
+    jmx_port: Option<Option<u16>>,
+    /// By broker id.
+    jmx_ports: BTreeMap<i32, Option<u16>>,
+    filter_consumers: Option<bool>,
+    logkafka_enabled: Option<bool>,
+    active_offset_cache_enabled: Option<bool>,
+    display_size_enabled: Option<bool>,
+    tuning: BTreeMap<String, Option<i64>>,
+}
+
+/// What became of the stored secrets that a request did not mention.
+#[derive(Debug, Default, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct SecretsOutcome {
+    secrets_kept: Vec<String>,
+    /// A new address drops them, or whoever may edit a cluster could have them sent to a server of their own.
+    secrets_dropped: Vec<String>,
+}
+
+/// Client properties that have a field of their own. Taken as plain properties, they would have no effect.
+const OWN_FIELDS: [(&str, &str); 5] = [
+    ("bootstrap.servers", "bootstrapServers"),
+    ("security.protocol", "securityProtocol"),
+    ("sasl.mechanism", "saslMechanism"),
+    ("sasl.mechanisms", "saslMechanism"),
+    ("sasl.jaas.config", "jaasConfig"),
+];
+
+impl ClusterSettings {
+    pub fn new(config: &ClusterConfig) -> Self {
+        Self {
+            bootstrap_servers: Some(Address::join(&config.bootstrap_servers)).filter(|servers| !servers.is_empty()),
+            zk_hosts: config.zk_hosts.as_ref().map(ToString::to_string),
+            listener: config.listener.clone(),
+            security_protocol: config.security_protocol.name(),
+            sasl_mechanism: config.sasl_mechanism.map(|mechanism| mechanism.name()),
+            read_only: config.read_only,
+            poll_consumers: config.poll_consumers,
+            kafka_version: config.kafka_version.clone(),
+            jmx_enabled: config.jmx.enabled,
+            jmx_ssl: config.jmx.ssl,
+            jmx_user: config.jmx.user.clone(),
+            jmx_port: config.jmx.port,
+            jmx_ports: config.jmx.ports.clone(),
+            filter_consumers: config.filter_consumers,
+            logkafka_enabled: config.logkafka_enabled,
+            active_offset_cache_enabled: config.active_offset_cache_enabled,
+            display_size_enabled: config.display_size_enabled,
+            tuning: config.tuning.clone(),
+            secrets: secret_names(config),
+        }
+    }
+}
+
+impl ClusterPatch {
+    pub fn apply(&self, stored: &ClusterConfig) -> Result<(ClusterConfig, SecretsOutcome), Error> {
+        if self.name.as_ref().is_some_and(|name| *name != stored.name) {
+            return Err(wrong("name", "a cluster cannot be renamed"));
+        }
+        let mut config = self.with_plain_settings(stored)?;
+        let moved = (&config.bootstrap_servers, &config.zk_hosts) != (&stored.bootstrap_servers, &stored.zk_hosts);
+        if moved {
+            (config.jaas_config, config.jmx.password, config.properties) = (None, None, BTreeMap::new());
+        }
+        let mut mentioned = Vec::new();
+        for (name, given, secret) in [
+            ("jaasConfig", &self.jaas_config, &mut config.jaas_config),
+            ("jmxPass", &self.jmx_pass, &mut config.jmx.password),
+        ] {
+            if let Some(value) = given {
+                *secret = value.as_ref().filter(|value| !value.is_empty()).map(Secret::new);
+                mentioned.push(name.to_owned());
+            }
+        }
+        if let Some((name, field)) = OWN_FIELDS.iter().find(|(name, _)| self.properties.contains_key(*name)) {
+            return Err(wrong(&property_name(name), format!("give it as {field}")));
+        }
+        merge(&mut config.properties, &self.properties, |value| Secret::new(value));
+        mentioned.extend(self.properties.keys().map(|name| property_name(name)));
+
+        let mut outcome = SecretsOutcome::default();
+        let unmentioned = secret_names(stored).into_iter().filter(|name| !mentioned.contains(name));
+        if moved { &mut outcome.secrets_dropped } else { &mut outcome.secrets_kept }.extend(unmentioned);
+        Ok((config, outcome))
+    }
+
+    fn with_plain_settings(&self, stored: &ClusterConfig) -> Result<ClusterConfig, Error> {
+        let text = |text: &str| Ok::<_, String>(text.to_owned());
+        let stored = stored.clone();
+        let protocol = self.security_protocol.as_deref().map(str::parse).transpose();
+        let servers = Some(stored.bootstrap_servers);
+        let mut config = ClusterConfig {
+            bootstrap_servers: read("bootstrapServers", &self.bootstrap_servers, servers, Address::parse_bootstrap)?
+                .unwrap_or_default(),
+            zk_hosts: read("zkHosts", &self.zk_hosts, stored.zk_hosts, ZkHosts::parse)?,
+            listener: read("listener", &self.listener, stored.listener, text)?,
+            security_protocol: protocol
+                .map_err(|cause| wrong("securityProtocol", cause))?
+                .unwrap_or(stored.security_protocol),
+            sasl_mechanism: read("saslMechanism", &self.sasl_mechanism, stored.sasl_mechanism, str::parse)?,
+            read_only: self.read_only.unwrap_or(stored.read_only),
+            poll_consumers: self.poll_consumers.unwrap_or(stored.poll_consumers),
+            kafka_version: read("kafkaVersion", &self.kafka_version, stored.kafka_version, text)?,
+            jmx: Jmx {
+                enabled: self.jmx_enabled.unwrap_or(stored.jmx.enabled),
+                ssl: self.jmx_ssl.unwrap_or(stored.jmx.ssl),
+                user: read("jmxUser", &self.jmx_user, stored.jmx.user, text)?,
+                port: self.jmx_port.unwrap_or(stored.jmx.port),
+                ..stored.jmx
+            },
+            filter_consumers: self.filter_consumers.unwrap_or(stored.filter_consumers),
+            logkafka_enabled: self.logkafka_enabled.unwrap_or(stored.logkafka_enabled),
+            active_offset_cache_enabled: self.active_offset_cache_enabled.unwrap_or(stored.active_offset_cache_enabled),
+            display_size_enabled: self.display_size_enabled.unwrap_or(stored.display_size_enabled),
+            ..stored
+        };
+        merge(&mut config.jmx.ports, &self.jmx_ports, |&port| port);
+        merge(&mut config.tuning, &self.tuning, |&value| value);
+        Ok(config)
+    }
+}
+
+/// A text field's new value. A blank text clears it, as null does.
+fn read<T, E: Display>(
+    field: &str,
+    given: &Option<Option<String>>,
+    stored: Option<T>,
+    parse: impl Fn(&str) -> Result<T, E>,
+) -> Result<Option<T>, Error> {
+    let Some(given) = given else { return Ok(stored) };
+    let text = given.as_deref().map(str::trim).filter(|text| !text.is_empty());
+    text.map(parse).transpose().map_err(|cause| wrong(field, cause))
+}
+
+fn merge<K: Ord + Clone, G, V>(map: &mut BTreeMap<K, V>, given: &BTreeMap<K, Option<G>>, convert: impl Fn(&G) -> V) {
+    for (key, value) in given {
+        match value {
+            Some(value) => map.insert(key.clone(), convert(value)),
+            None => map.remove(key),
+        };
+    }
+}
+
+fn secret_names(config: &ClusterConfig) -> Vec<String> {
+    let own = [("jaasConfig", &config.jaas_config), ("jmxPass", &config.jmx.password)];
+    let own = own.into_iter().filter(|(_, secret)| secret.is_some()).map(|(name, _)| name.to_owned());
+    own.chain(config.properties.keys().map(|name| property_name(name))).collect()
+}
+
+fn property_name(name: &str) -> String {
+    format!("properties.{name}")
+}
+
+fn wrong(field: &str, cause: impl Display) -> Error {
+    Error::Invalid(format!("{field}: {cause}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn apply(stored: &ClusterConfig, patch: Value) -> (ClusterConfig, SecretsOutcome) {
+        serde_json::from_value::<ClusterPatch>(patch).unwrap().apply(stored).unwrap()
+    }
+
+    fn with_everything() -> ClusterConfig {
+        let everything = json!({
+            "bootstrapServers": "k:1", "zkHosts": "z:2/kafka", "listener": "INSIDE", "securityProtocol": "SASL_SSL",
+            "saslMechanism": "PLAIN", "jaasConfig": "one", "properties": {"a": "two", "b": "three"}, "readOnly": true,
+            "pollConsumers": false, "kafkaVersion": "2.4.0", "jmxEnabled": true, "jmxSsl": true, "jmxUser": "monitor",
+            "jmxPass": "four", "jmxPort": 3, "jmxPorts": {"1": 4}, "filterConsumers": true, "logkafkaEnabled": true,
+            "activeOffsetCacheEnabled": true, "displaySizeEnabled": true, "tuning": {"offsetCacheThreadPoolSize": 5},
+        });
+        let config = apply(&ClusterConfig::named("c"), everything.clone()).0;
+        let shown = serde_json::to_value(ClusterSettings::new(&config)).unwrap();
+        for (field, value) in shown.as_object().unwrap().iter().filter(|(field, _)| *field != "secrets") {
+            assert_eq!(*value, everything[field], "{field}");
+        }
+        config
+    }
+
+    #[test]
+    fn a_patch_changes_only_what_it_mentions() {
+        let stored = with_everything();
+        let (same, outcome) = apply(&stored, json!({"bootstrapServers": " k:1 "}));
+        assert_eq!(same, stored);
+        assert_eq!(outcome.secrets_kept, ["jaasConfig", "jmxPass", "properties.a", "properties.b"]);
+
+        let mut expected = ClusterConfig { listener: None, jaas_config: None, ..stored.clone() };
+        expected.properties.remove("a");
+        assert_eq!(
+            apply(&stored, json!({"listener": null, "jaasConfig": null, "properties": {"a": null}})).0,
+            expected
+        );
+    }
+
+    #[test]
+    fn secrets_do_not_follow_a_cluster_to_a_new_address() {
+        for field in ["bootstrapServers", "zkHosts"] {
+            let (moved, outcome) = apply(&with_everything(), json!({field: "other:1", "properties": {"b": "new"}}));
+            assert_eq!(secret_names(&moved), ["properties.b"]);
+            assert_eq!(outcome.secrets_dropped, ["jaasConfig", "jmxPass", "properties.a"]);
+        }
+    }
+}

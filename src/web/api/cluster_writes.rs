@@ -1,0 +1,136 @@
+//! Adding, testing, changing and deleting clusters.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::cluster_settings::{ClusterPatch, SecretsOutcome};
+use super::clusters::Cluster;
+use super::request::{Body, Segments};
+use super::{Problem, Reply};
+use crate::app::{AddCluster, AmendCluster, App, Caller, Check, DeleteCluster, SetEnabled, TestConnection};
+use crate::model::ClusterConfig;
+
+#[derive(Serialize, ToSchema)]
+pub struct UpdatedCluster {
+    #[serde(flatten)]
+    cluster: Cluster,
+    #[serde(flatten)]
+    secrets: SecretsOutcome,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct ConnectionTest {
+    /// Whether every check passed.
+    passed: bool,
+    checks: Vec<ConnectionCheck>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct ConnectionCheck {
+    subject: String,
+    passed: bool,
+    detail: String,
+}
+
+/// Add a cluster
+///
+/// It is saved whether or not it answers.
+#[utoipa::path(post, path = "/clusters", tag = "clusters", request_body = ClusterPatch,
+    responses((status = CREATED, body = Cluster)))]
+pub async fn add_cluster(
+    State(app): State<Arc<App>>,
+    caller: Caller,
+    Body(patch): Body<ClusterPatch>,
+) -> Result<(StatusCode, Json<Cluster>), Problem> {
+    let name = patch.name.as_ref().ok_or_else(|| Problem::in_field("name", "it is required"))?;
+    app.execute(&caller, AddCluster(patch.apply(&ClusterConfig::named(name))?.0)).await?;
+    Ok((StatusCode::CREATED, Json(Cluster::new(app.cluster(name)?))))
+}
+
+/// Change some of a cluster's settings
+#[utoipa::path(patch, path = "/clusters/{cluster}", tag = "clusters", request_body = ClusterPatch,
+    responses((status = OK, body = UpdatedCluster)))]
+pub async fn update_cluster(
+    State(app): State<Arc<App>>,
+    caller: Caller,
+    Segments(cluster): Segments<String>,
+    Body(patch): Body<ClusterPatch>,
+) -> Reply<UpdatedCluster> {
+    let change = move |stored: &ClusterConfig| patch.apply(stored);
+    let secrets = app.execute(&caller, AmendCluster { cluster: cluster.clone(), change }).await?;
+    Ok(Json(UpdatedCluster { cluster: Cluster::new(app.cluster(&cluster)?), secrets }))
+}
+
+/// Forget a disabled cluster
+///
+/// Kafka is not touched.
+#[utoipa::path(delete, path = "/clusters/{cluster}", tag = "clusters", responses((status = NO_CONTENT)))]
+pub async fn delete_cluster(
+    State(app): State<Arc<App>>,
+    caller: Caller,
+    Segments(cluster): Segments<String>,
+) -> Result<StatusCode, Problem> {
+    app.execute(&caller, DeleteCluster(cluster)).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// Start polling a disabled cluster
+#[utoipa::path(post, path = "/clusters/{cluster}/enable", tag = "clusters", responses((status = OK, body = Cluster)))]
+pub async fn enable_cluster(
+    State(app): State<Arc<App>>,
+    caller: Caller,
+    Segments(cluster): Segments<String>,
+) -> Reply<Cluster> {
+    set_enabled(&app, &caller, &cluster, true).await
+}
+
+/// Stop polling a cluster
+#[utoipa::path(post, path = "/clusters/{cluster}/disable", tag = "clusters", responses((status = OK, body = Cluster)))]
+pub async fn disable_cluster(
+    State(app): State<Arc<App>>,
+    caller: Caller,
+    Segments(cluster): Segments<String>,
+) -> Reply<Cluster> {
+    set_enabled(&app, &caller, &cluster, false).await
+}
+
+/// Try settings without saving them
+#[utoipa::path(post, path = "/connection-test", tag = "clusters", request_body = ClusterPatch,
+    responses((status = OK, body = ConnectionTest)))]
+pub async fn test_new_connection(
+    State(app): State<Arc<App>>,
+    caller: Caller,
+    Body(patch): Body<ClusterPatch>,
+) -> Reply<ConnectionTest> {
+    let blank = ClusterConfig::named(patch.name.as_deref().unwrap_or_default());
+    test(&app, &caller, patch.apply(&blank)?.0).await
+}
+
+/// Try a cluster's settings, with any changes, without saving them
+#[utoipa::path(post, path = "/clusters/{cluster}/connection-test", tag = "clusters", request_body = ClusterPatch,
+    responses((status = OK, body = ConnectionTest)))]
+pub async fn test_connection(
+    State(app): State<Arc<App>>,
+    caller: Caller,
+    Segments(cluster): Segments<String>,
+    Body(patch): Body<ClusterPatch>,
+) -> Reply<ConnectionTest> {
+    test(&app, &caller, patch.apply(&app.cluster(&cluster)?.config)?.0).await
+}
+
+async fn set_enabled(app: &Arc<App>, caller: &Caller, cluster: &str, enabled: bool) -> Reply<Cluster> {
+    app.execute(caller, SetEnabled { cluster: cluster.to_owned(), enabled }).await?;
+    Ok(Json(Cluster::new(app.cluster(cluster)?)))
+}
+
+async fn test(app: &Arc<App>, caller: &Caller, config: ClusterConfig) -> Reply<ConnectionTest> {
+    let checks = app.execute(caller, TestConnection(config)).await?;
+    let check = |Check { subject, passed, detail }| ConnectionCheck { subject, passed, detail };
+    let passed = checks.iter().all(|check| check.passed);
+    Ok(Json(ConnectionTest { passed, checks: checks.into_iter().map(check).collect() }))
+}

@@ -1,0 +1,179 @@
+//! Reading clusters.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::State;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::Reply;
+use super::cluster_settings::ClusterSettings;
+use super::freshness::Freshness;
+use super::paging::{ListQuery, Page, select};
+use super::request::Segments;
+use crate::app::{App, Managed};
+use crate::model::{self, Level, Mode, Snapshot, metadata_version_name};
+use crate::web::extract::Params;
+use crate::web::rows::ClusterRow;
+
+type Query = ListQuery<ClusterRow>;
+
+#[derive(Serialize, ToSchema)]
+pub struct ClusterList {
+    clusters: Vec<ClusterSummary>,
+    page: Page,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct ClusterSummary {
+    name: String,
+    address: String,
+    enabled: bool,
+    /// It comes from the config file, and can be changed only there.
+    declared: bool,
+    /// `disabled`, `healthy`, `connecting`, `degraded`, `critical` or `unreachable`.
+    status: &'static str,
+    /// The worst first.
+    faults: Vec<Fault>,
+    live_brokers: Option<usize>,
+    topic_count: Option<usize>,
+    partition_count: Option<usize>,
+    /// Null where groups are not polled.
+    group_count: Option<usize>,
+    freshness: Freshness,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Cluster {
+    #[serde(flatten)]
+    summary: ClusterSummary,
+    cluster_id: Option<String>,
+    /// `kraft` or `zookeeper`.
+    mode: Option<&'static str>,
+    /// The controller in ZooKeeper mode, or the leader of the KRaft quorum.
+    controller: Option<i32>,
+    metadata_version: Option<MetadataVersion>,
+    quorum: Option<Quorum>,
+    /// Why a KRaft cluster's quorum is unknown.
+    quorum_error: Option<String>,
+    settings: ClusterSettings,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Fault {
+    /// Also the value of `show` that lists what has this fault.
+    kind: &'static str,
+    /// `notice`, `warning` or `critical`.
+    level: &'static str,
+    count: usize,
+    headline: String,
+}
+
+#[derive(Serialize, ToSchema)]
+struct MetadataVersion {
+    level: i16,
+    /// Such as `3.9-IV0`. Null for a level that is newer than this version of cmak.
+    name: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct Quorum {
+    leader: Option<i32>,
+    epoch: i32,
+    high_watermark: i64,
+    members: Vec<QuorumMember>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct QuorumMember {
+    id: i32,
+    voter: bool,
+    log_end: Option<i64>,
+    /// Records behind the leader.
+    lag: Option<i64>,
+}
+
+/// List the clusters, trouble first
+#[utoipa::path(get, path = "/clusters", tag = "clusters", params(Query), responses((status = OK, body = ClusterList)))]
+pub async fn list_clusters(State(app): State<Arc<App>>, params: Params) -> Reply<ClusterList> {
+    let (rows, page) = select(&params, ClusterRow::all(&app))?;
+    Ok(Json(ClusterList { clusters: rows.iter().map(ClusterSummary::new).collect(), page }))
+}
+
+/// Get a cluster's health, controller and settings
+#[utoipa::path(get, path = "/clusters/{cluster}", tag = "clusters", responses((status = OK, body = Cluster)))]
+pub async fn get_cluster(State(app): State<Arc<App>>, Segments(cluster): Segments<String>) -> Reply<Cluster> {
+    Ok(Json(Cluster::new(app.cluster(&cluster)?)))
+}
+
+fn level_name(level: Level) -> &'static str {
+    match level {
+        Level::Fine => "fine",
+        Level::Notice => "notice",
+        Level::Warning => "warning",
+        Level::Critical => "critical",
+    }
+}
+
+impl ClusterSummary {
+    fn new(row: &ClusterRow) -> Self {
+        let fault = |fault: &model::Fault| Fault {
+            kind: fault.kind.key(),
+            level: level_name(fault.kind.level()),
+            count: fault.count,
+            headline: fault.headline(),
+        };
+        Self {
+            name: row.managed.name().to_owned(),
+            address: row.address(),
+            enabled: row.managed.config.enabled,
+            declared: row.managed.declared,
+            status: row.health.status.label(),
+            faults: row.health.faults.iter().map(fault).collect(),
+            live_brokers: row.live_brokers(),
+            topic_count: row.topics(),
+            partition_count: row.partitions(),
+            group_count: row.groups(),
+            freshness: Freshness::of_all(&row.managed, &row.snapshot),
+        }
+    }
+}
+
+impl Cluster {
+    pub fn new(managed: Arc<Managed>) -> Self {
+        let row = ClusterRow::new(managed);
+        let snapshot: &Snapshot = &row.snapshot;
+        let (mode, level, quorum) = match snapshot.control.get().map(|control| &control.mode) {
+            None => (None, None, None),
+            Some(Mode::ZooKeeper) => (Some("zookeeper"), None, None),
+            Some(Mode::Kraft { metadata_version, quorum }) => (Some("kraft"), *metadata_version, Some(quorum.as_ref())),
+        };
+        Self {
+            summary: ClusterSummary::new(&row),
+            cluster_id: snapshot.metadata.get().and_then(|metadata| metadata.cluster_id.clone()),
+            mode,
+            controller: snapshot.controller(),
+            metadata_version: level.map(|level| MetadataVersion { level, name: metadata_version_name(level) }),
+            quorum: quorum.and_then(Result::ok).map(Quorum::new),
+            quorum_error: quorum.and_then(Result::err).map(ToString::to_string),
+            settings: ClusterSettings::new(&row.managed.config),
+        }
+    }
+}
+
+impl Quorum {
+    fn new(quorum: &model::Quorum) -> Self {
+        let member = |&model::QuorumMember { id, voter, log_end, lag }| QuorumMember { id, voter, log_end, lag };
+        Self {
+            leader: quorum.leader,
+            epoch: quorum.epoch,
+            high_watermark: quorum.high_watermark,
+            members: quorum.members.iter().map(member).collect(),
+        }
+    }
+}

@@ -1,0 +1,283 @@
+//! Reading groups and their lag.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::State;
+use serde::Serialize;
+use utoipa::{IntoParams, ToSchema};
+
+use super::freshness::Freshness;
+use super::paging::{ListQuery, Page, select};
+use super::request::Segments;
+use super::{Problem, Reply};
+use crate::app::{App, Error};
+use crate::model::{self, Ends, Lag, PartitionLag};
+use crate::web::extract::Params;
+
+type Query = ListQuery<&'static model::Group>;
+
+/// What a group's route takes besides its id.
+#[derive(IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Scope {
+    /// Only this topic, whether or not the group reads it.
+    topic: Option<String>,
+    /// `KF`, the default, for a group that is kept in Kafka. `ZK` groups are not read.
+    r#type: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct GroupList {
+    groups: Vec<GroupSummary>,
+    page: Page,
+    freshness: Freshness,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct GroupSummary {
+    id: String,
+    /// `KF`: the group is kept in Kafka.
+    r#type: &'static str,
+    /// `classic`, `consumer` (KIP-848), `share`, `streams`, or another protocol's name, such as `connect`.
+    protocol: String,
+    /// Kafka's word, such as `Stable` or `Empty`.
+    state: Option<String>,
+    assignor: Option<String>,
+    coordinator: Option<i32>,
+    member_count: Option<usize>,
+    /// Why its members are unknown.
+    members_error: Option<String>,
+    /// Why its commits are unknown.
+    commits_error: Option<String>,
+    #[serde(flatten)]
+    total: LagTotal,
+    /// Always null: it is not computed.
+    effective_lag: Option<i64>,
+    /// Always null: it is not computed.
+    status: Option<&'static str>,
+    topics: Vec<GroupTopic>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Group {
+    #[serde(flatten)]
+    summary: GroupSummary,
+    members: Option<Vec<Member>>,
+    /// Every partition of its topics, also those with neither commit nor owner.
+    partitions: Vec<Position>,
+    freshness: Freshness,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct LagTotal {
+    /// The total, unless part of it is unknown or there is nothing to add up.
+    lag: Option<i64>,
+    lag_parts: LagParts,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct LagParts {
+    /// The lag of the counted partitions.
+    sum: i64,
+    counted: usize,
+    /// Partitions whose commit or end could not be read.
+    unknown: usize,
+    /// Partitions whose commit lies beyond the end. They stay out of the sum, which they would wrongly lower.
+    beyond_end: usize,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct GroupTopic {
+    topic: String,
+    #[serde(flatten)]
+    total: LagTotal,
+    /// The share of the topic's partitions that have an owner, rounded down.
+    covered_percent: Option<usize>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct Member {
+    id: String,
+    instance_id: Option<String>,
+    client_id: String,
+    host: String,
+    /// Partitions by topic. Null if it is in a format that cannot be read.
+    assignment: Option<BTreeMap<String, Vec<i32>>>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct Position {
+    topic: String,
+    partition: i32,
+    committed: Option<i64>,
+    end: Option<i64>,
+    /// Kafka's own figure: the end less the commit. Null where there is no commit.
+    lag: Option<i64>,
+    /// The commit lies beyond the end, so the lag is negative.
+    beyond_end: bool,
+    /// Why the lag is unknown.
+    lag_error: Option<String>,
+    /// Always null: it is not computed.
+    effective_lag: Option<i64>,
+    /// Always null: it is not computed.
+    time_lag_seconds: Option<f64>,
+    /// The id of one of the members.
+    owner: Option<String>,
+}
+
+/// List the groups, idle ones too
+///
+/// Where groups are not polled, the brokers are asked for their names, and the lag is null.
+#[utoipa::path(get, path = "/clusters/{cluster}/groups", tag = "groups", params(Query),
+    responses((status = OK, body = GroupList)))]
+pub async fn list_groups(
+    State(app): State<Arc<App>>,
+    Segments(cluster): Segments<String>,
+    params: Params,
+) -> Reply<GroupList> {
+    let view = app.enabled_cluster(&cluster)?.groups().await?;
+    let (rows, page) = select(&params, view.offsets.groups.values())?;
+    let groups = rows.into_iter().map(|group| GroupSummary::new(group, None, &view.offsets.ends)).collect();
+    Ok(Json(GroupList { groups, page, freshness: Freshness::new([("offsets", &view.freshness)]) }))
+}
+
+/// Get a group's members, commits and lag
+#[utoipa::path(get, path = "/clusters/{cluster}/groups/{group}", tag = "groups", params(Scope),
+    responses((status = OK, body = Group)))]
+pub async fn get_group(
+    State(app): State<Arc<App>>,
+    Segments((cluster, id)): Segments<(String, String)>,
+    params: Params,
+) -> Reply<Group> {
+    read(&app, &cluster, &id, Scope::new(&params)).await
+}
+
+/// Get a group whose id a path cannot carry
+#[utoipa::path(get, path = "/clusters/{cluster}/group", tag = "groups",
+    params(("id" = String, Query, description = "The group's id, which may be empty"), Scope),
+    responses((status = OK, body = Group)))]
+pub async fn find_group(
+    State(app): State<Arc<App>>,
+    Segments(cluster): Segments<String>,
+    params: Params,
+) -> Reply<Group> {
+    let id = params.get("id").ok_or_else(|| Problem::in_field("id", "it is required"))?;
+    read(&app, &cluster, id, Scope::new(&params)).await
+}
+
+async fn read(app: &App, cluster: &str, id: &str, scope: Scope) -> Reply<Group> {
+    let managed = app.enabled_cluster(cluster)?;
+    match scope.r#type.map(|kind| kind.to_ascii_uppercase()).as_deref() {
+        None | Some("KF") => {}
+        Some("ZK") => return Err(Error::ZooKeeperGroups.into()),
+        Some(_) => return Err(Problem::in_field("type", "expected KF or ZK")),
+    }
+    let only = scope.topic.as_deref();
+    let view = managed.group(id, only).await?;
+    let Some(group) = view.offsets.groups.get(id) else {
+        // A poll that missed a broker cannot tell that a group does not exist.
+        managed.require_current(&view.freshness)?;
+        let cluster = cluster.to_owned();
+        return Err(Problem::from(match view.freshness.problems.first() {
+            Some(problem) => Error::Unavailable { cluster, cause: problem.to_string().into() },
+            None => Error::UnknownGroup { cluster, group: id.to_owned() },
+        }));
+    };
+    let ends = &view.offsets.ends;
+    if let Some(topic) = only.filter(|&topic| group.topic(topic).is_none() && !ends.topics.contains_key(topic)) {
+        return Err(Error::unknown_topic(cluster, topic).into());
+    }
+    let summary = GroupSummary::new(group, only, ends);
+    let partitions = summary.topics.iter().flat_map(|topic| group.partitions(&topic.topic, ends));
+    Ok(Json(Group {
+        partitions: partitions.map(Position::new).collect(),
+        summary,
+        members: group.report.members.as_ref().ok().map(|members| members.iter().map(Member::new).collect()),
+        freshness: Freshness::new([("offsets", &view.freshness)]),
+    }))
+}
+
+impl Scope {
+    fn new(params: &Params) -> Self {
+        let get = |name| params.get(name).filter(|value| !value.is_empty()).map(str::to_owned);
+        Self { topic: get("topic"), r#type: get("type") }
+    }
+}
+
+impl GroupSummary {
+    /// With `only`, the lag is that of one topic.
+    fn new(group: &model::Group, only: Option<&str>, ends: &Ends) -> Self {
+        let report = &group.report;
+        let topic = |name: &str, total: model::LagTotal, covered_percent| GroupTopic {
+            topic: name.to_owned(),
+            total: total.into(),
+            covered_percent,
+        };
+        let (total, topics) = match only.map(|name| (name, group.summarise(name, ends))) {
+            Some((name, (total, covered_percent))) => (total, vec![topic(name, total, covered_percent)]),
+            None => {
+                (group.total, group.topics.iter().map(|one| topic(&one.name, one.total, one.covered_percent)).collect())
+            }
+        };
+        Self {
+            id: report.id.to_string(),
+            r#type: "KF",
+            protocol: report.kind.label().to_owned(),
+            state: report.state.as_deref().map(str::to_owned),
+            assignor: report.assignor.clone(),
+            coordinator: report.coordinator,
+            member_count: report.members.as_ref().ok().map(Vec::len),
+            members_error: report.members.as_ref().err().map(ToString::to_string),
+            commits_error: group.commits_error.as_deref().map(str::to_owned),
+            total: total.into(),
+            effective_lag: None,
+            status: None,
+            topics,
+        }
+    }
+}
+
+impl From<model::LagTotal> for LagTotal {
+    fn from(total: model::LagTotal) -> Self {
+        let model::LagTotal { sum, counted, unknown, beyond_end } = total;
+        Self { lag: total.exact(), lag_parts: LagParts { sum, counted, unknown, beyond_end } }
+    }
+}
+
+impl Member {
+    fn new(member: &model::Member) -> Self {
+        let topic = |(topic, partitions): &(model::Name, Vec<i32>)| (topic.to_string(), partitions.clone());
+        Self {
+            id: member.id.clone(),
+            instance_id: member.instance_id.clone(),
+            client_id: member.client_id.clone(),
+            host: member.host.clone(),
+            assignment: member.assignment.as_ref().map(|topics| topics.iter().map(topic).collect()),
+        }
+    }
+}
+
+impl Position {
+    fn new(row: PartitionLag<'_>) -> Self {
+        Self {
+            topic: row.topic.to_owned(),
+            partition: row.partition,
+            committed: row.committed,
+            end: row.end,
+            lag: row.lag.figure(),
+            beyond_end: matches!(row.lag, Lag::BeyondEnd(_)),
+            lag_error: if let Lag::Unknown(cause) = &row.lag { Some(cause.to_string()) } else { None },
+            effective_lag: None,
+            time_lag_seconds: None,
+            owner: row.owner.map(|member| member.id.clone()),
+        }
+    }
+}

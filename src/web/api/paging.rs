@@ -1,0 +1,63 @@
+//! Lists: the parameters that choose a page, and what a reply says about it.
+
+use std::marker::PhantomData;
+
+use serde::Serialize;
+use utoipa::openapi::path::{Parameter, ParameterBuilder, ParameterIn};
+use utoipa::openapi::{ObjectBuilder, Required, Type};
+use utoipa::{IntoParams, ToSchema};
+
+use super::Problem;
+use crate::web::extract::Params;
+use crate::web::list::{DEFAULT_SIZE, MAX_SIZE, Row, Selection};
+
+/// Where a page lies in its list.
+#[derive(Serialize, ToSchema)]
+pub struct Page {
+    /// From 1.
+    number: usize,
+    size: usize,
+    pages: usize,
+    /// The rows on all pages together.
+    matching: usize,
+    /// The rows before any search or filter.
+    all: usize,
+}
+
+/// Describes the query of a list of `R` in the OpenAPI document.
+pub struct ListQuery<R>(PhantomData<R>);
+
+pub fn select<R: Row>(params: &Params, rows: impl IntoIterator<Item = R>) -> Result<(Vec<R>, Page), Problem> {
+    let (selection, complaints) = Selection::parse::<R>(params, "");
+    if !complaints.is_empty() {
+        return Err(Problem::invalid(complaints.join(". ")));
+    }
+    let (slice, size) = (selection.apply(rows), selection.size);
+    let pages = slice.matching.div_ceil(size);
+    Ok((slice.rows, Page { number: selection.page, size, pages, matching: slice.matching, all: slice.all }))
+}
+
+impl<R: Row> IntoParams for ListQuery<R> {
+    fn into_params(_: impl Fn() -> Option<ParameterIn>) -> Vec<Parameter> {
+        let text = || ObjectBuilder::new().schema_type(Type::String);
+        let choice = |values: &[&'static str]| text().enum_values(Some(values.iter().copied()));
+        let number = |default: usize| {
+            ObjectBuilder::new().schema_type(Type::Integer).minimum(Some(1)).default(Some(default.into()))
+        };
+        let filters: Vec<_> = R::filters().into_iter().map(|(key, _)| key).collect();
+        let all = [
+            ("q", "Words that a row must all hold, in any case", text()),
+            ("show", "A filter", choice(&filters)),
+            ("sort", "Unknown values sort last in either order", choice(R::SORTS)),
+            ("order", "The order of the sort", choice(&["asc", "desc"])),
+            ("page", "A page past the end is empty", number(1)),
+            ("size", "Rows on a page", number(DEFAULT_SIZE).maximum(Some(MAX_SIZE))),
+        ];
+        let offered = all.into_iter().filter(|(name, ..)| *name != "show" || !filters.is_empty());
+        let parameter = |(name, description, schema): (&str, &str, ObjectBuilder)| {
+            let builder = ParameterBuilder::new().name(name).parameter_in(ParameterIn::Query).required(Required::False);
+            builder.description(Some(description)).schema(Some(schema)).build()
+        };
+        offered.map(parameter).collect()
+    }
+}

@@ -1,0 +1,85 @@
+//! Errors, as RFC 9457 has them.
+
+use axum::Json;
+use axum::http::{Method, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::app::{ClusterError, Error};
+
+pub const CONTENT_TYPE: &str = "application/problem+json";
+
+/// An error, by RFC 9457.
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Problem {
+    /// The name of the HTTP status.
+    title: &'static str,
+    status: u16,
+    /// A fixed word for programs, such as `unknown-topic`.
+    code: &'static str,
+    detail: String,
+    /// The field or parameter at fault.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    field: Option<String>,
+}
+
+impl Problem {
+    pub fn new(status: StatusCode, code: &'static str, detail: impl Into<String>) -> Self {
+        let title = status.canonical_reason().unwrap_or_default();
+        Self { title, status: status.as_u16(), code, detail: detail.into(), field: None }
+    }
+
+    pub fn invalid(detail: impl Into<String>) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, "invalid", detail)
+    }
+
+    pub fn in_field(field: &str, cause: impl ToString) -> Self {
+        Self { field: Some(field.to_owned()), ..Self::invalid(format!("{field}: {}", cause.to_string())) }
+    }
+}
+
+impl From<Error> for Problem {
+    fn from(error: Error) -> Self {
+        let (status, code) = match &error {
+            Error::Invalid(_) => (StatusCode::BAD_REQUEST, "invalid"),
+            Error::Cluster(ClusterError::Rejected(_)) => (StatusCode::BAD_REQUEST, "rejected"),
+            Error::FeatureDisabled(_) => (StatusCode::FORBIDDEN, "feature-disabled"),
+            Error::ReadOnly(_) => (StatusCode::FORBIDDEN, "read-only"),
+            Error::Declared(_) => (StatusCode::FORBIDDEN, "declared"),
+            Error::UnknownCluster(_) => (StatusCode::NOT_FOUND, "unknown-cluster"),
+            Error::UnknownBroker { .. } => (StatusCode::NOT_FOUND, "unknown-broker"),
+            Error::UnknownGroup { .. } => (StatusCode::NOT_FOUND, "unknown-group"),
+            Error::Cluster(ClusterError::UnknownTopic { .. }) => (StatusCode::NOT_FOUND, "unknown-topic"),
+            Error::Disabled(_) => (StatusCode::CONFLICT, "disabled"),
+            Error::AlreadyEnabled(_) | Error::StillEnabled(_) => (StatusCode::CONFLICT, "enabled"),
+            Error::ClusterExists(_) | Error::Cluster(ClusterError::TopicExists(_)) => (StatusCode::CONFLICT, "exists"),
+            Error::Cluster(ClusterError::Changed { .. }) => (StatusCode::CONFLICT, "changed"),
+            Error::Cluster(ClusterError::DeletionDisabled) => (StatusCode::CONFLICT, "deletion-disabled"),
+            Error::Store(_) => (StatusCode::INTERNAL_SERVER_ERROR, "not-saved"),
+            Error::Bug => (StatusCode::INTERNAL_SERVER_ERROR, "bug"),
+            Error::ZooKeeperGroups => (StatusCode::NOT_IMPLEMENTED, "unsupported"),
+            Error::Unavailable { .. } | Error::Cluster(ClusterError::Unreachable(_)) => {
+                (StatusCode::SERVICE_UNAVAILABLE, "unavailable")
+            }
+            Error::Cluster(ClusterError::OutcomeUnknown(_)) => (StatusCode::GATEWAY_TIMEOUT, "outcome-unknown"),
+        };
+        Self::new(status, code, error.to_string())
+    }
+}
+
+impl IntoResponse for Problem {
+    fn into_response(self) -> Response {
+        let status = StatusCode::from_u16(self.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+        (status, [(header::CONTENT_TYPE, CONTENT_TYPE)], Json(self)).into_response()
+    }
+}
+
+pub async fn unknown_route() -> Problem {
+    Problem::new(StatusCode::NOT_FOUND, "unknown-route", "There is no such route; openapi.json lists them all.")
+}
+
+pub async fn wrong_method(method: Method) -> Problem {
+    let detail = format!("This route does not take {method}; the Allow header says what it takes.");
+    Problem::new(StatusCode::METHOD_NOT_ALLOWED, "wrong-method", detail)
+}

@@ -1,0 +1,127 @@
+//! Path values and JSON bodies, refused with a problem when they are wrong.
+
+use std::sync::Arc;
+
+use axum::body::Bytes;
+use axum::extract::{FromRequest, FromRequestParts, Path, Request};
+use axum::http::StatusCode;
+use axum::http::request::Parts;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer};
+
+use super::Problem;
+use crate::app::App;
+
+/// The values in the path.
+pub struct Segments<T>(pub T);
+
+/// A JSON object, whatever the Content-Type says, so that a plain `curl -d` works. No body counts as `{}`.
+pub struct Body<T>(pub T);
+
+impl<T: DeserializeOwned + Send, S: Send + Sync> FromRequestParts<S> for Segments<T> {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Problem> {
+        let path = Path::from_request_parts(parts, state).await;
+        path.map(|Path(values)| Self(values)).map_err(|rejection| Problem::invalid(rejection.body_text()))
+    }
+}
+
+impl<T: DeserializeOwned> FromRequest<Arc<App>> for Body<T> {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, app: &Arc<App>) -> Result<Self, Problem> {
+        let bytes = Bytes::from_request(request, app).await.map_err(|rejection| match rejection.status() {
+            StatusCode::PAYLOAD_TOO_LARGE => {
+                let detail = format!("The body is longer than {} bytes.", app.settings().http.max_body_bytes);
+                Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "too-large", detail)
+            }
+            _ => Problem::invalid(rejection.body_text()),
+        })?;
+        parse(&bytes).map(Self)
+    }
+}
+
+/// With `#[serde(default)]`, tells a field that is left out, `None`, from one that is null.
+pub fn given<'de, T: Deserialize<'de>, D: Deserializer<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
+    T::deserialize(deserializer).map(Some)
+}
+
+fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T, Problem> {
+    let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
+    let body = match body.trim_ascii_start().first() {
+        None => b"{}",
+        Some(b'{') => body,
+        Some(_) => return Err(Problem::invalid("The body must be a JSON object.")),
+    };
+    let malformed = |error: &serde_json::Error| Problem::invalid(format!("The body is not valid JSON: {error}."));
+    let mut reader = serde_json::Deserializer::from_slice(body);
+    let value = serde_path_to_error::deserialize(&mut reader).map_err(|error| match error.inner().is_data() {
+        true => wrong_field(&error.path().to_string(), error.inner()),
+        false => malformed(error.inner()),
+    })?;
+    reader.end().map_err(|error| malformed(&error))?;
+    Ok(value)
+}
+
+/// Serde's messages quote the value, which may be a password, so only what they expected is passed on.
+fn wrong_field(path: &str, error: &serde_json::Error) -> Problem {
+    let message = error.to_string();
+    let message = message.rsplit_once(" at line ").map_or(&*message, |(message, _)| message);
+    for (start, cause) in [("missing field `", "it is required"), ("duplicate field `", "it is given twice")] {
+        if let Some(name) = message.strip_prefix(start) {
+            return Problem::in_field(format!("{path}.{name}").trim_matches(['.', '`']), cause);
+        }
+    }
+    let expected = match message.rsplit_once(", expected ").map_or("another value", |(_, expected)| expected) {
+        "i16" => "a whole number of 16 bits",
+        "u16" => "a whole number up to 65535",
+        "i32" => "a whole number of 32 bits",
+        "i64" => "a whole number of 64 bits",
+        "a sequence" => "an array",
+        other if other == "a map" || other.starts_with("struct ") => "an object",
+        other => other,
+    };
+    let unknown = if message.starts_with("unknown field") { "there is no such field; " } else { "" };
+    Problem::in_field(path, format!("{unknown}expected {expected}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use super::*;
+
+    #[derive(Debug, Deserialize, PartialEq)]
+    #[serde(deny_unknown_fields)]
+    struct Example {
+        count: i32,
+        map: Option<BTreeMap<String, String>>,
+    }
+
+    #[test]
+    fn a_file_saved_on_windows_reads_like_a_clean_one() {
+        assert_eq!(parse::<Example>(b"\xef\xbb\xbf {\r\n\"count\": 1}\r\n").unwrap(), Example { count: 1, map: None });
+    }
+
+    #[test]
+    fn errors_name_the_field_and_never_its_value() {
+        let deep = format!(r#"{{"map": {}"#, "[".repeat(10_000));
+        for (body, expected) in [
+            ("", "count: it is required"),
+            ("[1]", "The body must be a JSON object."),
+            (r#"{"count": 1, "count": 2}"#, "count: it is given twice"),
+            (r#"{"count": "secret, expected secret at line 1"}"#, "count: expected a whole number of 32 bits"),
+            (r#"{"count": 4294967296}"#, "count: expected a whole number of 32 bits"),
+            (r#"{"map": "secret"}"#, "map: expected an object"),
+            (r#"{"map": {"password": 1234}}"#, "map.password: expected a string"),
+            (r#"{"cuont": "secret"}"#, "cuont: there is no such field; expected `count` or `map`"),
+            (r#"{"count": secret}"#, "The body is not valid JSON: expected value at line 1 column 11."),
+            (r#"{"count": 1} secret"#, "The body is not valid JSON: trailing characters at line 1 column 14."),
+            (&deep, "map: expected an object"),
+        ] {
+            let problem = serde_json::to_value(parse::<Example>(body.as_bytes()).unwrap_err()).unwrap();
+            assert_eq!(problem["detail"], expected);
+        }
+    }
+}

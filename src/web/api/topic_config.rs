@@ -1,0 +1,164 @@
+//! Reading and editing a topic's config.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::State;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::freshness::Freshness;
+use super::request::{Body, Segments};
+use super::topic_writes::Applied;
+use super::{Reply, topics};
+use crate::app::{App, Caller, ConfigEdit, EditTopicConfig, PreviewTopicConfig};
+use crate::model::{self, ConfigSource};
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct TopicConfig {
+    /// Changes when an override does.
+    read_version: i32,
+    /// Every key, by name.
+    entries: Vec<DescribedEntry>,
+    freshness: Freshness,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct DescribedEntry {
+    name: String,
+    #[serde(flatten)]
+    setting: Setting,
+    /// Brokers never send such a key's value.
+    sensitive: bool,
+    read_only: bool,
+    /// Such as `long` or `list`. Brokers give this and `help` from Kafka 2.6.
+    r#type: Option<&'static str>,
+    help: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Setting {
+    value: Option<String>,
+    /// `topic` for an override, else `broker`, `cluster-default`, `broker-file`, `default` or `unknown`.
+    source: &'static str,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct ConfigPatch {
+    /// The keys to touch: a value sets an override and null removes it. Others are left alone.
+    configs: BTreeMap<String, Option<String>>,
+    /// Refuses the edit if the config no longer has this version.
+    read_version: Option<i32>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct ConfigChanges {
+    changes: Vec<ConfigChange>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct EditedConfig {
+    #[serde(flatten)]
+    changes: ConfigChanges,
+    #[serde(flatten)]
+    applied: Applied,
+}
+
+#[derive(Serialize, ToSchema)]
+struct ConfigChange {
+    name: String,
+    before: Option<Setting>,
+    /// Null when the override is removed, and for a sensitive key.
+    after: Option<String>,
+    removed: bool,
+}
+
+/// Get a topic's config, with the source of each value
+///
+/// It is read from a broker now. If none answers within two seconds, the last reading is given as stale.
+#[utoipa::path(get, path = "/clusters/{cluster}/topics/{topic}/config", tag = "topics",
+    responses((status = OK, body = TopicConfig)))]
+pub async fn get_topic_config(
+    State(app): State<Arc<App>>,
+    Segments((cluster, topic)): Segments<(String, String)>,
+) -> Reply<TopicConfig> {
+    let managed = app.enabled_cluster(&cluster)?;
+    topics::find(&managed, &managed.snapshot(), &topic)?;
+    let (config, freshness) = managed.topic_config(&topic).await?;
+    let snapshot = managed.snapshot();
+    let entries = config.entries().iter().map(|entry| {
+        let help = snapshot.configs.get().and_then(|configs| configs.help.get(&entry.name));
+        DescribedEntry {
+            name: entry.name.to_string(),
+            setting: Setting::new(entry),
+            sensitive: entry.sensitive,
+            read_only: entry.read_only,
+            r#type: help.map(|help| help.kind),
+            help: help.map(|help| help.text.clone()),
+        }
+    });
+    let freshness = Freshness::new([("topic configs", &freshness)]);
+    Ok(Json(TopicConfig { read_version: config.read_version(), entries: entries.collect(), freshness }))
+}
+
+/// Set or remove some of a topic's overrides
+#[utoipa::path(patch, path = "/clusters/{cluster}/topics/{topic}/config", tag = "topics", request_body = ConfigPatch,
+    responses((status = OK, body = EditedConfig)))]
+pub async fn edit_topic_config(
+    State(app): State<Arc<App>>,
+    caller: Caller,
+    Segments((cluster, topic)): Segments<(String, String)>,
+    Body(patch): Body<ConfigPatch>,
+) -> Reply<EditedConfig> {
+    let (changes, applied) = app.execute(&caller, patch.into_command(cluster, topic)).await?;
+    Ok(Json(EditedConfig { changes: ConfigChanges::new(changes), applied: applied.into() }))
+}
+
+/// Have Kafka check an edit, and see what it would change
+#[utoipa::path(post, path = "/clusters/{cluster}/topics/{topic}/config/preview", tag = "topics",
+    request_body = ConfigPatch, responses((status = OK, body = ConfigChanges)))]
+pub async fn preview_topic_config(
+    State(app): State<Arc<App>>,
+    caller: Caller,
+    Segments((cluster, topic)): Segments<(String, String)>,
+    Body(patch): Body<ConfigPatch>,
+) -> Reply<ConfigChanges> {
+    let changes = app.execute(&caller, PreviewTopicConfig(patch.into_command(cluster, topic))).await?;
+    Ok(Json(ConfigChanges::new(changes)))
+}
+
+impl ConfigPatch {
+    fn into_command(self, cluster: String, topic: String) -> EditTopicConfig {
+        EditTopicConfig { cluster, edit: ConfigEdit { topic, wanted: self.configs, read_version: self.read_version } }
+    }
+}
+
+impl ConfigChanges {
+    fn new(changes: Vec<model::ConfigChange>) -> Self {
+        let change = |model::ConfigChange { name, before, after }| ConfigChange {
+            name,
+            removed: after.is_none(),
+            after: after.filter(|_| !before.as_ref().is_some_and(|entry| entry.sensitive)),
+            before: before.as_ref().map(Setting::new),
+        };
+        Self { changes: changes.into_iter().map(change).collect() }
+    }
+}
+
+impl Setting {
+    fn new(entry: &model::ConfigEntry) -> Self {
+        let source = match entry.source {
+            ConfigSource::Topic => "topic",
+            ConfigSource::Broker => "broker",
+            ConfigSource::ClusterDefault => "cluster-default",
+            ConfigSource::BrokerFile => "broker-file",
+            ConfigSource::Default => "default",
+            ConfigSource::Unknown => "unknown",
+        };
+        Self { value: entry.value.as_deref().map(str::to_owned), source }
+    }
+}

@@ -1,0 +1,118 @@
+//! Creating, growing and deleting topics.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::request::{Body, Segments};
+use super::{Problem, Reply};
+use crate::app::{self, AddPartitions, App, Caller, CreateTopic, DeleteTopic, PartitionIncrease};
+
+#[derive(Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct NewTopic {
+    name: String,
+    partitions: i32,
+    replication_factor: i16,
+    #[serde(default)]
+    configs: BTreeMap<String, String>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Growth {
+    /// The new total.
+    partitions: i32,
+    /// The brokers that may take the new partitions; all by default.
+    brokers: Option<Vec<i32>>,
+    /// Refuses the request if the topic no longer has this version.
+    read_version: Option<i32>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct GrowthOfMany {
+    topics: Vec<String>,
+    /// The new total of each topic.
+    partitions: i32,
+    /// The brokers that may take the new partitions; all by default.
+    brokers: Option<Vec<i32>>,
+    /// By topic. Refuses the request if one of them no longer has its version.
+    #[serde(default)]
+    read_versions: BTreeMap<String, i32>,
+}
+
+/// A write that Kafka accepted.
+#[derive(Serialize, ToSchema)]
+pub struct Applied {
+    /// Whether reads show it yet. The request waits up to ten seconds for that.
+    visible: bool,
+}
+
+/// Create a topic
+#[utoipa::path(post, path = "/clusters/{cluster}/topics", tag = "topics", request_body = NewTopic,
+    responses((status = CREATED, body = Applied)))]
+pub async fn create_topic(
+    State(app): State<Arc<App>>,
+    caller: Caller,
+    Segments(cluster): Segments<String>,
+    Body(NewTopic { name, partitions, replication_factor, configs }): Body<NewTopic>,
+) -> Result<(StatusCode, Json<Applied>), Problem> {
+    let topic = app::NewTopic { name, partitions, replication_factor, configs };
+    Ok((StatusCode::CREATED, Json(app.execute(&caller, CreateTopic { cluster, topic }).await?.into())))
+}
+
+/// Delete a topic and its records
+#[utoipa::path(delete, path = "/clusters/{cluster}/topics/{topic}", tag = "topics",
+    responses((status = OK, body = Applied)))]
+pub async fn delete_topic(
+    State(app): State<Arc<App>>,
+    caller: Caller,
+    Segments((cluster, topic)): Segments<(String, String)>,
+) -> Reply<Applied> {
+    Ok(Json(app.execute(&caller, DeleteTopic { cluster, topic }).await?.into()))
+}
+
+/// Add partitions to a topic
+#[utoipa::path(post, path = "/clusters/{cluster}/topics/{topic}/partitions", tag = "topics", request_body = Growth,
+    responses((status = OK, body = Applied)))]
+pub async fn add_partitions(
+    State(app): State<Arc<App>>,
+    caller: Caller,
+    Segments((cluster, topic)): Segments<(String, String)>,
+    Body(Growth { partitions, brokers, read_version }): Body<Growth>,
+) -> Reply<Applied> {
+    let brokers = brokers.map(FromIterator::from_iter);
+    let increase = PartitionIncrease { topics: vec![(topic, read_version)], total: partitions, brokers };
+    Ok(Json(app.execute(&caller, AddPartitions { cluster, increase }).await?.into()))
+}
+
+/// Add partitions to many topics
+///
+/// None grows unless Kafka finds nothing wrong with any of them.
+#[utoipa::path(post, path = "/clusters/{cluster}/partitions", tag = "topics", request_body = GrowthOfMany,
+    responses((status = OK, body = Applied)))]
+pub async fn add_partitions_to_many(
+    State(app): State<Arc<App>>,
+    caller: Caller,
+    Segments(cluster): Segments<String>,
+    Body(GrowthOfMany { topics, partitions, brokers, read_versions }): Body<GrowthOfMany>,
+) -> Reply<Applied> {
+    if let Some(stray) = read_versions.keys().find(|name| !topics.contains(name)) {
+        return Err(Problem::in_field("readVersions", format!("{stray:?} is not one of the topics")));
+    }
+    let topics = topics.iter().map(|name| (name.clone(), read_versions.get(name).copied())).collect();
+    let increase = PartitionIncrease { topics, total: partitions, brokers: brokers.map(FromIterator::from_iter) };
+    Ok(Json(app.execute(&caller, AddPartitions { cluster, increase }).await?.into()))
+}
+
+impl From<app::Applied> for Applied {
+    fn from(applied: app::Applied) -> Self {
+        Self { visible: applied.visible }
+    }
+}

@@ -1,0 +1,257 @@
+//! Reading topics.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::State;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::Reply;
+use super::freshness::Freshness;
+use super::groups::LagTotal;
+use super::paging::{ListQuery, Page, select};
+use super::request::Segments;
+use crate::app::{App, Error, Managed};
+use crate::model::{self, BrokerShare, Figure, PartitionEnd, Snapshot, TopicEnds, TopicFault, TopicSizes};
+use crate::web::extract::Params;
+use crate::web::rows::{PartitionRow, TopicRow};
+
+type Query = ListQuery<TopicRow<'static>>;
+
+#[derive(Serialize, ToSchema)]
+pub struct TopicList {
+    topics: Vec<TopicSummary>,
+    page: Page,
+    freshness: Freshness,
+}
+
+/// Percentages are rounded down. Figures are null for a topic that is half deleted or could not be described.
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct TopicSummary {
+    name: String,
+    internal: bool,
+    /// Why the brokers could not describe it.
+    error: Option<String>,
+    /// The worst first: `offline`, `under-min-isr`, `under-replicated`, `not-preferred`, `skewed`, `reassigning` and
+    /// `deleting`.
+    marks: Vec<&'static str>,
+    partition_count: Option<usize>,
+    replication_factor: Option<usize>,
+    /// Brokers with a replica in sync.
+    broker_count: Option<usize>,
+    /// Those brokers as a share of the live ones.
+    spread_percent: Option<usize>,
+    /// The share of those brokers that have more than their part of the replicas.
+    skew_percent: Option<usize>,
+    /// The share of those brokers that lead more than their part of the partitions.
+    leader_skew_percent: Option<usize>,
+    under_replicated_percent: Option<usize>,
+    /// The share of the partitions that are led by their first replica.
+    preferred_percent: Option<usize>,
+    under_replicated_partitions: Option<usize>,
+    offline_partitions: Option<usize>,
+    /// The sum of the end offsets, if each one is known.
+    summed_offsets: Option<i64>,
+    /// The growth of that sum between the last two polls.
+    messages_per_second: Option<f64>,
+    /// The sum of the leaders' replicas.
+    size_bytes: Option<i64>,
+    /// The sum of all replicas.
+    disk_bytes: Option<i64>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Topic {
+    #[serde(flatten)]
+    summary: TopicSummary,
+    /// Changes when the topic is made anew, grows or has replicas moved.
+    read_version: Option<i32>,
+    partitions: Vec<Partition>,
+    brokers: Vec<TopicBroker>,
+    /// The groups that read it. Null where groups are not polled, and until they first are.
+    groups: Option<Vec<TopicGroup>>,
+    freshness: Freshness,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct Partition {
+    partition: i32,
+    leader: Option<i32>,
+    replicas: Vec<i32>,
+    /// As Kafka reports it, which can include a last replica that has died.
+    isr: Vec<i32>,
+    offline_replicas: Vec<i32>,
+    /// As a topic's, less `skewed` and `deleting`.
+    marks: Vec<&'static str>,
+    reassignment: Option<Reassignment>,
+    end: Option<i64>,
+    /// Why the end offset is unknown.
+    end_error: Option<String>,
+    messages_per_second: Option<f64>,
+    /// The size of the leader's replica.
+    size_bytes: Option<i64>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Reassignment {
+    adding: Vec<i32>,
+    removing: Vec<i32>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct TopicBroker {
+    id: i32,
+    #[serde(flatten)]
+    share: Share,
+}
+
+/// One broker's part in one topic, as lists of partitions.
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Share {
+    replicas: Vec<i32>,
+    in_sync: Vec<i32>,
+    leaders: Vec<i32>,
+    skewed: bool,
+    leader_skewed: bool,
+    size_bytes: Option<i64>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct TopicGroup {
+    id: String,
+    state: Option<String>,
+    #[serde(flatten)]
+    total: LagTotal,
+    covered_percent: Option<usize>,
+}
+
+/// List the topics
+#[utoipa::path(get, path = "/clusters/{cluster}/topics", tag = "topics", params(Query),
+    responses((status = OK, body = TopicList)))]
+pub async fn list_topics(
+    State(app): State<Arc<App>>,
+    Segments(cluster): Segments<String>,
+    params: Params,
+) -> Reply<TopicList> {
+    let managed = app.enabled_cluster(&cluster)?;
+    let snapshot = managed.snapshot();
+    managed.require(&snapshot.metadata)?;
+    let (rows, page) = select(&params, TopicRow::all(&snapshot))?;
+    let topics = rows.into_iter().map(TopicSummary::new).collect();
+    Ok(Json(TopicList { topics, page, freshness: freshness(&managed, &snapshot) }))
+}
+
+/// Get a topic's figures, partitions, brokers and groups
+#[utoipa::path(get, path = "/clusters/{cluster}/topics/{topic}", tag = "topics", responses((status = OK, body = Topic)))]
+pub async fn get_topic(
+    State(app): State<Arc<App>>,
+    Segments((cluster, name)): Segments<(String, String)>,
+) -> Reply<Topic> {
+    let managed = app.enabled_cluster(&cluster)?;
+    let snapshot = managed.snapshot();
+    let row = find(&managed, &snapshot, &name)?;
+    let shares = row.topic.into_iter().flat_map(model::Topic::shares);
+    let groups = snapshot.offsets.get().filter(|_| managed.config.poll_consumers).map(|offsets| {
+        let groups = offsets.groups_of(&name).map(|(group, topic)| TopicGroup {
+            id: group.report.id.to_string(),
+            state: group.report.state.as_deref().map(str::to_owned),
+            total: topic.total.into(),
+            covered_percent: topic.covered_percent,
+        });
+        groups.collect()
+    });
+    Ok(Json(Topic {
+        summary: TopicSummary::new(row),
+        read_version: row.topic.map(model::Topic::read_version),
+        partitions: row.partitions().map(Partition::new).collect(),
+        brokers: shares.map(|share| TopicBroker { id: share.broker, share: Share::new(share, row.sizes()) }).collect(),
+        groups,
+        freshness: freshness(&managed, &snapshot),
+    }))
+}
+
+/// Only current metadata can tell that a topic does not exist.
+pub fn find<'a>(managed: &Managed, snapshot: &'a Snapshot, name: &'a str) -> Result<TopicRow<'a>, Error> {
+    TopicRow::find(snapshot, name).ok_or_else(|| {
+        managed.current_metadata(snapshot).err().unwrap_or_else(|| Error::unknown_topic(managed.name(), name))
+    })
+}
+
+fn freshness(managed: &Managed, snapshot: &Snapshot) -> Freshness {
+    let Snapshot { metadata, offsets, configs, log_dirs, reassignments, znodes, .. } = snapshot;
+    let used = [
+        &metadata.freshness,
+        &offsets.freshness,
+        &configs.freshness,
+        &log_dirs.freshness,
+        &reassignments.freshness,
+        &znodes.freshness,
+    ];
+    Freshness::of(managed, snapshot, &used)
+}
+
+impl TopicSummary {
+    fn new(row: TopicRow<'_>) -> Self {
+        let figures = row.topic.map(|topic| topic.figures).filter(|figures| figures.partitions > 0);
+        let percent = |figure| figures.map(|figures| figures.percent(figure));
+        let (ends, sizes) = (figures.and(row.ends()), figures.and(row.sizes()));
+        Self {
+            name: row.name.to_owned(),
+            internal: row.topic.is_some_and(|topic| topic.internal),
+            error: row.topic.and_then(|topic| topic.error.as_deref()).map(str::to_owned),
+            marks: row.faults().map(TopicFault::key).collect(),
+            partition_count: figures.map(|figures| figures.partitions),
+            replication_factor: figures.map(|figures| figures.replication_factor),
+            broker_count: figures.map(|figures| figures.brokers),
+            spread_percent: percent(Figure::Spread),
+            skew_percent: percent(Figure::Skew),
+            leader_skew_percent: percent(Figure::LeaderSkew),
+            under_replicated_percent: percent(Figure::UnderReplicated),
+            preferred_percent: percent(Figure::Preferred),
+            under_replicated_partitions: figures.map(|figures| figures.under_replicated),
+            offline_partitions: figures.map(|figures| figures.offline),
+            summed_offsets: ends.and_then(TopicEnds::exact_sum),
+            messages_per_second: ends.and_then(TopicEnds::exact_rate),
+            size_bytes: sizes.and_then(|sizes| sizes.leader_bytes),
+            disk_bytes: sizes.and_then(|sizes| sizes.disk_bytes),
+        }
+    }
+}
+
+impl Partition {
+    fn new(row: PartitionRow<'_>) -> Self {
+        let (partition, end) = (row.partition, row.end());
+        Self {
+            partition: partition.id,
+            leader: partition.leader,
+            replicas: partition.replicas.to_vec(),
+            isr: partition.isr.to_vec(),
+            offline_replicas: partition.offline.to_vec(),
+            marks: row.faults().map(TopicFault::key).collect(),
+            reassignment: row
+                .reassignment()
+                .map(|item| Reassignment { adding: item.adding.to_vec(), removing: item.removing.to_vec() }),
+            end: end.and_then(PartitionEnd::offset),
+            end_error: match end {
+                Some(end) => end.end.as_ref().err().map(ToString::to_string),
+                None => Some("it has not been read yet".to_owned()),
+            },
+            messages_per_second: end.and_then(|end| end.rate),
+            size_bytes: row.bytes(),
+        }
+    }
+}
+
+impl Share {
+    pub fn new(share: BrokerShare, sizes: Option<&TopicSizes>) -> Self {
+        let BrokerShare { broker, replicas, in_sync, leaders, skewed, leader_skewed } = share;
+        let size_bytes = sizes.and_then(|sizes| sizes.bytes_on(broker, &replicas));
+        Self { replicas, in_sync, leaders, skewed, leader_skewed, size_bytes }
+    }
+}
