@@ -1,13 +1,66 @@
-//! CMAK's API.
+//! CMAK's API, in its shapes and with its content types, for the scripts and monitors that were written against it.
+
+mod clusters;
+mod consumers;
+mod indented;
+mod topics;
 
 use std::sync::Arc;
 
-use axum::Router;
-use axum::http::header;
+use axum::http::{HeaderName, StatusCode, header};
+use axum::response::{IntoResponse, Response};
 use axum::routing::get;
+use axum::{Json, Router};
+use serde::Serialize;
 
-use crate::app::App;
+use crate::app::{App, Error};
+
+const PLAIN_TEXT: [(HeaderName, &str); 1] = [(header::CONTENT_TYPE, "text/plain; charset=UTF-8")];
 
 pub fn routes() -> Router<Arc<App>> {
-    Router::new().route("/api/health", get(([(header::CONTENT_TYPE, "text/plain; charset=UTF-8")], "healthy")))
+    Router::new()
+        .route("/api/health", get((PLAIN_TEXT, "healthy")))
+        .route("/api/status/clusters", get(clusters::list))
+        .route("/api/status/{cluster}/brokers", get(clusters::brokers))
+        .route("/api/status/{cluster}/brokers/extended", get(clusters::brokers_extended))
+        .route("/api/status/{cluster}/topics", get(topics::names))
+        .route("/api/status/{cluster}/topicIdentities", get(topics::identities))
+        .route("/api/status/{cluster}/{topic}/underReplicatedPartitions", get(topics::under_replicated))
+        .route("/api/status/{cluster}/{topic}/unavailablePartitions", get(topics::unavailable))
+        .route("/api/status/{cluster}/consumersSummary", get(consumers::all))
+        .route("/api/status/{cluster}/{group}/{type}/groupSummary", get(consumers::group))
+        .route("/api/status/{cluster}/{group}/{topic}/{type}/topicSummary", get(consumers::topic))
+}
+
+type Reply = Result<Response, Failure>;
+
+/// CMAK answers 400 whatever went wrong.
+#[derive(Serialize)]
+struct Failure {
+    msg: String,
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        let error = match error {
+            Error::Disabled(cluster) => Error::UnknownCluster(cluster),
+            other => other,
+        };
+        Self { msg: error.to_string() }
+    }
+}
+
+impl IntoResponse for Failure {
+    fn into_response(self) -> Response {
+        (StatusCode::BAD_REQUEST, Json(self)).into_response()
+    }
+}
+
+fn compact(body: impl Serialize) -> Reply {
+    Ok(Json(body).into_response())
+}
+
+/// CMAK sends its indented JSON as plain text.
+fn indented(body: impl Serialize) -> Reply {
+    Ok((PLAIN_TEXT, indented::to_vec(&body).map_err(|_| Error::Bug)?).into_response())
 }

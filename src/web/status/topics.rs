@@ -1,0 +1,211 @@
+//! Topics and their partitions.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use axum::extract::{Path, State};
+use serde::Serialize;
+use serde_json::json;
+
+use super::clusters::{Empty, Settings};
+use super::{Failure, Reply, compact, indented};
+use crate::app::{App, Error};
+use crate::model::{BrokerId, Config, Figure, Partition, PartitionEnd, Snapshot, Topic};
+use crate::web::rows::{PartitionRow, TopicRow};
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Identity<'a> {
+    topic: &'a str,
+    read_version: i32,
+    partitions: usize,
+    partitions_identity: Vec<PartitionIdentity<'a>>,
+    num_brokers: usize,
+    config_read_version: i32,
+    config: Vec<[&'a str; 2]>,
+    cluster_context: &'a Context<'a>,
+    size: Option<String>,
+    replication_factor: usize,
+    partitions_by_broker: Vec<ByBroker>,
+    summed_topic_offsets: i64,
+    preferred_replicas_percentage: usize,
+    under_replicated_percentage: usize,
+    topic_brokers: usize,
+    brokers_skew_percentage: usize,
+    brokers_spread_percentage: usize,
+    producer_rate: String,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct PartitionIdentity<'a> {
+    part_num: i32,
+    leader: BrokerId,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    latest_offset: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rate_of_change: Option<f64>,
+    isr: &'a [BrokerId],
+    replicas: &'a [BrokerId],
+    is_preferred_leader: bool,
+    is_under_replicated: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    leader_size: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    size: Option<String>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct ByBroker {
+    id: BrokerId,
+    partitions: Vec<i32>,
+    is_skewed: bool,
+    leaders: Vec<i32>,
+    is_leader_skewed: bool,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Context<'a> {
+    cluster_features: Features,
+    config: Settings<'a>,
+}
+
+#[derive(Serialize)]
+struct Features {
+    features: Vec<Empty>,
+}
+
+pub async fn names(State(app): State<Arc<App>>, Path(cluster): Path<String>) -> Reply {
+    let managed = app.enabled_cluster(&cluster)?;
+    let snapshot = managed.snapshot();
+    managed.current_metadata(&snapshot)?;
+    let names: Vec<_> = TopicRow::all(&snapshot).iter().map(|row| row.name).collect();
+    compact(BTreeMap::from([("topics", names)]))
+}
+
+pub async fn under_replicated(State(app): State<Arc<App>>, Path((cluster, topic)): Path<(String, String)>) -> Reply {
+    let ids = partitions_where(&app, &cluster, &topic, Partition::is_under_replicated)?;
+    compact(json!({"topic": topic, "underReplicatedPartitions": ids}))
+}
+
+pub async fn unavailable(State(app): State<Arc<App>>, Path((cluster, topic)): Path<(String, String)>) -> Reply {
+    let ids = partitions_where(&app, &cluster, &topic, Partition::is_offline)?;
+    compact(json!({"topic": topic, "unavailablePartitions": ids}))
+}
+
+pub async fn identities(State(app): State<Arc<App>>, Path(cluster): Path<String>) -> Reply {
+    let managed = app.enabled_cluster(&cluster)?;
+    let (config, snapshot) = (&managed.config, managed.snapshot());
+    let metadata = managed.current_metadata(&snapshot)?;
+    managed.require_current(&snapshot.offsets.freshness)?;
+    managed.require_current(&snapshot.configs.freshness)?;
+    managed.require(&snapshot.offsets)?;
+
+    // The last of CMAK's features is deleting topics, which every Kafka that we can talk to has.
+    let features =
+        [config.logkafka_enabled, config.jmx.enabled, config.display_size_enabled, config.poll_consumers, true];
+    let features = vec![Empty {}; features.into_iter().filter(|&on| on).count()];
+    let context = Context { cluster_features: Features { features }, config: Settings::new(config, &app) };
+    let with_sizes = config.display_size_enabled && snapshot.log_dirs.freshness.failure.is_none();
+    let topics: Vec<_> =
+        metadata.topics.values().map(|topic| Identity::new(topic, &snapshot, &context, with_sizes)).collect();
+    indented(BTreeMap::from([("topicIdentities", topics)]))
+}
+
+fn partitions_where(app: &App, cluster: &str, name: &str, test: fn(&Partition) -> bool) -> Result<Vec<i32>, Failure> {
+    let managed = app.enabled_cluster(cluster)?;
+    let snapshot = managed.snapshot();
+    let topic = managed.current_metadata(&snapshot)?.topics.get(name);
+    let topic = topic.ok_or_else(|| Error::unknown_topic(cluster, name))?;
+    // An empty list would read as good news.
+    if let Some(cause) = topic.error.as_ref().filter(|_| topic.partitions.is_empty()) {
+        return Err(Failure { msg: format!("The topic {name} cannot be read: {cause}") });
+    }
+    Ok(topic.partitions.iter().filter(|partition| test(partition)).map(|partition| partition.id).collect())
+}
+
+impl<'a> Identity<'a> {
+    fn new(topic: &'a Topic, snapshot: &'a Snapshot, context: &'a Context<'a>, with_sizes: bool) -> Self {
+        let (figures, config) = (&topic.figures, snapshot.topic_config(&topic.name));
+        let ends = snapshot.offsets.get().and_then(|offsets| offsets.ends.of(topic));
+        let overrides = config.into_iter().flat_map(Config::overrides);
+        let partition = |partition| PartitionIdentity::new(PartitionRow { topic, partition, snapshot }, with_sizes);
+        let by_broker = topic.shares().into_iter().filter(|share| !share.in_sync.is_empty()).map(|share| ByBroker {
+            id: share.broker,
+            partitions: share.in_sync,
+            is_skewed: share.skewed,
+            leaders: share.leaders,
+            is_leader_skewed: share.leader_skewed,
+        });
+        Self {
+            topic: &topic.name,
+            read_version: topic.read_version(),
+            partitions: figures.partitions,
+            partitions_identity: topic.partitions.iter().map(partition).collect(),
+            num_brokers: figures.live_brokers,
+            config_read_version: config.map_or(-1, Config::read_version),
+            config: overrides.filter_map(|entry| Some([&*entry.name, entry.value.as_deref()?])).collect(),
+            cluster_context: context,
+            size: snapshot.topic_sizes(topic).filter(|_| with_sizes).and_then(|sizes| sizes.leader_bytes).map(size),
+            replication_factor: figures.replication_factor,
+            partitions_by_broker: by_broker.collect(),
+            summed_topic_offsets: ends.map_or(0, |ends| ends.sum),
+            preferred_replicas_percentage: figures.percent(Figure::Preferred),
+            under_replicated_percentage: figures.percent(Figure::UnderReplicated),
+            topic_brokers: figures.brokers,
+            brokers_skew_percentage: figures.percent(Figure::Skew),
+            brokers_spread_percentage: figures.percent(Figure::Spread),
+            producer_rate: format!("{:.2}", ends.map_or(0.0, |ends| (ends.rate * 100.0).round() / 100.0)),
+        }
+    }
+}
+
+impl<'a> PartitionIdentity<'a> {
+    fn new(row: PartitionRow<'a>, with_sizes: bool) -> Self {
+        let (partition, end, bytes) = (row.partition, row.end(), row.bytes().filter(|_| with_sizes));
+        Self {
+            part_num: partition.id,
+            leader: partition.leader.unwrap_or(-1),
+            latest_offset: end.and_then(PartitionEnd::offset),
+            rate_of_change: end.and_then(|end| end.rate),
+            isr: &partition.isr,
+            replicas: &partition.replicas,
+            is_preferred_leader: partition.has_preferred_leader(),
+            is_under_replicated: partition.is_under_replicated(),
+            leader_size: bytes,
+            size: bytes.map(size),
+        }
+    }
+}
+
+/// CMAK counts in thousands.
+fn size(bytes: i64) -> String {
+    match bytes.checked_ilog(1000).unwrap_or(0) {
+        0 => format!("{bytes} B"),
+        power => {
+            let tenths = (bytes as f64 / (1000_i64.pow(power) / 10) as f64).round();
+            format!("{:.1} {}B", tenths / 10.0, char::from(b"kMGTPE"[power as usize - 1]))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sizes() {
+        for (bytes, expected) in [
+            (0, "0 B"),
+            (999, "999 B"),
+            (1000, "1.0 kB"),
+            (1250, "1.3 kB"),
+            (1_500_000, "1.5 MB"),
+            (i64::MAX, "9.2 EB"),
+        ] {
+            assert_eq!(size(bytes), expected);
+        }
+    }
+}
