@@ -19,6 +19,7 @@ pub async fn refuse_cross_site_writes(request: Request, next: Next) -> Response 
     let problem = serde_json::json!({
         "title": "Forbidden",
         "status": 403,
+        "code": "cross-site",
         "detail": "This request came from another site, so it was refused. A proxy in front of cmak must pass on the Host header or set X-Forwarded-Host.",
     });
     (StatusCode::FORBIDDEN, [(header::CONTENT_TYPE, "application/problem+json")], Json(problem)).into_response()

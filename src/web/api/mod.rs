@@ -17,7 +17,7 @@ mod topics;
 use std::sync::Arc;
 
 use axum::response::IntoResponse;
-use axum::routing::get;
+use axum::routing::{any, get};
 use axum::{Json, Router};
 use tower_http::catch_panic::CatchPanicLayer;
 use utoipa_axum::router::OpenApiRouter;
@@ -52,6 +52,8 @@ pub fn routes(context: &str) -> Router<Arc<App>> {
     router
         .route("/openapi.json", get(Json(Arc::new(openapi::finish(document)))))
         .method_not_allowed_fallback(problem::wrong_method)
-        .fallback(problem::unknown_route)
+        // Under a context path, the outer router's fallback would replace one set here.
+        .route("/", any(problem::unknown_route))
+        .route("/{*rest}", any(problem::unknown_route))
         .layer(CatchPanicLayer::custom(|_| Problem::from(Error::Bug).into_response()))
 }
