@@ -1,0 +1,258 @@
+//! What holds for every route of `/api/v1`: its errors, its gates, its secrets and its OpenAPI document.
+
+use std::collections::BTreeSet;
+
+use sandbox::{NewTopic, Port};
+use serde_json::{Value, json};
+
+use crate::support::{self, Api, KRAFT, MAIN, column, items, pick, problem};
+
+#[test]
+fn bad_requests_get_a_problem_that_names_the_cause() {
+    let closed = Port::reserve();
+    let builder = support::cmak().flag("play.http.context", "/kafka");
+    let cmak = builder.flag("cmak.clusters.c.bootstrap-servers", closed.address()).start();
+    let huge = format!(r#"{{"name": "{}"}}"#, "x".repeat(110 * 1024));
+    let topic =
+        |name: &str, partitions| json!({"name": name, "partitions": partitions, "replicationFactor": 1}).to_string();
+    for (route, body, status, code, cause) in [
+        ("GET /nothing", "", 404, "unknown-route", "openapi.json"),
+        ("GET ", "", 404, "unknown-route", "openapi.json"),
+        ("GET /clusters/c/topics/", "", 404, "unknown-route", "openapi.json"),
+        ("PUT /clusters", "", 405, "wrong-method", "PUT"),
+        ("GET /clusters/other", "", 404, "unknown-cluster", "other"),
+        ("GET /clusters/%ff", "", 400, "invalid", "cluster"),
+        ("GET /clusters/c/brokers/one", "", 400, "invalid", "id: "),
+        ("GET /clusters/c/group", "", 400, "invalid", "id: "),
+        ("GET /clusters/c/group?id=g&type=XX", "", 400, "invalid", "type: "),
+        ("GET /clusters/c/group?id=g&type=zk", "", 501, "unsupported", "ZooKeeper"),
+        ("GET /clusters?sort=colour", "", 400, "invalid", "sort cannot be"),
+        ("GET /clusters?size=0", "", 400, "invalid", "size must be"),
+        ("POST /clusters", "{", 400, "invalid", "not valid JSON"),
+        ("POST /clusters", "name=c", 400, "invalid", "JSON object"),
+        ("POST /clusters", &huge, 413, "too-large", "102400 bytes"),
+        ("POST /clusters", "{}", 400, "invalid", "name: it is required"),
+        ("POST /clusters", r#"{"name": "d"}"#, 400, "invalid", "bootstrap servers"),
+        ("POST /clusters", r#"{"name": "d", "zkhosts": ""}"#, 400, "invalid", "zkhosts: there is no such field"),
+        ("POST /clusters", r#"{"name": "d", "zkHosts": "127.0.0.1:x"}"#, 400, "invalid", "zkHosts: "),
+        ("POST /clusters", r#"{"name": "d", "properties": {"security.protocol": "SSL"}}"#, 400, "invalid", "securityP"),
+        ("PATCH /clusters/c", "{}", 403, "declared", "config file"),
+        ("POST /clusters/c/topics", r#"{"name": "t"}"#, 400, "invalid", "partitions: it is required"),
+        ("POST /clusters/c/topics", &topic("a b", 1), 400, "invalid", "name"),
+        ("POST /clusters/c/topics", &topic("t", -1), 400, "invalid", "partitions"),
+        ("POST /clusters/c/topics", &topic("t", 1), 503, "unavailable", "nothing was written"),
+    ] {
+        let (method, path) = route.split_once(' ').unwrap();
+        let response = cmak.request(method, &format!("/api/v1{path}")).body("application/json", body).send();
+        assert_eq!(response.header("content-type"), Some("application/problem+json"), "{route}");
+        let detail = problem(&response, status, code);
+        assert!(detail.contains(cause), "{route}: {detail}");
+    }
+    assert_eq!(cmak.request("PUT", "/api/v1/clusters").send().header("allow"), Some("GET,HEAD,POST"));
+}
+
+#[test]
+fn secrets_go_in_and_never_come_out() {
+    let cmak = support::cmak().flag("cmak.log.level", "debug").start();
+    let (root, api, kafka) = (Api::root(&cmak), Api::cluster(&cmak, "c"), &KRAFT.kafka);
+    let settings = json!({
+        "name": "c", "bootstrapServers": kafka.address(1), "jmxEnabled": true, "jmxUser": "monitor",
+        "jaasConfig": "planted-1", "jmxPass": "planted-2", "properties": {"ssl.key.password": "planted-3"},
+    });
+    let mut said =
+        vec![root.send("POST", "/connection-test", settings.clone()), root.send("POST", "/clusters", settings)];
+    said.extend([api.wait_until_read(), root.get("/clusters"), api.get("/brokers/1")]);
+    for route in ["clusters", "c/topicIdentities", "c/brokers/extended"] {
+        let response = cmak.get(&format!("/api/status/{route}"));
+        assert_eq!(response.status, 200, "{response:?}");
+        said.push(response.json());
+    }
+    for mistake in [
+        json!({"properties": "password=planted-4"}),
+        json!({"jaasConfig": ["planted-5"]}),
+        json!({"jmxPassword": "planted-6"}),
+        json!({"jmxSsl": "planted-7"}),
+        json!({"bootstrapServers": "user:planted-8@127.0.0.1:1"}),
+        json!({"zkHosts": "user:planted-9/x,y@127.0.0.1:1"}),
+    ] {
+        said.push(problem(&api.try_send("PATCH", "", mistake), 400, "invalid").into());
+    }
+
+    let outcome =
+        |reply: &Value| json!([pick(reply, &["secretsKept", "secretsDropped"]), reply["settings"]["secrets"]]);
+    let all = ["jaasConfig", "jmxPass", "properties.ssl.key.password"];
+    let kept = api.send("PATCH", "", json!({"readOnly": true}));
+    assert_eq!(outcome(&kept), json!([[all, []], all]));
+    let moved = api.send("PATCH", "", json!({"bootstrapServers": kafka.address(2), "jaasConfig": "planted-10"}));
+    assert_eq!(outcome(&moved), json!([[[], all[1..]], all[..1]]));
+    assert_eq!(pick(&moved["settings"], &["readOnly", "jmxUser"]), json!([true, "monitor"]));
+
+    said.extend([kept, moved, cmak.log().into()]);
+    assert!(cmak.log().contains("cluster.update"));
+    for text in said.iter().map(Value::to_string) {
+        assert!(!text.contains("planted"), "{text}");
+    }
+}
+
+#[test]
+fn features_read_only_and_the_origin_gate_every_write() {
+    let (kafka, servers) = (&KRAFT.kafka, KRAFT.kafka.bootstrap_servers());
+    kafka.create_topic(NewTopic::new("gated", 1, 1));
+    let before = KRAFT.api().wait_for("/topics/gated/config", |_| true)["readVersion"].clone();
+    let start = |features: &str, read_only: bool| {
+        let builder = support::cmak().file("cmak.conf", format!("application.features = [{features}]"));
+        let builder = builder.flag("config.file", "cmak.conf").flag("cmak.clusters.main.read-only", read_only);
+        builder.flag("cmak.clusters.main.bootstrap-servers", &servers).start()
+    };
+    let edit = json!({"configs": {"retention.ms": "1"}});
+    let topic_writes = [
+        ("POST", "/clusters/main/topics", json!({"name": "gated-new", "partitions": 1, "replicationFactor": 1})),
+        ("POST", "/clusters/main/topics/gated/partitions", json!({"partitions": 2})),
+        ("POST", "/clusters/main/partitions", json!({"topics": ["gated"], "partitions": 2})),
+        ("POST", "/clusters/main/topics/gated/config/preview", edit.clone()),
+        ("PATCH", "/clusters/main/topics/gated/config", edit),
+        ("DELETE", "/clusters/main/topics/gated", json!({})),
+    ];
+    let cluster_writes = [
+        ("POST", "/clusters", json!({"name": "new", "bootstrapServers": servers})),
+        ("POST", "/connection-test", json!({"bootstrapServers": servers})),
+        ("POST", "/clusters/main/connection-test", json!({})),
+        ("PATCH", "/clusters/main", json!({"readOnly": false})),
+        ("POST", "/clusters/main/enable", json!({})),
+        ("POST", "/clusters/main/disable", json!({})),
+        ("DELETE", "/clusters/main", json!({})),
+    ];
+    for (cmak, writes, code) in [
+        (start("KMClusterManagerFeature", false), &topic_writes[..], "feature-disabled"),
+        (start("KMTopicManagerFeature", false), &cluster_writes[..], "feature-disabled"),
+        (start("KMTopicManagerFeature", true), &topic_writes[..], "read-only"),
+    ] {
+        for (method, path, body) in writes {
+            problem(&Api::root(&cmak).try_send(method, path, body.clone()), 403, code);
+        }
+    }
+    let all_writes = || topic_writes.iter().chain(&cluster_writes);
+    for (name, value) in [("sec-fetch-site", "cross-site"), ("origin", "http://other.example")] {
+        for (method, path, body) in all_writes() {
+            let request = KRAFT.cmak.request(method, &format!("/api/v1{path}")).header(name, value);
+            problem(&request.json(body).send(), 403, "cross-site");
+        }
+    }
+
+    // A write that is added later must be added here too.
+    let document = Api::root(&KRAFT.cmak).get("/openapi.json");
+    assert_eq!(operations(&document).iter().filter(|(method, ..)| method != "GET").count(), all_writes().count());
+    let topics = kafka.tools().describe_topics();
+    assert_eq!((topics["gated"].partitions.len(), topics.contains_key("gated-new")), (1, false));
+    assert_eq!(KRAFT.api().get("/topics/gated/config")["readVersion"], before);
+    assert_eq!(column(&Api::root(&KRAFT.cmak).get("/clusters")["clusters"], "name"), json!([MAIN]));
+}
+
+#[test]
+fn the_openapi_document_describes_what_every_route_answers() {
+    let kafka = &KRAFT.kafka;
+    kafka.create_topic(NewTopic::new("described", 1, 2));
+    kafka.commit("described", &[("described", 0, 0)]);
+    let _member = kafka.member("described", &["described"]).join();
+    let cmak = support::cmak().flag("play.http.context", "/kafka").start();
+    let (root, settings) = (Api::root(&cmak), json!({"name": "c", "bootstrapServers": kafka.bootstrap_servers()}));
+    let document = root.get("/openapi.json");
+    assert_eq!(pick(&document, &["openapi", "servers"]), json!(["3.1.0", [{"url": "/kafka/api/v1"}]]));
+    check_references(&document, &document);
+
+    let mut unanswered = operations(&document);
+    let mut call = |id: &str, body: Value| {
+        let index = unanswered.iter().position(|(.., operation)| operation["operationId"] == id).expect(id);
+        let (method, template, operation) = unanswered.remove(index);
+        let mut path = format!("{template}?id=described");
+        for parameter in operation["parameters"].as_array().into_iter().flatten().filter(|item| item["in"] == "path") {
+            let name = parameter["name"].as_str().unwrap();
+            let value =
+                [("cluster", "c"), ("id", "1")].iter().find(|pair| pair.0 == name).map_or("described", |pair| pair.1);
+            path = path.replace(&format!("{{{name}}}"), value);
+        }
+        let response = if method == "GET" { root.try_get(&path) } else { root.try_send(&method, &path, body) };
+        let described = &operation["responses"][response.status.to_string()];
+        assert!(described.is_object() && operation["responses"]["default"].is_object(), "{id}: {response:?}");
+        if response.status != 204 {
+            check_shape(&document, &described["content"]["application/json"]["schema"], &response.json(), id);
+        }
+    };
+    call("test_new_connection", settings.clone());
+    call("add_cluster", settings);
+    Api::cluster(&cmak, "c").wait_until_read();
+    let reads = "list_clusters get_cluster list_brokers get_broker list_topics get_topic get_topic_config list_groups \
+                 get_group find_group test_connection";
+    reads.split(' ').for_each(|id| call(id, json!({})));
+    call("create_topic", json!({"name": "described-too", "partitions": 1, "replicationFactor": 1}));
+    call("add_partitions", json!({"partitions": 2}));
+    call("add_partitions_to_many", json!({"topics": ["described-too"], "partitions": 2}));
+    call("preview_topic_config", json!({"configs": {"retention.ms": "60000"}}));
+    call("edit_topic_config", json!({"configs": {"retention.ms": "60000"}}));
+    ["delete_topic", "update_cluster", "disable_cluster", "enable_cluster"]
+        .into_iter()
+        .for_each(|id| call(id, json!({})));
+    root.send("POST", "/clusters/c/disable", json!({}));
+    call("delete_cluster", json!({}));
+    assert_eq!(unanswered, []);
+}
+
+/// Each operation with its method and path.
+fn operations(document: &Value) -> Vec<(String, String, Value)> {
+    let paths = document["paths"].as_object().unwrap().iter();
+    let of_path = |(path, item): (&String, &Value)| -> Vec<_> {
+        let methods = item.as_object().unwrap().iter();
+        methods.map(|(method, operation)| (method.to_uppercase(), path.clone(), operation.clone())).collect()
+    };
+    paths.flat_map(of_path).collect()
+}
+
+fn resolve<'a>(document: &'a Value, schema: &'a Value) -> &'a Value {
+    match schema["$ref"].as_str() {
+        Some(reference) => document.pointer(&reference[1..]).unwrap_or_else(|| panic!("{reference} leads nowhere")),
+        None => schema,
+    }
+}
+
+fn check_references(document: &Value, part: &Value) {
+    resolve(document, part);
+    let children = part.as_object().into_iter().flat_map(|fields| fields.values());
+    children.chain(part.as_array().into_iter().flatten()).for_each(|child| check_references(document, child));
+}
+
+/// Checks that a value has the schema's type, and an object exactly its fields.
+fn check_shape(document: &Value, schema: &Value, value: &Value, at: &str) {
+    let schema = resolve(document, schema);
+    if let Some(choices) = schema["oneOf"].as_array() {
+        let choice = choices.iter().find(|choice| (choice["type"] == "null") == value.is_null());
+        return check_shape(document, choice.expect(at), value, at);
+    }
+    let kinds: &[&str] = match value {
+        Value::Null => &["null"],
+        Value::Bool(_) => &["boolean"],
+        Value::Number(number) if number.is_f64() => &["number"],
+        Value::Number(_) => &["integer", "number"],
+        Value::String(_) => &["string"],
+        Value::Array(_) => &["array"],
+        Value::Object(_) => &["object"],
+    };
+    let allowed = schema.get("type").map_or("object".to_owned(), Value::to_string);
+    assert!(kinds.iter().any(|kind| allowed.contains(kind)), "{at}: {value} is not {allowed}");
+    if let Some(list) = value.as_array() {
+        list.iter().for_each(|item| check_shape(document, &schema["items"], item, at));
+    } else if let Some(fields) = value.as_object().filter(|_| schema.get("additionalProperties").is_none()) {
+        let properties = properties(document, schema);
+        assert_eq!(properties.iter().map(|(name, _)| *name).collect::<BTreeSet<_>>(), fields.keys().collect(), "{at}");
+        properties
+            .iter()
+            .for_each(|(name, schema)| check_shape(document, schema, &fields[*name], &format!("{at}.{name}")));
+    }
+}
+
+fn properties<'a>(document: &'a Value, schema: &'a Value) -> Vec<(&'a String, &'a Value)> {
+    let schema = resolve(document, schema);
+    match schema.get("allOf") {
+        Some(parts) => items(parts).iter().flat_map(|part| properties(document, part)).collect(),
+        None => schema["properties"].as_object().into_iter().flatten().collect(),
+    }
+}
