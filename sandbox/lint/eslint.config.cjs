@@ -4,7 +4,7 @@ const js = require("@eslint/js");
 module.exports = [
   js.configs.recommended,
   {
-    languageOptions: { ecmaVersion: 2022, sourceType: "script" },
+    languageOptions: { ecmaVersion: 2022, sourceType: "module" },
     rules: {
       // TypeScript knows the browser's names, and reports any that is undefined.
       "no-undef": "off",

@@ -11,25 +11,13 @@ use tokio::time::{Instant, sleep_until};
 use tracing::Instrument;
 
 use super::Cluster;
-use crate::model::{Cause, ClusterConfig, Freshness, Snapshot};
+use crate::model::{Cause, ClusterConfig, Freshness, Snapshot, Source};
 use crate::settings::{Polling, Timeouts};
 
 /// A running cluster. Dropping it stops the pollers.
 pub struct Actor {
     cluster: Arc<Cluster>,
     _tasks: JoinSet<()>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Source {
-    Metadata,
-    Offsets,
-    TopicConfigs,
-    BrokerConfigs,
-    LogDirs,
-    Control,
-    Reassignments,
-    Znodes,
 }
 
 /// Why a poll runs.
@@ -138,17 +126,6 @@ async fn guarded(poll: impl Future<Output = Result<(), Cause>>) -> Result<(), Ca
 }
 
 impl Source {
-    pub const ALL: [Self; 8] = [
-        Self::Metadata,
-        Self::Offsets,
-        Self::TopicConfigs,
-        Self::BrokerConfigs,
-        Self::LogDirs,
-        Self::Control,
-        Self::Reassignments,
-        Self::Znodes,
-    ];
-
     fn period(self, polling: Polling) -> Duration {
         match self {
             Self::Metadata | Self::Control | Self::Reassignments | Self::Znodes => polling.metadata,
@@ -167,7 +144,7 @@ impl Source {
         }
     }
 
-    pub fn freshness(self, snapshot: &mut Snapshot) -> &mut Freshness {
+    fn freshness(self, snapshot: &mut Snapshot) -> &mut Freshness {
         match self {
             Self::Metadata => &mut snapshot.metadata.freshness,
             Self::Offsets => &mut snapshot.offsets.freshness,

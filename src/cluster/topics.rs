@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use super::actor::{Source, Wake};
+use super::actor::Wake;
 use super::writing::{Turn, until_visible};
 use super::{Applied, Cluster, Error};
 use crate::kafka::{self, Growth, Mode, NewTopic};
-use crate::model::{BrokerId, Metadata};
+use crate::model::{BrokerId, Metadata, Source};
 use crate::planner::place_new_partitions;
 
 /// Takes topics to a higher number of partitions.

@@ -6,9 +6,9 @@ use std::time::Duration;
 use tokio::sync::MutexGuard;
 use tokio::time::{sleep, timeout};
 
-use super::actor::{Source, Wake};
+use super::actor::Wake;
 use super::{Cluster, Error};
-use crate::model::{Address, Metadata, Topic};
+use crate::model::{Address, Metadata, Source, Topic};
 
 /// How long a write waits for its change to show.
 const VISIBLE_WITHIN: Duration = Duration::from_secs(10);

@@ -70,15 +70,37 @@ impl Topic {
                 }
             }
         }
-        // Floats, and this order of operations, are what CMAK uses; exact arithmetic differs on some inputs.
         let holders = shares.values().filter(|share| !share.in_sync.is_empty()).count();
-        let per_broker = self.partitions.len() as f64 / holders as f64;
-        let replicas_per_broker = per_broker * replication_factor(&self.partitions) as f64;
-        for share in shares.values_mut() {
-            share.skewed = share.in_sync.len() as f64 > replicas_per_broker.ceil();
-            share.leader_skewed = share.leaders.len() as f64 > per_broker.ceil();
+        let replication_factor = replication_factor(&self.partitions);
+        shares.into_values().map(|share| share.judged(self.partitions.len(), holders, replication_factor)).collect()
+    }
+
+    /// One of [`Topic::shares`], without working out the others.
+    pub fn share_of(&self, broker: BrokerId) -> BrokerShare {
+        let ids = |test: &dyn Fn(&Partition) -> bool| {
+            self.partitions.iter().filter(|partition| test(partition)).map(|partition| partition.id).collect()
+        };
+        let in_sync = |partition: &Partition| partition.in_sync().any(|id| id == broker);
+        let share = BrokerShare {
+            broker,
+            replicas: ids(&|partition| partition.replicas.contains(&broker)),
+            in_sync: ids(&in_sync),
+            leaders: ids(&|partition| partition.leader == Some(broker) && in_sync(partition)),
+            ..BrokerShare::default()
+        };
+        share.judged(self.partitions.len(), self.figures.brokers, self.figures.replication_factor)
+    }
+}
+
+impl BrokerShare {
+    fn judged(self, partitions: usize, holders: usize, replication_factor: usize) -> Self {
+        // Floats, and this order of operations, are what CMAK uses; exact arithmetic differs on some inputs.
+        let per_broker = partitions as f64 / holders as f64;
+        Self {
+            skewed: self.in_sync.len() as f64 > (per_broker * replication_factor as f64).ceil(),
+            leader_skewed: self.leaders.len() as f64 > per_broker.ceil(),
+            ..self
         }
-        shares.into_values().collect()
     }
 }
 
@@ -204,6 +226,9 @@ mod tests {
             let figures = metadata.topics["t"].figures;
             for figure in Figure::ALL {
                 prop_assert!(figures.percent(figure) <= 100);
+            }
+            for share in metadata.topics["t"].shares() {
+                prop_assert_eq!(metadata.topics["t"].share_of(share.broker), share);
             }
             prop_assert!(figures.offline <= figures.under_replicated);
             let leaders: usize = metadata.brokers.values().map(|broker| broker.load.leaders).sum();

@@ -36,7 +36,7 @@ pub use listeners::{Listener, Registration};
 pub use log_dirs::{LogDir, LogDirs, ReplicaSize, TopicSizes};
 pub use metadata::{Broker, BrokerIds, BrokerLoad, Metadata, OFFSETS_TOPIC, Partition, Topic, TopicId};
 pub use secret::Secret;
-pub use snapshot::{Failure, Freshness, Part, Partial, Problem, Snapshot};
+pub use snapshot::{Failure, Freshness, Part, Partial, Problem, Snapshot, Source};
 pub use tuning::{TUNING_KEYS, Tuning, TuningKey};
 
 /// A broker's `node.id`.

@@ -23,6 +23,19 @@ pub struct Snapshot {
     pub znodes: Part<Znodes>,
 }
 
+/// What each part of a snapshot comes from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Source {
+    Metadata,
+    Offsets,
+    TopicConfigs,
+    BrokerConfigs,
+    LogDirs,
+    Control,
+    Reassignments,
+    Znodes,
+}
+
 /// The last good data of one source, and how the polls since have gone.
 #[derive(Debug)]
 pub struct Part<T> {
@@ -65,17 +78,21 @@ pub struct Partial<T> {
 
 impl Snapshot {
     /// Each part under the name that pages and the API give it.
-    pub fn sources(&self) -> [(&'static str, &Freshness); 8] {
-        [
-            ("metadata", &self.metadata.freshness),
-            ("offsets", &self.offsets.freshness),
-            ("topic configs", &self.configs.freshness),
-            ("broker configs", &self.broker_configs.freshness),
-            ("log dirs", &self.log_dirs.freshness),
-            ("controller", &self.control.freshness),
-            ("reassignments", &self.reassignments.freshness),
-            ("ZooKeeper", &self.znodes.freshness),
-        ]
+    pub fn sources(&self) -> [(&'static str, &Freshness); Source::ALL.len()] {
+        Source::ALL.map(|source| (source.label(), self.freshness(source)))
+    }
+
+    pub fn freshness(&self, source: Source) -> &Freshness {
+        match source {
+            Source::Metadata => &self.metadata.freshness,
+            Source::Offsets => &self.offsets.freshness,
+            Source::TopicConfigs => &self.configs.freshness,
+            Source::BrokerConfigs => &self.broker_configs.freshness,
+            Source::LogDirs => &self.log_dirs.freshness,
+            Source::Control => &self.control.freshness,
+            Source::Reassignments => &self.reassignments.freshness,
+            Source::Znodes => &self.znodes.freshness,
+        }
     }
 
     /// Whether a broker that the metadata calls live gave the last offsets poll no answer.
@@ -165,6 +182,32 @@ impl Snapshot {
     pub fn deletion_is_disabled(&self) -> bool {
         let disabled = |config: &Config| config.value("delete.topic.enable") == Some("false");
         self.broker_configs.get().is_some_and(|configs| configs.values().any(disabled))
+    }
+}
+
+impl Source {
+    pub const ALL: [Self; 8] = [
+        Self::Metadata,
+        Self::Offsets,
+        Self::TopicConfigs,
+        Self::BrokerConfigs,
+        Self::LogDirs,
+        Self::Control,
+        Self::Reassignments,
+        Self::Znodes,
+    ];
+
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Metadata => "metadata",
+            Self::Offsets => "offsets",
+            Self::TopicConfigs => "topic configs",
+            Self::BrokerConfigs => "broker configs",
+            Self::LogDirs => "log dirs",
+            Self::Control => "controller",
+            Self::Reassignments => "reassignments",
+            Self::Znodes => "ZooKeeper",
+        }
     }
 }
 

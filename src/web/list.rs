@@ -15,6 +15,15 @@ pub trait Row {
     /// The row's value for one of [`Row::SORTS`].
     fn key(&self, sort: &str) -> Key<'_>;
 
+    /// What tells this row from the others. By default it is the first sort's value.
+    fn identity(&self) -> String {
+        match Self::SORTS.first().map(|sort| self.key(sort)) {
+            Some(Key::Text(text)) => text.to_owned(),
+            Some(Key::Integer(number)) => number.to_string(),
+            _ => String::new(),
+        }
+    }
+
     /// Whether `test` holds for any of the texts that a search looks in.
     fn any_text(&self, test: &dyn Fn(&str) -> bool) -> bool;
 

@@ -4,10 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{first_cause, from_each_broker};
 use crate::cluster::Cluster;
-use crate::cluster::actor::Source;
 use crate::kafka::CoordinatedGroup;
 use crate::model::{
-    BrokerId, Cause, Group, GroupReport, Metadata, Name, OFFSETS_TOPIC, Offsets, Partial, Problem,
+    BrokerId, Cause, Group, GroupReport, Metadata, Name, OFFSETS_TOPIC, Offsets, Partial, Problem, Source,
     coordinator_partition,
 };
 

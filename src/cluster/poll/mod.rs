@@ -11,9 +11,9 @@ use std::time::{Instant, SystemTime};
 use futures_util::future::join_all;
 
 use super::Cluster;
-use super::actor::{Source, Wake};
+use super::actor::Wake;
 use crate::kafka;
-use crate::model::{Address, BrokerId, Cause, Config, LogDirs, Metadata, Part, Partial, Problem, Snapshot};
+use crate::model::{Address, BrokerId, Cause, Config, LogDirs, Metadata, Part, Partial, Problem, Snapshot, Source};
 
 /// When a poll began.
 #[derive(Clone, Copy)]

@@ -1,16 +1,51 @@
-//! The console.
+//! The console: CMAK's URLs and forms, and pages drawn on the server.
+
+mod brokers;
+mod clusters;
+mod context;
+mod forms;
+mod group;
+mod groups;
+mod outcome;
+mod overview;
+mod parts;
+mod topic;
+mod topics;
 
 use std::sync::Arc;
 
 use axum::Router;
-use axum::http::StatusCode;
+use axum::routing::{get, post};
+
+pub use outcome::not_found;
 
 use crate::app::App;
+use forms::{add_partitions, cluster, create_topic, delete_topic, topic_config};
 
 pub fn routes() -> Router<Arc<App>> {
+    let within_cluster = Router::new()
+        .route("/", get(overview::show).post(cluster::change))
+        .route("/brokers", get(brokers::list))
+        .route("/brokers/{broker}", get(brokers::show))
+        .route("/topics", get(topics::list))
+        .route("/topic", get(topic::by_query))
+        .route("/topics/{topic}", get(topic::by_path))
+        .route("/createTopic", get(create_topic::form))
+        // Topics may be named like these two forms, which are only ever posted to.
+        .route("/topics/create", get(|page| topic::show(page, "create")).post(create_topic::submit))
+        .route("/topics/delete", get(|page| topic::show(page, "delete")).post(delete_topic::submit))
+        .route("/topics/{topic}/confirm_delete", get(delete_topic::form))
+        .route("/topics/addPartitions", get(add_partitions::form_for_many).post(add_partitions::submit_many))
+        .route("/topics/{topic}/addPartitions", get(add_partitions::form_for_one).post(add_partitions::submit_one))
+        .route("/topics/{topic}/updateConfig", get(topic_config::form).post(topic_config::submit))
+        .route("/consumers", get(groups::list))
+        .route("/consumer", get(group::by_query))
+        .route("/consumers/{group}/type/{type}", get(group::by_path))
+        .route("/consumers/{group}/topic/{topic}/type/{type}", get(group::by_path));
     Router::new()
-}
-
-pub async fn not_found() -> StatusCode {
-    StatusCode::NOT_FOUND
+        .route("/", get(clusters::list))
+        .route("/addCluster", get(cluster::add_form))
+        .route("/updateCluster", get(cluster::update_form))
+        .route("/clusters", post(cluster::add))
+        .nest("/clusters/{cluster}", within_cluster)
 }

@@ -60,6 +60,10 @@ impl Row for PartitionLag<'_> {
         }
     }
 
+    fn identity(&self) -> String {
+        format!("{}-{}", self.topic, self.partition)
+    }
+
     fn any_text(&self, test: &dyn Fn(&str) -> bool) -> bool {
         test(self.topic)
             || test(&self.partition.to_string())

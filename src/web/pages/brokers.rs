@@ -1,0 +1,207 @@
+//! The brokers, and one broker.
+
+use askama::Template;
+use axum::response::Response;
+
+use super::context::ClusterPage;
+use super::parts::{Cell, Fact, Shell, Span, Tab, Table, format, values};
+use crate::app::Error;
+use crate::model::{BrokerId, BrokerShare, Level, Source, Topic};
+use crate::web::list::{Key, Row};
+use crate::web::rows::BrokerRow;
+
+const NEVER_SEEN: &str = "the broker has not been seen alive";
+
+#[derive(Template)]
+#[template(path = "list.html")]
+struct BrokersPage {
+    shell: Shell,
+    table: Table,
+}
+
+#[derive(Template)]
+#[template(path = "broker.html")]
+struct BrokerPage {
+    shell: Shell,
+    stats: Vec<Fact>,
+    facts: Vec<Fact>,
+    log_dirs: Table,
+    topics: Table,
+}
+
+pub async fn list(page: ClusterPage) -> Response {
+    page.respond(Tab::Brokers, page.metadata().map(|_| brokers(&page)))
+}
+
+pub async fn show(page: ClusterPage) -> Response {
+    match page.path("broker").unwrap_or("").parse() {
+        Ok(id) => page.respond(Tab::Brokers, broker(&page, id)),
+        Err(_) => page.bad_request("A broker's id is a whole number."),
+    }
+}
+
+fn brokers(page: &ClusterPage) -> BrokersPage {
+    let shell = page.shell(Tab::Brokers, "Brokers").showing(&page.snapshot, &[Source::Metadata], &[Source::LogDirs]);
+    let table = Table::main(page, "broker", BrokerRow::all(&page.snapshot))
+        .note(format!("Sizes {}.", shell.read_ago(page.snapshot.log_dirs.freshness.read_at)))
+        .text("Broker", "id", |row| values::broker(&page.links, row.broker.id).class("strong"))
+        .text("State", "state", state)
+        .text("Address", "host", |row| values::text_or(row.broker.address.as_ref(), NEVER_SEEN).code())
+        .text("Rack", "rack", rack)
+        .number("Topics", "topics", |row| Span::integer(row.broker.load.topics))
+        .number("Replicas", "replicas", |row| Span::integer(row.broker.load.replicas))
+        .number("In sync", "inSync", in_sync)
+        .help("Its replicas that are in their partition's ISR.")
+        .number("Leaders", "leaders", |row| Span::integer(row.broker.load.leaders))
+        .number("Size", "size", |row| values::size(row.bytes()))
+        .help("All replicas in its log dirs.")
+        .number("Disk used", "disk", |row| disk_used(row.used_percent()))
+        .help("How full its fullest volume is, counting files that are not Kafka's.")
+        .build();
+    BrokersPage { shell, table }
+}
+
+fn broker(page: &ClusterPage, id: BrokerId) -> Result<BrokerPage, Error> {
+    let (metadata, snapshot) = (page.metadata()?, &page.snapshot);
+    let row = BrokerRow::find(snapshot, id)
+        .ok_or_else(|| Error::UnknownBroker { cluster: page.name().to_owned(), broker: id })?;
+    let shell = page.shell(Tab::Brokers, &format!("Broker {id}")).showing(
+        snapshot,
+        &[Source::Metadata],
+        &[Source::LogDirs, Source::BrokerConfigs],
+    );
+    let load = row.broker.load;
+    let stats = vec![
+        Fact::new("Topics", Span::integer(load.topics)),
+        Fact::new("Replicas", Span::integer(load.replicas)),
+        Fact::new("In sync", in_sync(&row)),
+        Fact::new("Leaders", Span::integer(load.leaders)),
+        Fact::new("Size", values::size(row.bytes())),
+    ];
+    let offline = "the dir is offline";
+    let log_dirs = Table::plain("Log dirs", row.log_dirs().unwrap_or_default())
+        .note(shell.read_ago(snapshot.log_dirs.freshness.read_at))
+        .text("Path", "", |dir| {
+            Span::text(&dir.path)
+                .code()
+                .name()
+                .and(dir.error.as_ref().map(|cause| Span::badge("offline", Level::Critical).title(cause)))
+        })
+        .number("Replicas", "", |dir| values::integer_or(dir.error.is_none().then_some(dir.replicas), offline))
+        .number("Size", "", |dir| values::size(dir.error.is_none().then_some(dir.bytes)))
+        .number("Free", "", |dir| values::text_or(dir.usable_bytes.map(format::bytes), "the broker does not say"))
+        .number("Disk used", "", |dir| disk_used(dir.used_percent()))
+        .empty("The broker has not described its log dirs.")
+        .build();
+
+    let hosted = metadata
+        .topics
+        .values()
+        .filter(|topic| topic.partitions.iter().any(|partition| partition.replicas.contains(&id)));
+    let hosted = hosted.map(|topic| {
+        let share = topic.share_of(id);
+        Hosted {
+            bytes: snapshot.topic_sizes(topic).and_then(|sizes| sizes.bytes_on(id, &share.replicas)),
+            topic,
+            share,
+        }
+    });
+    let topics = Table::main(page, "topic", hosted)
+        .title("Topics on this broker")
+        .text("Topic", "name", |row| values::topic(&page.links, &row.topic.name).and(values::skew_marks(&row.share)))
+        .number("Replication", "", |row| Span::integer(row.topic.figures.replication_factor))
+        .number("All partitions", "partitions", |row| Span::integer(row.topic.partitions.len()))
+        .number("Replicas here", "replicas", |row| Span::integer(row.share.replicas.len()))
+        .number("In sync", "inSync", |row| values::in_sync(row.share.in_sync.len(), row.share.replicas.len()))
+        .number("Leaders", "leaders", |row| Span::integer(row.share.leaders.len()))
+        .number("Size", "size", |row| values::size(row.bytes))
+        .text("Partitions", "", |row| values::partition_list(&row.share.replicas))
+        .empty("It holds no replica.")
+        .build();
+    Ok(BrokerPage { shell: Shell { marks: state(&row), ..shell }, stats, facts: facts(page, &row), log_dirs, topics })
+}
+
+fn facts(page: &ClusterPage, row: &BrokerRow<'_>) -> Vec<Fact> {
+    let listeners = page.snapshot.listeners(&row.broker).into_iter().map(|listener| {
+        let protocol =
+            if listener.name == listener.protocol { String::new() } else { format!(" ({})", listener.protocol) };
+        Span::text(format!("{}://{}{protocol}", listener.name, listener.address)).code().class("line")
+    });
+    let mut listeners: Cell = listeners.collect();
+    if listeners.0.is_empty() {
+        listeners = Span::unknown("the broker's config has not been read").into();
+    }
+    let mut facts = vec![
+        Fact::new("Address", values::text_or(row.broker.address.as_ref(), NEVER_SEEN).code()),
+        Fact::new("Rack", rack(row)),
+        Fact::new("Listeners", listeners),
+    ];
+    facts.extend(row.jmx_port().map(|port| Fact::new("JMX port", Span::text(port))));
+    facts
+}
+
+fn state(row: &BrokerRow<'_>) -> Cell {
+    let state = match row.broker.live {
+        true if row.is_silent() => Span::badge("not answering", Level::Warning),
+        true => Span::badge("live", Level::Fine),
+        false => Span::badge("down", Level::Critical),
+    };
+    let controller = row.is_controller().then(|| Span::badge("controller", Level::Notice));
+    state.and(
+        controller.into_iter().chain(row.has_offline_dir().then(|| Span::badge("log dir offline", Level::Critical))),
+    )
+}
+
+fn rack(row: &BrokerRow<'_>) -> Span {
+    match (&row.broker.rack, &row.broker.address) {
+        (Some(rack), _) => Span::text(rack).name(),
+        (None, Some(_)) => values::none(),
+        (None, None) => Span::unknown(NEVER_SEEN),
+    }
+}
+
+fn in_sync(row: &BrokerRow<'_>) -> Span {
+    values::in_sync(row.broker.load.in_sync, row.broker.load.replicas)
+}
+
+fn disk_used(percent: Option<i64>) -> Span {
+    percent.map_or_else(|| Span::unknown("the broker does not say"), Span::meter)
+}
+
+/// A topic that has replicas on the broker.
+struct Hosted<'a> {
+    topic: &'a Topic,
+    share: BrokerShare,
+    bytes: Option<i64>,
+}
+
+impl Row for Hosted<'_> {
+    const SORTS: &'static [&'static str] = &["name", "partitions", "replicas", "inSync", "leaders", "size"];
+
+    fn key(&self, sort: &str) -> Key<'_> {
+        match sort {
+            "partitions" => self.topic.partitions.len().into(),
+            "replicas" => self.share.replicas.len().into(),
+            "inSync" => self.share.in_sync.len().into(),
+            "leaders" => self.share.leaders.len().into(),
+            "size" => self.bytes.into(),
+            _ => (*self.topic.name).into(),
+        }
+    }
+
+    fn any_text(&self, test: &dyn Fn(&str) -> bool) -> bool {
+        test(&self.topic.name)
+    }
+
+    fn filters() -> Vec<(&'static str, &'static str)> {
+        vec![("behind", "not in sync"), ("skewed", "skewed")]
+    }
+
+    fn shows(&self, filter: &str) -> bool {
+        if filter == "behind" {
+            self.share.in_sync.len() < self.share.replicas.len()
+        } else {
+            self.share.skewed || self.share.leader_skewed
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! All clusters, trouble first.
+
+use askama::Template;
+use axum::http::StatusCode;
+use axum::response::Response;
+
+use super::context::{Page, render};
+use super::overview::fault_url;
+use super::parts::{Cell, Link, Shell, Span, Table, format, values};
+use crate::model::{Feature, Level};
+use crate::web::rows::ClusterRow;
+
+#[derive(Template)]
+#[template(path = "clusters.html")]
+struct ClustersPage {
+    shell: Shell,
+    /// `None` on a first run.
+    table: Option<Table>,
+}
+
+pub async fn list(page: Page) -> Response {
+    let manages = page.app.allows(Feature::ClusterManager);
+    let shell = Shell { live: true, ..page.shell("Clusters") }
+        .action(manages, Link::new("Add cluster", page.urls.path("/addCluster")).primary());
+    let rows = ClusterRow::all(&page.app);
+    let count = |row: &ClusterRow, value| {
+        values::integer_or(value, if row.managed.config.enabled { values::NOT_READ } else { "the cluster is disabled" })
+    };
+    let table = (!rows.is_empty()).then(|| {
+        Table::main(&page, "cluster", rows)
+            .text("Cluster", "name", |row| name(&page, row, manages))
+            .text("Status", "status", |row| Span::badge(row.health.status.label(), row.health.status.level()))
+            .text("Trouble", "", |row| trouble(&page, row))
+            .number("Brokers", "brokers", |row| count(row, row.live_brokers()))
+            .help("Live brokers.")
+            .number("Topics", "topics", |row| count(row, row.topics()))
+            .number("Partitions", "partitions", |row| count(row, row.partitions()))
+            .number("Groups", "groups", |row| {
+                if row.managed.config.poll_consumers {
+                    count(row, row.groups())
+                } else {
+                    Span::unknown("consumer polling is off")
+                }
+            })
+            .text("Address", "", |row| Span::text(row.address()).code().name().class("short"))
+            .number("Age", "", |row| {
+                values::text_or(shell.age_of(&row.snapshot.metadata.freshness).map(format::duration), values::NOT_READ)
+                    .muted()
+            })
+            .help("How old the figures of this row are.")
+            .text("", "", |row| {
+                Cell::from_iter(
+                    (manages && !row.managed.declared)
+                        .then(|| Span::text("Settings").link(page.urls.update_cluster(row.managed.name()))),
+                )
+            })
+            .build()
+    });
+    render(StatusCode::OK, &ClustersPage { shell, table })
+}
+
+fn name(page: &Page, row: &ClusterRow, manages: bool) -> Cell {
+    let (name, config) = (row.managed.name(), &row.managed.config);
+    let span = Span::text(name).name().class("strong");
+    let span = match config.enabled {
+        true => span.link(page.urls.cluster(name).overview()),
+        false if manages && !row.managed.declared => span.link(page.urls.update_cluster(name)),
+        false => span,
+    };
+    span.and(config.read_only.then(|| Span::badge("read-only", Level::Notice)))
+}
+
+fn trouble(page: &Page, row: &ClusterRow) -> Cell {
+    if let Some(failure) = &row.snapshot.metadata.freshness.failure {
+        return Span::text(&failure.cause).class("wrap").into();
+    }
+    let links = page.urls.cluster(row.managed.name());
+    let serious = row.health.faults.iter().filter(|fault| fault.kind.level() >= Level::Warning);
+    serious
+        .map(|fault| {
+            Span::text(fault.headline()).flag(fault.kind.level()).class("line").link(fault_url(&links, fault.kind))
+        })
+        .collect()
+}

@@ -1,0 +1,186 @@
+//! What a page's handler is given: the request, and for a cluster's pages the cluster and one snapshot of it.
+
+use std::convert::Infallible;
+use std::ops::Deref;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use askama::Template;
+use axum::RequestPartsExt;
+use axum::extract::{FromRequestParts, RawPathParams};
+use axum::http::StatusCode;
+use axum::http::request::Parts;
+use axum::response::{Html, IntoResponse, Response};
+
+use super::outcome::Outcome;
+use super::parts::{Link, Shell, Tab};
+use crate::app::{App, Caller, Command, Error, Managed};
+use crate::model::{Freshness, Metadata, Snapshot, Topic};
+use crate::web::extract::Params;
+use crate::web::urls::{ClusterUrls, Urls};
+
+pub struct Page {
+    pub app: Arc<App>,
+    pub urls: Urls,
+    pub params: Params,
+    pub caller: Caller,
+    pub now: SystemTime,
+    /// Whether the page answers a GET, and so can be loaded again.
+    pub repeatable: bool,
+    path: Vec<(String, String)>,
+}
+
+/// A page of an enabled cluster.
+pub struct ClusterPage {
+    page: Page,
+    pub managed: Arc<Managed>,
+    pub snapshot: Arc<Snapshot>,
+    pub links: ClusterUrls,
+}
+
+impl Page {
+    /// A parameter of the route, decoded.
+    pub fn path(&self, name: &str) -> Option<&str> {
+        self.path.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
+    }
+
+    /// The cluster in the path, which may be unknown.
+    pub fn cluster_name(&self) -> &str {
+        self.path("cluster").unwrap_or("")
+    }
+
+    pub fn shell(&self, title: &str) -> Shell {
+        Shell::new(self, title)
+    }
+
+    pub async fn execute<C: Command>(&self, command: C) -> Result<C::Output, Error> {
+        self.app.execute(&self.caller, command).await
+    }
+
+    /// As in CMAK, a failure is a page like any other, with status 200.
+    pub fn fail(&self, error: &Error) -> Response {
+        let mut links = vec![Link::new("All clusters", self.urls.home())];
+        if let Error::Disabled(name) | Error::StillEnabled(name) = error {
+            links.push(Link::new("Its settings", self.urls.update_cluster(name)));
+        }
+        render(StatusCode::OK, &Outcome::failure(self.shell("That did not work"), error.messages(), links))
+    }
+
+    pub fn bad_request(&self, message: impl Into<String>) -> Response {
+        self.refuse(StatusCode::BAD_REQUEST, message)
+    }
+
+    pub fn refuse(&self, status: StatusCode, message: impl Into<String>) -> Response {
+        let shell = self.shell(status.canonical_reason().unwrap_or("Refused"));
+        render(
+            status,
+            &Outcome::failure(shell, vec![message.into()], vec![Link::new("All clusters", self.urls.home())]),
+        )
+    }
+}
+
+impl ClusterPage {
+    pub fn name(&self) -> &str {
+        self.managed.name()
+    }
+
+    /// The topic in the path.
+    pub fn topic_name(&self) -> &str {
+        self.path("topic").unwrap_or("")
+    }
+
+    pub fn metadata(&self) -> Result<&Metadata, Error> {
+        Ok(self.managed.require(&self.snapshot.metadata)?)
+    }
+
+    pub fn topic(&self, name: &str) -> Result<&Topic, Error> {
+        self.metadata()?.topics.get(name).ok_or_else(|| Error::unknown_topic(self.name(), name))
+    }
+
+    /// Takes a new snapshot, as after a write.
+    pub fn refresh(&mut self) {
+        (self.snapshot, self.page.now) = (self.managed.snapshot(), SystemTime::now());
+    }
+
+    /// Whether a command would be let through, so that its button is worth showing.
+    pub fn offers<C: Command>(&self) -> bool {
+        self.app.check::<C>(self.name()).is_ok()
+    }
+
+    /// The page that says why a command would not be let through, if it would not.
+    pub fn refusal<C: Command>(&self, tab: Tab) -> Option<Response> {
+        self.app.check::<C>(self.name()).err().map(|error| self.fail(tab, &error))
+    }
+
+    pub fn shell(&self, tab: Tab, title: &str) -> Shell {
+        Shell::in_cluster(self, tab, title)
+    }
+
+    pub fn respond(&self, tab: Tab, view: Result<impl Template, Error>) -> Response {
+        match view {
+            Ok(view) => render(StatusCode::OK, &view),
+            Err(error) => self.fail(tab, &error),
+        }
+    }
+
+    /// The page keeps loading itself, so that it turns into the real one when the cluster or topic appears.
+    pub fn fail(&self, tab: Tab, error: &Error) -> Response {
+        let failed = |(_, freshness): &(_, &Freshness)| freshness.failure.is_some();
+        let loading = matches!(error, Error::Unavailable { .. })
+            && self.managed.config.poll_consumers
+            && !self.snapshot.sources().iter().any(failed);
+        let shell = self.shell(tab, if loading { "Loading" } else { "Nothing to show" });
+        let shell = Shell { live: self.repeatable, ..shell };
+        let links = vec![Link::new(tab.label(), tab.url(&self.links))];
+        render(
+            StatusCode::OK,
+            &if loading { Outcome::loading(shell, links) } else { Outcome::failure(shell, error.messages(), links) },
+        )
+    }
+}
+
+pub fn render(status: StatusCode, view: &impl Template) -> Response {
+    match view.render() {
+        Ok(html) => (status, Html(html)).into_response(),
+        Err(error) => {
+            tracing::error!(%error, "a page could not be drawn");
+            StatusCode::INTERNAL_SERVER_ERROR.into_response()
+        }
+    }
+}
+
+impl FromRequestParts<Arc<App>> for Page {
+    type Rejection = Infallible;
+
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Infallible> {
+        // A path that is not UTF-8 names nothing, which the lookups then say.
+        let path = parts.extract::<RawPathParams>().await.ok();
+        Ok(Self {
+            app: app.clone(),
+            urls: Urls::new(&app.settings().http.context),
+            params: parts.extract().await?,
+            caller: parts.extract().await?,
+            now: SystemTime::now(),
+            repeatable: parts.method.is_safe(),
+            path: path.iter().flatten().map(|(key, value)| (key.to_owned(), value.to_owned())).collect(),
+        })
+    }
+}
+
+impl FromRequestParts<Arc<App>> for ClusterPage {
+    type Rejection = Response;
+
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Response> {
+        let Ok(page) = Page::from_request_parts(parts, app).await;
+        let managed = app.enabled_cluster(page.cluster_name()).map_err(|error| page.fail(&error))?;
+        Ok(Self { snapshot: managed.snapshot(), links: page.urls.cluster(managed.name()), managed, page })
+    }
+}
+
+impl Deref for ClusterPage {
+    type Target = Page;
+
+    fn deref(&self) -> &Page {
+        &self.page
+    }
+}

@@ -1,0 +1,167 @@
+//! Adding partitions to one topic or to many.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use askama::Template;
+use axum::response::Response;
+
+use super::Form;
+use super::form::number;
+use crate::app::{AddPartitions, MAX_PARTITIONS, PartitionIncrease};
+use crate::model::{Broker, BrokerId, Topic};
+use crate::web::pages::context::{ClusterPage, render};
+use crate::web::pages::outcome::{applied, done};
+use crate::web::pages::parts::{Link, Shell, Span, Tab, Table, format};
+use crate::web::rows::TopicRow;
+
+/// Our list of topics posts one field for each that is ticked, `pick.<topic>=<readVersion>`, where CMAK's posts four for
+/// every topic there is.
+const PICK: &str = "pick.";
+
+#[derive(Template)]
+#[template(path = "forms/add_partitions.html")]
+struct AddPartitionsForm<'a> {
+    shell: Shell,
+    form: Form,
+    cancel: String,
+    subject: Subject<'a>,
+    /// Each with whether it is ticked.
+    brokers: Vec<(bool, Broker)>,
+}
+
+enum Subject<'a> {
+    One { topic: &'a str, hint: String, read_version: String },
+    Many(Box<Table>),
+}
+
+pub async fn form_for_one(page: ClusterPage) -> Response {
+    let mut form = Form::default();
+    match page.app.check::<AddPartitions>(page.name()).and_then(|()| page.topic(page.topic_name())) {
+        Ok(topic) => form.set("partitions", topic.partitions.len()),
+        Err(error) => return page.fail(Tab::Topics, &error),
+    }
+    show(&page, form)
+}
+
+pub async fn form_for_many(page: ClusterPage) -> Response {
+    match page.app.check::<AddPartitions>(page.name()).and_then(|()| page.metadata()) {
+        Ok(_) => show(&page, Form::default()),
+        Err(error) => page.fail(Tab::Topics, &error),
+    }
+}
+
+pub async fn submit_one(page: ClusterPage, mut form: Form) -> Response {
+    let topic = page.topic_name().to_owned();
+    form.require_same("topic", &topic);
+    let topics = vec![(topic, form.read_version("readVersion"))];
+    // For one topic, CMAK passes over a chosen broker that is down; for many, it refuses.
+    let is_live =
+        |id: &BrokerId| page.snapshot.metadata.get().is_none_or(|metadata| metadata.live_address(*id).is_some());
+    let brokers = chosen_brokers(&mut form).map(|ids| ids.into_iter().filter(is_live).collect());
+    submit(page, form, topics, brokers).await
+}
+
+pub async fn submit_many(page: ClusterPage, mut form: Form) -> Response {
+    let (topics, brokers) = (chosen_topics(&mut form), chosen_brokers(&mut form));
+    submit(page, form, topics.into_iter().collect(), brokers).await
+}
+
+async fn submit(
+    mut page: ClusterPage,
+    mut form: Form,
+    topics: Vec<(String, Option<i32>)>,
+    brokers: Option<BTreeSet<BrokerId>>,
+) -> Response {
+    if let Some(refusal) = page.refusal::<AddPartitions>(Tab::Topics) {
+        return refusal;
+    }
+    let total = form.required("partitions", number(1..=MAX_PARTITIONS));
+    if let Some(total) = total.filter(|_| form.is_valid()) {
+        let (subject, link) = match page.path("topic") {
+            Some(topic) => (topic.to_owned(), Link::new("Go to the topic", page.links.topic(topic))),
+            None => (format::count(topics.len(), "topic"), Link::new("All topics", Tab::Topics.url(&page.links))),
+        };
+        match page
+            .execute(AddPartitions {
+                cluster: page.name().to_owned(),
+                increase: PartitionIncrease { topics, total, brokers },
+            })
+            .await
+        {
+            Ok(outcome) => {
+                return done(
+                    page.shell(Tab::Topics, "Add partitions"),
+                    applied(outcome, format!("Took {subject} to {total} partitions.")),
+                    vec![link],
+                );
+            }
+            Err(error) => form.fail(&error),
+        }
+    }
+    page.refresh();
+    show(&page, form)
+}
+
+/// `None` if the form lists no broker at all, which leaves the choice to Kafka.
+fn chosen_brokers(form: &mut Form) -> Option<BTreeSet<BrokerId>> {
+    let items = form.items("brokers");
+    let read = |item: &String| {
+        form.required(&format!("{item}.id"), number(0..=BrokerId::MAX))
+            .filter(|_| form.flag(&format!("{item}.selected")))
+    };
+    (!items.is_empty()).then(|| items.iter().filter_map(read).collect())
+}
+
+fn chosen_topics(form: &mut Form) -> BTreeMap<String, Option<i32>> {
+    let mut versions = BTreeMap::new();
+    for item in form.items("readVersions") {
+        versions
+            .extend(form.required_text(&format!("{item}.topic")).zip(form.read_version(&format!("{item}.version"))));
+    }
+    let mut topics = BTreeMap::new();
+    for item in form.items("topics") {
+        let name = form.required_text(&format!("{item}.name")).filter(|_| form.flag(&format!("{item}.selected")));
+        topics.extend(name.map(|name| (name.clone(), versions.get(&name).copied())));
+    }
+    let picked: Vec<_> = form.fields().filter_map(|(field, _)| field.strip_prefix(PICK)).map(str::to_owned).collect();
+    topics.extend(picked.into_iter().map(|name| (name.clone(), form.read_version(&format!("{PICK}{name}")))));
+    topics
+}
+
+fn show(page: &ClusterPage, form: Form) -> Response {
+    let mut shell = page.shell(Tab::Topics, "Add partitions");
+    let (subject, cancel) = match page.path("topic") {
+        Some(name) => {
+            shell = shell.under(name, page.links.topic(name));
+            let topic = page.topic(name).ok();
+            let hint = topic
+                .map(|topic| format!("{name} has {} now.", format::count(topic.partitions.len(), "partition")))
+                .unwrap_or_default();
+            let read_version = topic.map(|topic| topic.read_version().to_string()).unwrap_or_default();
+            (Subject::One { topic: name, hint, read_version }, page.links.topic(name))
+        }
+        None => (Subject::Many(Box::new(topics_table(page, &form))), Tab::Topics.url(&page.links)),
+    };
+    let chosen = chosen_brokers(&mut form.clone());
+    let live = page.snapshot.brokers().into_iter().filter(|broker| broker.live);
+    let brokers = live.map(|broker| (chosen.as_ref().is_none_or(|chosen| chosen.contains(&broker.id)), broker));
+    render(form.status(), &AddPartitionsForm { shell, cancel, subject, brokers: brokers.collect(), form })
+}
+
+fn topics_table(page: &ClusterPage, form: &Form) -> Table {
+    let chosen = chosen_topics(&mut form.clone());
+    let growable =
+        TopicRow::all(&page.snapshot).into_iter().filter(|row| row.topic.is_some_and(|topic| !topic.internal));
+    let count = |row: &TopicRow<'_>, count: fn(&Topic) -> usize| Span::integer(row.topic.map_or(0, count));
+    Table::main(page, "topic", growable)
+        .title("Topics")
+        .note("Tick topics on one page of the list; searching or paging starts over.")
+        .text("Topic", "name", |row| {
+            let version = row.topic.map(|topic| topic.read_version().to_string()).unwrap_or_default();
+            Span::checkbox(row.name, format!("{PICK}{}", row.name), version, chosen.contains_key(row.name))
+        })
+        .number("Partitions", "partitions", |row| count(row, |topic| topic.partitions.len()))
+        .number("Replicas", "replication", |row| count(row, |topic| topic.figures.replication_factor))
+        .empty("The cluster has no topic to add partitions to.")
+        .build()
+}

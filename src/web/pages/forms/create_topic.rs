@@ -1,0 +1,81 @@
+//! Creating a topic.
+
+use askama::Template;
+use axum::response::Response;
+
+use super::Form;
+use super::config_editor::{self, ConfigEditor};
+use super::form::number;
+use crate::app::{CreateTopic, MAX_PARTITIONS, MAX_REPLICATION, MAX_TOPIC_NAME, NewTopic};
+use crate::model::check_name;
+use crate::web::pages::context::{ClusterPage, render};
+use crate::web::pages::outcome::{applied, done};
+use crate::web::pages::parts::{Link, Shell, Tab, format};
+
+#[derive(Template)]
+#[template(path = "forms/create_topic.html")]
+struct CreateTopicForm {
+    shell: Shell,
+    form: Form,
+    action: String,
+    replication_hint: String,
+    editor: ConfigEditor,
+}
+
+pub async fn form(page: ClusterPage) -> Response {
+    if let Some(refusal) = page.refusal::<CreateTopic>(Tab::Topics) {
+        return refusal;
+    }
+    let mut form = Form::default();
+    form.set("partitions", 1);
+    form.set("replication", 1);
+    show(&page, form)
+}
+
+pub async fn submit(page: ClusterPage, mut form: Form) -> Response {
+    if let Some(refusal) = page.refusal::<CreateTopic>(Tab::Topics) {
+        return refusal;
+    }
+    let Some(topic) = read(&mut form).filter(|_| form.is_valid()) else { return show(&page, form) };
+    let name = topic.name.clone();
+    match page.execute(CreateTopic { cluster: page.name().to_owned(), topic }).await {
+        Ok(outcome) => {
+            let links = vec![
+                Link::new("Go to the topic", page.links.topic(&name)),
+                Link::new("Create another", page.links.path("/createTopic")),
+            ];
+            done(
+                page.shell(Tab::Topics, "Create topic"),
+                applied(outcome, format!("The topic {name} is created.")),
+                links,
+            )
+        }
+        Err(error) => {
+            form.fail(&error);
+            show(&page, form)
+        }
+    }
+}
+
+fn read(form: &mut Form) -> Option<NewTopic> {
+    let name = form.required("topic", |name| check_name("The name", name, MAX_TOPIC_NAME).map(|()| name.to_owned()));
+    let partitions = form.required("partitions", number(1..=MAX_PARTITIONS));
+    let replication_factor = form.required("replication", number(1..=MAX_REPLICATION));
+    let configs = config_editor::wanted(form).into_iter().filter_map(|(key, value)| Some((key, value?))).collect();
+    Some(NewTopic { name: name?, partitions: partitions?, replication_factor: replication_factor?, configs })
+}
+
+fn show(page: &ClusterPage, form: Form) -> Response {
+    let live =
+        page.snapshot.metadata.get().map(|metadata| {
+            format!(" The cluster has {}.", format::count(metadata.live_brokers().count(), "live broker"))
+        });
+    let view = CreateTopicForm {
+        shell: page.shell(Tab::Topics, "Create topic"),
+        action: page.links.path("/topics/create"),
+        replication_hint: format!("Copies of each partition.{}", live.unwrap_or_default()),
+        editor: ConfigEditor::new(&form, None, page.snapshot.configs.get()),
+        form,
+    };
+    render(view.form.status(), &view)
+}

@@ -1,0 +1,105 @@
+//! Deleting a topic. The operator confirms by typing its name into the very field that CMAK's form posts.
+
+use askama::Template;
+use axum::response::Response;
+
+use super::Form;
+use crate::app::DeleteTopic;
+use crate::model::Level;
+use crate::web::pages::context::{ClusterPage, render};
+use crate::web::pages::outcome::{applied, done};
+use crate::web::pages::parts::{Cell, Fact, Link, Notice, Shell, Span, Tab, values};
+use crate::web::rows::TopicRow;
+use crate::web::urls::encode;
+
+/// How many of the groups that read the topic are named.
+const GROUPS_SHOWN: usize = 10;
+
+#[derive(Template)]
+#[template(path = "forms/delete_topic.html")]
+struct DeleteTopicForm<'a> {
+    shell: Shell,
+    form: Form,
+    action: String,
+    cancel: String,
+    cluster: &'a str,
+    topic: &'a str,
+    /// What would be lost.
+    facts: Vec<Fact>,
+}
+
+pub async fn form(page: ClusterPage) -> Response {
+    let name = page.topic_name();
+    match page.app.check::<DeleteTopic>(page.name()).and_then(|()| page.topic(name)) {
+        Ok(_) => show(&page, name, Form::default()),
+        Err(error) => page.fail(Tab::Topics, &error),
+    }
+}
+
+pub async fn submit(page: ClusterPage, mut form: Form) -> Response {
+    let Some(name) = page.params.get("t") else { return page.bad_request("Missing parameter: t") };
+    if let Some(refusal) = page.refusal::<DeleteTopic>(Tab::Topics) {
+        return refusal;
+    }
+    form.require_same("topic", name);
+    if form.is_valid() {
+        match page.execute(DeleteTopic { cluster: page.name().to_owned(), topic: name.to_owned() }).await {
+            Ok(outcome) => {
+                let links = vec![Link::new("All topics", Tab::Topics.url(&page.links))];
+                return done(
+                    page.shell(Tab::Topics, "Delete topic"),
+                    applied(outcome, format!("The topic {name} is deleted.")),
+                    links,
+                );
+            }
+            Err(error) => form.fail(&error),
+        }
+    }
+    show(&page, name, form)
+}
+
+fn show(page: &ClusterPage, topic: &str, form: Form) -> Response {
+    let mut shell = page.shell(Tab::Topics, "Delete topic").under(topic, page.links.topic(topic));
+    if page.snapshot.deletion_is_disabled() && form.complaints().is_empty() {
+        let detail = "Its brokers run with delete.topic.enable=false, so Kafka will most likely refuse.";
+        shell.notices.push(Notice::new(Level::Warning, "This cluster does not allow deleting topics.", detail));
+    }
+    let view = DeleteTopicForm {
+        shell,
+        form,
+        action: page.links.path(&format!("/topics/delete?t={}", encode(topic))),
+        cancel: page.links.topic(topic),
+        cluster: page.name(),
+        topic,
+        facts: TopicRow::find(&page.snapshot, topic).map(|row| facts(page, &row)).unwrap_or_default(),
+    };
+    render(view.form.status(), &view)
+}
+
+fn facts(page: &ClusterPage, row: &TopicRow<'_>) -> Vec<Fact> {
+    let offsets = page.snapshot.offsets.get().filter(|_| page.managed.config.poll_consumers);
+    let groups: Option<Vec<_>> =
+        offsets.map(|offsets| offsets.groups_of(row.name).map(|(group, _)| &group.report.id).collect());
+    let readers: Cell = match groups {
+        None => Span::unknown("the groups have not been read").into(),
+        Some(ids) if ids.is_empty() => values::none().into(),
+        Some(ids) => {
+            let named = ids
+                .iter()
+                .take(GROUPS_SHOWN)
+                .map(|id| Span::text(values::group_name(id)).name().class("item").link(page.links.group(id)));
+            named
+                .chain((ids.len() > GROUPS_SHOWN).then(|| Span::text(format!("and {} more", ids.len() - GROUPS_SHOWN))))
+                .collect()
+        }
+    };
+    vec![
+        Fact::new(
+            "Partitions",
+            values::integer_or(row.topic.map(|topic| topic.partitions.len()), "the topic is being deleted"),
+        ),
+        Fact::new("Size", values::size(row.sizes().and_then(|sizes| sizes.leader_bytes))),
+        Fact::new("Messages/s", values::message_rate(row.ends())),
+        Fact::new("Read by", readers),
+    ]
+}

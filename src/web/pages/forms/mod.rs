@@ -1,0 +1,13 @@
+//! The forms, with CMAK's routes and fields. A refused form comes back with what was typed.
+
+pub mod add_partitions;
+mod body;
+pub mod cluster;
+mod cluster_fields;
+mod config_editor;
+pub mod create_topic;
+pub mod delete_topic;
+mod form;
+pub mod topic_config;
+
+pub use form::Form;

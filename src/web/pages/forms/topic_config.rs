@@ -1,0 +1,137 @@
+//! Editing a topic's config. Our form goes by way of a preview; a post without `step`, as CMAK's, applies at once.
+
+use askama::Template;
+use axum::response::Response;
+
+use super::Form;
+use super::config_editor::{self, ConfigEditor};
+use crate::app::{ConfigEdit, EditTopicConfig, Error, PreviewTopicConfig};
+use crate::model::{Config, ConfigChange, Level};
+use crate::web::pages::context::{ClusterPage, render};
+use crate::web::pages::outcome::{applied, done};
+use crate::web::pages::parts::{Cell, Link, Notice, Shell, Span, Tab, Table, format, values};
+
+#[derive(Template)]
+#[template(path = "forms/topic_config.html")]
+struct EditForm<'a> {
+    shell: Shell,
+    form: Form,
+    action: String,
+    cancel: String,
+    topic: &'a str,
+    read_version: String,
+    editor: ConfigEditor,
+}
+
+#[derive(Template)]
+#[template(path = "forms/config_preview.html")]
+struct Preview {
+    shell: Shell,
+    form: Form,
+    action: String,
+    changes: Table,
+    any: bool,
+}
+
+pub async fn form(page: ClusterPage) -> Response {
+    let name = page.topic_name();
+    let read = async {
+        page.app.check::<EditTopicConfig>(page.name())?;
+        page.topic(name)?;
+        page.managed.config_to_edit(name).await
+    };
+    match read.await {
+        Ok(config) => editor(&page, Form::default(), Some(&config)),
+        Err(error) => page.fail(Tab::Topics, &error),
+    }
+}
+
+pub async fn submit(mut page: ClusterPage, mut form: Form) -> Response {
+    if let Some(refusal) = page.refusal::<EditTopicConfig>(Tab::Topics) {
+        return refusal;
+    }
+    let topic = page.topic_name().to_owned();
+    form.require_same("topic", &topic);
+    let edit = ConfigEdit {
+        topic: topic.clone(),
+        wanted: config_editor::wanted(&mut form),
+        read_version: form.read_version("readVersion"),
+    };
+    if form.is_valid() && form.value("step") != "edit" {
+        match run(&page, &form, EditTopicConfig { cluster: page.name().to_owned(), edit }).await {
+            Ok(response) => return response,
+            Err(error) => form.fail(&error),
+        }
+    }
+    // A check that failed has just read the config, so the form is drawn from how things stand now.
+    page.refresh();
+    editor(&page, form, page.snapshot.topic_config(&topic))
+}
+
+async fn run(page: &ClusterPage, form: &Form, command: EditTopicConfig) -> Result<Response, Error> {
+    let topic = page.topic_name();
+    if form.value("step") == "preview" {
+        let changes = page.execute(PreviewTopicConfig(command)).await?;
+        let action = page.links.topic_form(topic, "updateConfig");
+        let view = Preview {
+            shell: shell(page, "Preview"),
+            form: form.clone(),
+            action,
+            any: !changes.is_empty(),
+            changes: changes_table(changes),
+        };
+        return Ok(render(form.status(), &view));
+    }
+    let (changes, outcome) = page.execute(command).await?;
+    let message = applied(outcome, format!("Changed {} of {topic}.", format::count(changes.len(), "key")));
+    Ok(done(shell(page, "Edit config"), message, vec![Link::new("Go to the topic", page.links.topic(topic))]))
+}
+
+fn editor(page: &ClusterPage, form: Form, config: Option<&Config>) -> Response {
+    let topic = page.topic_name();
+    let mut shell = shell(page, "Edit config");
+    let meanwhile = config.map(|config| config_editor::changed_meanwhile(&form, config)).unwrap_or_default();
+    if !meanwhile.is_empty() {
+        let detail = format!("{}. The form now shows that, with your edits on top.", meanwhile.join("; "));
+        shell.notices.push(Notice::new(Level::Warning, "Someone else changed this config:", detail));
+    }
+    let view = EditForm {
+        shell,
+        action: page.links.topic_form(topic, "updateConfig"),
+        cancel: page.links.topic(topic),
+        topic,
+        read_version: config
+            .map_or_else(|| form.value("readVersion").to_owned(), |config| config.read_version().to_string()),
+        editor: ConfigEditor::new(&form, config, page.snapshot.configs.get()),
+        form,
+    };
+    render(view.form.status(), &view)
+}
+
+fn shell(page: &ClusterPage, title: &str) -> Shell {
+    page.shell(Tab::Topics, title).under(page.topic_name(), page.links.topic(page.topic_name()))
+}
+
+fn changes_table(changes: Vec<ConfigChange>) -> Table {
+    let before = |change: &ConfigChange| match &change.before {
+        Some(entry) if entry.is_override() => values::config_value(entry),
+        Some(entry) => values::config_value(entry)
+            .0
+            .into_iter()
+            .chain([Span::text(format!("({})", entry.source.label())).muted()])
+            .collect(),
+        None => Span::text("unset").muted().into(),
+    };
+    let after = |change: &ConfigChange| match &change.after {
+        Some(_) if change.before.as_ref().is_some_and(|entry| entry.sensitive) => Span::text("hidden").muted().into(),
+        Some(value) => values::config_text(&change.name, value),
+        None => Cell::from(Span::text("removed, so the brokers' value applies")),
+    };
+    Table::plain("Changes", changes)
+        .note("Kafka has checked the values. No other key is touched.")
+        .text("Key", "", |change| Span::text(&change.name).code())
+        .text("Before", "", before)
+        .text("After", "", after)
+        .empty("Nothing would change.")
+        .build()
+}

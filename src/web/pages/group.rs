@@ -1,0 +1,204 @@
+//! One group, as a whole or on one topic.
+
+use askama::Template;
+use axum::response::Response;
+
+use super::context::ClusterPage;
+use super::parts::{Cell, Fact, Notice, Shell, Span, Tab, Table, format, values};
+use crate::app::{Error, GroupView};
+use crate::model::{Group, GroupTopic, Lag, Level, Member, PartitionLag, Source};
+use crate::web::list::{Key, Row};
+
+#[derive(Template)]
+#[template(path = "group.html")]
+struct GroupPage {
+    shell: Shell,
+    stats: Vec<Fact>,
+    /// `None` on the page of one topic.
+    topics: Option<Table>,
+    members: Table,
+    partitions: Table,
+}
+
+pub async fn by_path(page: ClusterPage) -> Response {
+    show(&page, page.path("group").unwrap_or(""), page.path("topic"), page.path("type")).await
+}
+
+pub async fn by_query(page: ClusterPage) -> Response {
+    match page.params.get("id") {
+        Some(id) => show(&page, id, page.params.get("topic"), page.params.get("type")).await,
+        None => page.bad_request("Missing parameter: id"),
+    }
+}
+
+async fn show(page: &ClusterPage, id: &str, topic: Option<&str>, storage: Option<&str>) -> Response {
+    let read = match storage.unwrap_or("KF") {
+        storage if storage.eq_ignore_ascii_case("KF") => page.managed.group(id, topic).await,
+        storage if storage.eq_ignore_ascii_case("ZK") => {
+            Err(Error::Invalid("Groups that keep their offsets in ZooKeeper are not read.".to_owned()))
+        }
+        storage => Err(Error::Invalid(format!("Unknown consumer type : {storage}"))),
+    };
+    page.respond(Tab::Consumers, read.and_then(|read| view(page, &read, id, topic)))
+}
+
+fn view(page: &ClusterPage, read: &GroupView, id: &str, topic: Option<&str>) -> Result<GroupPage, Error> {
+    let ends = &read.offsets.ends;
+    let group = read
+        .offsets
+        .groups
+        .get(id)
+        .ok_or_else(|| Error::UnknownGroup { cluster: page.name().to_owned(), group: id.to_owned() })?;
+    if let Some(topic) = topic.filter(|&topic| !ends.topics.contains_key(topic) && group.topic(topic).is_none()) {
+        return Err(Error::unknown_topic(page.name(), topic));
+    }
+    let (total, covered) =
+        topic.map_or((group.total, group.least_covered_percent()), |topic| group.summarise(topic, ends));
+    let report = &group.report;
+    let stats = vec![
+        Fact::new("Lag", values::total_lag(group, total))
+            .note(format!("over {} with a commit", format::count(total.counted, "partition"))),
+        Fact::new("Coverage", values::coverage(group, covered)).note(if topic.is_some() || group.topics.len() < 2 {
+            "partitions with an owner"
+        } else {
+            "on its least covered topic"
+        }),
+        Fact::new("Members", values::member_count(group)),
+        Fact::new("Coordinator", values::coordinator(&page.links, group)).note("the broker that keeps its commits"),
+        Fact::new("Protocol", Span::text(report.kind.label()).name())
+            .note(report.assignor.as_ref().map_or(String::new(), |name| format!("{name} assignor"))),
+    ];
+    let names: Vec<&str> =
+        topic.map_or_else(|| group.topics.iter().map(|topic| &*topic.name).collect(), |topic| vec![topic]);
+    let rows = names.into_iter().flat_map(|name| group.partitions(name, ends));
+    Ok(GroupPage {
+        shell: shell(page, read, group, topic),
+        stats,
+        topics: topic.is_none().then(|| topics(page, group)),
+        members: members(page, group, topic),
+        partitions: partitions(page, group, rows),
+    })
+}
+
+fn shell(page: &ClusterPage, read: &GroupView, group: &Group, topic: Option<&str>) -> Shell {
+    let (id, name) = (&group.report.id, values::group_name(&group.report.id));
+    let mut shell = match topic {
+        Some(topic) => page.shell(Tab::Consumers, &format!("{name} on {topic}")).under(name, page.links.group(id)),
+        None => page.shell(Tab::Consumers, name),
+    };
+    shell.marks = values::group_state(group).into();
+    if page.managed.config.poll_consumers {
+        shell = shell.showing(&page.snapshot, &[Source::Offsets], &[]);
+    } else {
+        // Refreshing by itself would be polling after all.
+        let detail = format!(
+            "Consumer polling is off, so this was {} and does not refresh.",
+            shell.read_ago(read.freshness.read_at)
+        );
+        shell.notices.push(Notice::new(Level::Notice, "Read on request.", detail));
+    }
+    shell.notices.extend(
+        group
+            .commits_error
+            .as_ref()
+            .map(|cause| Notice::new(Level::Warning, "The lag is unknown:", format!("{cause}."))),
+    );
+    shell
+}
+
+fn topics(page: &ClusterPage, group: &Group) -> Table {
+    Table::section(page, "Topics", "topic", &group.topics)
+        .text("Topic", "name", |topic| {
+            Span::text(&topic.name).name().link(page.links.group_topic(&group.report.id, &topic.name))
+        })
+        .number("Coverage", "coverage", |topic| values::coverage(group, topic.covered_percent))
+        .help("The share of partitions that have an owner.")
+        .number("Lag", "lag", |topic| values::total_lag(group, topic.total))
+        .empty("The group has no commit and no assignment.")
+        .build()
+}
+
+fn members(page: &ClusterPage, group: &Group, topic: Option<&str>) -> Table {
+    let empty = group
+        .report
+        .members
+        .as_ref()
+        .map_or_else(|cause| format!("The members are unknown: {cause}."), |_| "No member is connected.".to_owned());
+    Table::section(page, "Members", "member", group.report.members.iter().flatten())
+        .text("Member", "id", |member| {
+            Span::text(&member.id)
+                .code()
+                .name()
+                .class("short")
+                .and(member.instance_id.iter().map(|id| Span::badge(id, Level::Notice).title("Its static instance id")))
+        })
+        .text("Client", "client", |member| Span::text(&member.client_id).name().class("short"))
+        .text("Host", "host", |member| Span::text(member.host.trim_start_matches('/')).code())
+        .number("Partitions", "partitions", |member| {
+            values::integer_or(assigned(member, topic), "its assignment cannot be read")
+        })
+        .empty(empty)
+        .build()
+}
+
+fn assigned(member: &Member, only: Option<&str>) -> Option<usize> {
+    let topics = member.assignment.as_ref()?.iter().filter(|(topic, _)| only.is_none_or(|only| **topic == *only));
+    Some(topics.map(|(_, partitions)| partitions.len()).sum())
+}
+
+fn partitions<'a>(page: &ClusterPage, group: &Group, rows: impl Iterator<Item = PartitionLag<'a>>) -> Table {
+    let owners_are_known = group.owners_are_known();
+    Table::main(page, "partition", rows)
+        .title("Partitions")
+        .text("Topic", "topic", |row| values::topic(&page.links, row.topic))
+        .number("Partition", "partition", |row| Span::text(row.partition))
+        .number("Committed", "committed", |row| match (&row.lag, row.committed) {
+            (_, Some(offset)) => Span::integer(offset),
+            (Lag::Unknown(cause), None) => Span::unknown(cause),
+            _ => values::none(),
+        })
+        .number("End", "end", |row| values::integer_or(row.end, "its leader gave no end offset"))
+        .number("Lag", "lag", |row| values::lag(&row.lag))
+        .help("The end offset less the committed one.")
+        .text("Owner", "owner", |row| match row.owner {
+            Some(owner) => {
+                Span::text(&owner.id).code().name().and([Span::text(owner.host.trim_start_matches('/')).muted()])
+            }
+            None if owners_are_known => Cell::from(values::none()),
+            None => Span::unknown("the group's assignments could not be read").into(),
+        })
+        .build()
+}
+
+impl Row for &GroupTopic {
+    const SORTS: &'static [&'static str] = &["name", "coverage", "lag"];
+
+    fn key(&self, sort: &str) -> Key<'_> {
+        match sort {
+            "coverage" => self.covered_percent.into(),
+            "lag" => (self.total.counted > 0).then_some(self.total.sum).into(),
+            _ => (*self.name).into(),
+        }
+    }
+
+    fn any_text(&self, test: &dyn Fn(&str) -> bool) -> bool {
+        test(&self.name)
+    }
+}
+
+impl Row for &Member {
+    const SORTS: &'static [&'static str] = &["id", "client", "host", "partitions"];
+
+    fn key(&self, sort: &str) -> Key<'_> {
+        match sort {
+            "client" => self.client_id.as_str().into(),
+            "host" => self.host.as_str().into(),
+            "partitions" => assigned(self, None).into(),
+            _ => self.id.as_str().into(),
+        }
+    }
+
+    fn any_text(&self, test: &dyn Fn(&str) -> bool) -> bool {
+        test(&self.id) || test(&self.client_id) || test(&self.host)
+    }
+}

@@ -1,0 +1,42 @@
+//! The page that says how something ended. Its classes and first words are CMAK's, which scripts look for.
+
+use askama::Template;
+use axum::http::StatusCode;
+use axum::response::Response;
+
+use super::context::{Page, render};
+use super::parts::{Link, Shell};
+use crate::app::Applied;
+
+#[derive(Template)]
+#[template(path = "outcome.html")]
+pub struct Outcome {
+    shell: Shell,
+    done: Option<String>,
+    errors: Vec<String>,
+    /// The first is where the operator most likely wants to go.
+    links: Vec<Link>,
+}
+
+impl Outcome {
+    pub fn failure(shell: Shell, errors: Vec<String>, links: Vec<Link>) -> Self {
+        Self { shell, done: None, errors, links }
+    }
+
+    pub fn loading(shell: Shell, links: Vec<Link>) -> Self {
+        Self::failure(shell, Vec::new(), links)
+    }
+}
+
+pub fn done(shell: Shell, message: String, links: Vec<Link>) -> Response {
+    render(StatusCode::OK, &Outcome { shell, done: Some(message), errors: Vec::new(), links })
+}
+
+/// The message for a write to Kafka.
+pub fn applied(applied: Applied, message: String) -> String {
+    if applied.visible { message } else { format!("{message} Kafka accepted it, but the brokers do not show it yet.") }
+}
+
+pub async fn not_found(page: Page) -> Response {
+    page.refuse(StatusCode::NOT_FOUND, "There is no such page.")
+}

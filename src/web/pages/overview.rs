@@ -1,0 +1,221 @@
+//! One cluster at a glance: what is wrong, how big it is, and who controls it.
+
+use askama::Template;
+use axum::response::Response;
+
+use super::context::ClusterPage;
+use super::parts::{Cell, Fact, Link, Shell, Span, Tab, Table, format, values};
+use crate::model::{
+    Address, Fault, FaultKind, Feature, Level, Mode, Quorum, Source, Status, TopicFault, metadata_version_name,
+};
+use crate::web::rows::{BrokerRow, ClusterRow};
+use crate::web::urls::ClusterUrls;
+
+#[derive(Template)]
+#[template(path = "overview.html")]
+struct OverviewPage {
+    shell: Shell,
+    stats: Vec<Fact>,
+    /// Each with what it means.
+    faults: Vec<(Cell, &'static str)>,
+    /// Whether having no faults means that all is well, rather than that nothing is known.
+    all_well: bool,
+    facts: Vec<Fact>,
+    quorum: Option<Table>,
+    sources: Table,
+}
+
+pub async fn show(page: ClusterPage) -> Response {
+    let snapshot = &page.snapshot;
+    let row =
+        ClusterRow { managed: page.managed.clone(), snapshot: snapshot.clone(), health: page.managed.health(snapshot) };
+    let sources: Vec<_> = snapshot
+        .sources()
+        .into_iter()
+        .filter(|(_, source)| source.read_at.is_some() || source.failure.is_some())
+        .collect();
+    let editable = page.app.allows(Feature::ClusterManager) && !page.managed.declared;
+    let shell = page
+        .shell(Tab::Overview, page.name())
+        .showing(snapshot, &[Source::Metadata, Source::Offsets], &[])
+        .action(editable, Link::new("Settings", page.urls.update_cluster(page.name())));
+
+    let fault = |fault: &Fault| {
+        (
+            Span::text(fault.headline()).flag(fault.kind.level()).link(fault_url(&page.links, fault.kind)).into(),
+            meaning(fault.kind),
+        )
+    };
+    let quorum = match snapshot.control.get().map(|control| &control.mode) {
+        Some(Mode::Kraft { quorum, .. }) => Some(quorum_table(quorum.as_ref().map_err(|cause| &**cause))),
+        _ => None,
+    };
+    let sources = Table::plain("Data", sources)
+        .note("Each source is polled on its own.")
+        .text("Source", "", |(name, _)| Span::text(name))
+        .number("Age", "", |(_, source)| values::text_or(shell.age_of(source).map(format::duration), values::NOT_READ))
+        .number("Took", "", |(_, source)| {
+            values::text_or(
+                source.read_at.map(|_| format!("{} ms", format::integer(source.took.as_millis()))),
+                values::NOT_READ,
+            )
+        })
+        .text("State", "", |(_, source)| match (&source.failure, source.problems.first()) {
+            (Some(failure), _) => {
+                Span::badge("failing", Level::Critical).and([Span::text(&failure.cause).name().class("short")])
+            }
+            (None, Some(problem)) => {
+                Span::badge("incomplete", Level::Warning).and([Span::text(problem).name().class("short")])
+            }
+            (None, None) => Span::badge("current", Level::Fine).into(),
+        })
+        .empty("Waiting for the first answer.")
+        .build();
+    let view = OverviewPage {
+        stats: stats(&page, &row),
+        faults: row.health.faults.iter().map(fault).collect(),
+        all_well: row.health.status == Status::Healthy,
+        facts: facts(&page),
+        quorum,
+        sources,
+        shell,
+    };
+    page.respond(Tab::Overview, Ok(view))
+}
+
+/// The list of what a fault counts.
+pub fn fault_url(links: &ClusterUrls, kind: FaultKind) -> String {
+    let tab = match kind {
+        FaultKind::NoController => return links.path("#controller"),
+        FaultKind::BrokersDown | FaultKind::BrokersSilent | FaultKind::LogDirsOffline => Tab::Brokers,
+        FaultKind::Topics(_) => Tab::Topics,
+        FaultKind::GroupsUnknownLag | FaultKind::GroupsBeyondEnd => Tab::Consumers,
+    };
+    format!("{}?show={}", tab.url(links), kind.key())
+}
+
+fn meaning(kind: FaultKind) -> &'static str {
+    match kind {
+        FaultKind::NoController => {
+            "No leader can be elected and nothing can be changed; the figures here may be out of date."
+        }
+        FaultKind::BrokersDown => "Registered or holding replicas, but not in the cluster's metadata.",
+        FaultKind::BrokersSilent => "The cluster calls them live, but they do not answer cmak.",
+        FaultKind::LogDirsOffline => "The replicas on a failed disk are not served.",
+        FaultKind::Topics(TopicFault::Offline) => "With no leader, nothing can be read or written.",
+        FaultKind::Topics(TopicFault::UnderMinIsr) => "Producers with acks=all are refused.",
+        FaultKind::Topics(TopicFault::UnderReplicated) => "At least one replica is not in sync.",
+        FaultKind::Topics(TopicFault::NotPreferred) => {
+            "Led by a broker other than the first replica, as after a restart."
+        }
+        FaultKind::Topics(TopicFault::Skewed) => "A broker has more than its share of the replicas or leaders.",
+        FaultKind::Topics(TopicFault::Reassigning) => "Replicas are being copied to other brokers.",
+        FaultKind::Topics(TopicFault::Deleting) => "Deletion waits for every broker that holds a replica.",
+        FaultKind::GroupsUnknownLag => "A commit or an end offset could not be read.",
+        FaultKind::GroupsBeyondEnd => "The log was truncated or made anew, or the commit is wrong.",
+    }
+}
+
+fn stats(page: &ClusterPage, row: &ClusterRow) -> Vec<Fact> {
+    let snapshot = &page.snapshot;
+    let count = |value: Option<usize>, tab: Tab| values::integer_or(value, values::NOT_READ).link(tab.url(&page.links));
+    let brokers: Vec<_> = BrokerRow::all(snapshot).collect();
+    let down = brokers.iter().filter(|row| !row.broker.live).count();
+    let on_disk = brokers
+        .iter()
+        .filter(|row| row.broker.live)
+        .map(BrokerRow::bytes)
+        .sum::<Option<i64>>()
+        .filter(|_| !brokers.is_empty());
+    let rates = snapshot.offsets.get().map(|offsets| offsets.ends.topics.values());
+    let rate = rates.map(|topics| {
+        topics.fold((0.0, 0, 0), |(rate, all, missing), ends| {
+            (rate + ends.rate, all + ends.partitions.len(), missing + ends.without_rate)
+        })
+    });
+    let groups = if page.managed.config.poll_consumers {
+        count(row.groups(), Tab::Consumers)
+    } else {
+        Span::unknown("consumer polling is off")
+    };
+    vec![
+        Fact::new("Live brokers", count(row.live_brokers(), Tab::Brokers)).note(if down > 0 {
+            format!("{down} down")
+        } else {
+            String::new()
+        }),
+        Fact::new("Topics", count(row.topics(), Tab::Topics)),
+        Fact::new("Partitions", values::integer_or(row.partitions(), values::NOT_READ)),
+        Fact::new("Groups", groups),
+        Fact::new(
+            "Messages/s",
+            rate.map_or_else(
+                || Span::unknown(values::NOT_READ),
+                |(rate, all, missing)| values::summed_rate(rate, all, missing),
+            ),
+        ),
+        Fact::new("On disk", values::size(on_disk)).note("all replicas on live brokers"),
+    ]
+}
+
+fn facts(page: &ClusterPage) -> Vec<Fact> {
+    let (snapshot, config) = (&page.snapshot, &page.managed.config);
+    let controller = match snapshot.controller() {
+        Some(id) if BrokerRow::find(snapshot, id).is_some() => {
+            Span::text(format!("Broker {id}")).link(page.links.broker(id))
+        }
+        Some(id) => Span::text(format!("Node {id}")),
+        None if snapshot.control.data.is_some() => Span::badge("none answers", Level::Critical),
+        None => Span::unknown(values::NOT_READ),
+    };
+    let mode = snapshot.control.get().map(|control| &control.mode);
+    let mut facts = vec![
+        Fact::new(
+            "Mode",
+            values::text_or(mode.map(|_| if snapshot.is_kraft() { "KRaft" } else { "ZooKeeper" }), values::NOT_READ),
+        ),
+        Fact::new("Controller", controller),
+    ];
+    if let Some(Mode::Kraft { metadata_version, .. }) = mode {
+        let version = metadata_version.map(|level| {
+            metadata_version_name(level).map_or(format!("level {level}"), |name| format!("{name} (level {level})"))
+        });
+        facts.push(Fact::new("metadata.version", values::text_or(version, "the broker does not say")));
+    }
+    facts.push(Fact::new(
+        "Cluster id",
+        values::text_or(snapshot.metadata.get().and_then(|metadata| metadata.cluster_id.as_ref()), values::NOT_READ)
+            .code(),
+    ));
+    let address = |text: String| Span::text(text).code().class("wrap");
+    if !config.bootstrap_servers.is_empty() {
+        facts.push(Fact::new("Bootstrap servers", address(Address::join(&config.bootstrap_servers))));
+    }
+    facts.extend(config.zk_hosts.as_ref().map(|hosts| Fact::new("ZooKeeper", address(hosts.to_string()))));
+    facts.extend(config.listener.as_ref().map(|name| Fact::new("Listener", Span::text(name))));
+    facts.push(Fact::new(
+        "Defined",
+        Span::text(if page.managed.declared { "in the config file" } else { "in the console" }),
+    ));
+    facts
+}
+
+fn quorum_table(quorum: Result<&Quorum, &str>) -> Table {
+    let leader = quorum.ok().and_then(|quorum| quorum.leader);
+    let unheard = "it has not fetched from this leader";
+    Table::plain("KRaft quorum", quorum.into_iter().flat_map(|quorum| &quorum.members))
+        .note(quorum.map_or(String::new(), |quorum| {
+            format!("Epoch {}, high watermark {}.", quorum.epoch, format::integer(quorum.high_watermark))
+        }))
+        .text("Node", "", |member| Span::text(member.id))
+        .text("Role", "", |member| match member.voter {
+            true if Some(member.id) == leader => Span::badge("leader", Level::Fine),
+            true => Span::text("voter"),
+            false => Span::text("observer").muted(),
+        })
+        .number("Log end", "", |member| values::integer_or(member.log_end, unheard))
+        .number("Behind", "", |member| values::integer_or(member.lag, unheard))
+        .help("Metadata records that this node has yet to fetch.")
+        .empty(format!("The quorum cannot be described: {}.", quorum.err().unwrap_or("it has no members")))
+        .build()
+}

@@ -1,0 +1,123 @@
+//! A value on a page: a few spans of text, each with a look, and perhaps a link and an explanation.
+
+use std::fmt::Display;
+
+use askama::Template;
+
+use super::{class, format};
+use crate::model::Level;
+
+#[derive(Debug, Clone, Default, Template)]
+#[template(path = "parts/cell.html")]
+pub struct Cell(pub Vec<Span>);
+
+#[derive(Debug, Clone, Default)]
+pub struct Span {
+    text: String,
+    href: Option<String>,
+    title: Option<String>,
+    classes: Vec<&'static str>,
+    widget: Option<Widget>,
+}
+
+#[derive(Debug, Clone)]
+enum Widget {
+    /// A bar filled to this percentage.
+    Meter(i64),
+    /// A checkbox of the page's form, which the span's text labels.
+    Checkbox { name: String, value: String, checked: bool },
+}
+
+/// A named value, with a remark on it.
+#[derive(Debug, Clone)]
+pub struct Fact {
+    pub label: &'static str,
+    pub value: Cell,
+    pub note: String,
+}
+
+impl Span {
+    pub fn text(text: impl Display) -> Self {
+        Self { text: text.to_string(), ..Self::default() }
+    }
+
+    pub fn integer(value: impl Display) -> Self {
+        Self::text(format::integer(value))
+    }
+
+    /// A state in words, with the shape and colour of its level.
+    pub fn badge(text: impl Display, level: Level) -> Self {
+        Self::text(text).class("badge").class(class(level))
+    }
+
+    /// What stands where a value is not known. It is never a blank or a zero.
+    pub fn unknown(reason: impl Display) -> Self {
+        Self::text("–").class("unknown").title(format!("Unknown: {reason}"))
+    }
+
+    pub fn meter(percent: i64) -> Self {
+        Self { widget: Some(Widget::Meter(percent)), ..Self::text(format!("{percent}%")) }
+    }
+
+    pub fn checkbox(label: &str, name: String, value: String, checked: bool) -> Self {
+        Self { widget: Some(Widget::Checkbox { name, value, checked }), ..Self::text(label) }
+    }
+
+    pub fn link(self, href: String) -> Self {
+        Self { href: Some(href), ..self }
+    }
+
+    pub fn title(self, title: impl Display) -> Self {
+        Self { title: Some(title.to_string()), ..self }
+    }
+
+    pub fn muted(self) -> Self {
+        self.class("muted")
+    }
+
+    pub fn code(self) -> Self {
+        self.class("code")
+    }
+
+    /// For users' names, which can be of any length.
+    pub fn name(self) -> Self {
+        let title = self.title.clone().or_else(|| (self.text.len() > 40).then(|| self.text.clone()));
+        Self { title, ..self.class("name") }
+    }
+
+    /// Marks a figure that needs attention, and leaves a fine one plain.
+    pub fn flag(self, level: Level) -> Self {
+        if level == Level::Fine { self } else { self.class("flag").class(class(level)) }
+    }
+
+    pub fn class(mut self, class: &'static str) -> Self {
+        self.classes.push(class);
+        self
+    }
+
+    pub fn and(self, more: impl IntoIterator<Item = Self>) -> Cell {
+        Cell([self].into_iter().chain(more).collect())
+    }
+}
+
+impl From<Span> for Cell {
+    fn from(span: Span) -> Self {
+        Self(vec![span])
+    }
+}
+
+impl FromIterator<Span> for Cell {
+    fn from_iter<I: IntoIterator<Item = Span>>(spans: I) -> Self {
+        Self(spans.into_iter().collect())
+    }
+}
+
+impl Fact {
+    pub fn new(label: &'static str, value: impl Into<Cell>) -> Self {
+        Self { label, value: value.into(), note: String::new() }
+    }
+
+    pub fn note(self, note: impl Into<String>) -> Self {
+        Self { note: note.into(), ..self }
+    }
+}

@@ -1,0 +1,23 @@
+//! The pieces that pages are made of. They hold text, never markup, so the templates escape all of it.
+
+mod cell;
+pub mod format;
+mod shell;
+mod table;
+pub mod values;
+
+pub use cell::{Cell, Fact, Span};
+pub use shell::{Link, Notice, Shell, Tab};
+pub use table::{Builder, Table};
+
+use crate::model::Level;
+
+/// The CSS class that gives a level its colour and its shape.
+fn class(level: Level) -> &'static str {
+    match level {
+        Level::Fine => "fine",
+        Level::Notice => "notice",
+        Level::Warning => "warning",
+        Level::Critical => "critical",
+    }
+}

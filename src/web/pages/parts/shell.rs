@@ -1,0 +1,196 @@
+//! What surrounds a page's content: where it is, how old its data is, and what could not be read.
+
+use std::time::{Duration, SystemTime};
+
+use super::{Cell, Span, class, format};
+use crate::model::{Freshness, Level, Snapshot, Source};
+use crate::web::pages::context::{ClusterPage, Page};
+use crate::web::urls::{ClusterUrls, Urls};
+
+/// How many of a source's problems are spelt out.
+const MAX_PROBLEMS: usize = 3;
+
+pub struct Shell {
+    pub urls: Urls,
+    pub title: String,
+    /// Badges beside the title.
+    pub marks: Cell,
+    /// The pages above this one.
+    pub crumbs: Vec<Link>,
+    pub actions: Vec<Link>,
+    pub cluster: Option<ClusterBar>,
+    pub age: Option<Duration>,
+    pub notices: Vec<Notice>,
+    /// Whether the page keeps itself up to date. Forms do not.
+    pub live: bool,
+    pub now: SystemTime,
+}
+
+pub struct ClusterBar {
+    pub link: Link,
+    pub status: Cell,
+    /// Each with whether it is the current one.
+    pub tabs: Vec<(Link, bool)>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Tab {
+    Overview,
+    Brokers,
+    Topics,
+    Consumers,
+}
+
+#[derive(Debug, Clone)]
+pub struct Link {
+    pub text: String,
+    pub href: String,
+    /// The look that it has as a button.
+    pub class: &'static str,
+}
+
+pub struct Notice {
+    pub class: &'static str,
+    pub headline: String,
+    pub detail: String,
+}
+
+impl Shell {
+    pub fn new(page: &Page, title: &str) -> Self {
+        Self {
+            urls: page.urls.clone(),
+            title: title.to_owned(),
+            marks: Cell::default(),
+            crumbs: Vec::new(),
+            actions: Vec::new(),
+            cluster: None,
+            age: None,
+            notices: Vec::new(),
+            live: false,
+            now: page.now,
+        }
+    }
+
+    pub fn in_cluster(page: &ClusterPage, tab: Tab, title: &str) -> Self {
+        let status = page.managed.health(&page.snapshot).status;
+        let read_only = page.managed.config.read_only.then(|| Span::badge("read-only", Level::Notice));
+        let cluster = ClusterBar {
+            link: Link::new(page.name(), page.links.overview()),
+            status: Span::badge(status.label(), status.level()).and(read_only),
+            tabs: Tab::ALL.map(|item| (Link::new(item.label(), item.url(&page.links)), item == tab)).into(),
+        };
+        let crumbs =
+            (tab != Tab::Overview && title != tab.label()).then(|| Link::new(tab.label(), tab.url(&page.links)));
+        Self { cluster: Some(cluster), crumbs: crumbs.into_iter().collect(), ..Self::new(page, title) }
+    }
+
+    pub fn under(mut self, text: &str, href: String) -> Self {
+        self.crumbs.push(Link::new(text, href));
+        self
+    }
+
+    pub fn action(mut self, offered: bool, link: Link) -> Self {
+        self.actions.extend(offered.then_some(link));
+        self
+    }
+
+    /// Makes the page live, and as old as the oldest of `main`. Trouble with those sources or with `others` is
+    /// reported at the top; `others` are slow ones, whose age the page gives where it shows them.
+    pub fn showing(mut self, snapshot: &Snapshot, main: &[Source], others: &[Source]) -> Self {
+        self.live = true;
+        self.age = main.iter().filter_map(|&source| self.age_of(snapshot.freshness(source))).max();
+        // When one cause is behind several sources, it is told once.
+        let mut told = Vec::new();
+        for source in main.iter().chain(others) {
+            let (name, freshness) = (source.label(), snapshot.freshness(*source));
+            if let Some(failure) = freshness.failure.as_ref().filter(|failure| !told.contains(&failure.cause)) {
+                let level = if main.contains(source) { Level::Critical } else { Level::Warning };
+                let headline = match self.age_of(freshness) {
+                    Some(age) => format!("Stale: showing {name} from {} ago.", format::duration(age)),
+                    None => format!("Cannot read {name}."),
+                };
+                self.notices.push(Notice::new(
+                    level,
+                    headline,
+                    format!("Failing since {}: {}.", format::time(failure.since), failure.cause),
+                ));
+                told.push(failure.cause.clone());
+            }
+            let untold = freshness
+                .problems
+                .iter()
+                .filter(|problem| freshness.failure.is_none() && !told.contains(&problem.cause));
+            let problems: Vec<_> = untold.collect();
+            if !problems.is_empty() {
+                let mut causes: Vec<_> = problems.iter().take(MAX_PROBLEMS).map(ToString::to_string).collect();
+                causes.extend(
+                    (problems.len() > MAX_PROBLEMS).then(|| format!("and {} more", problems.len() - MAX_PROBLEMS)),
+                );
+                self.notices.push(Notice::new(
+                    Level::Warning,
+                    format!("Incomplete {name}:"),
+                    format!("{}.", causes.join("; ")),
+                ));
+                told.extend(problems.iter().map(|problem| problem.cause.clone()));
+            }
+        }
+        self
+    }
+
+    pub fn age_of(&self, freshness: &Freshness) -> Option<Duration> {
+        Some(self.now.duration_since(freshness.read_at?).unwrap_or_default())
+    }
+
+    pub fn age_text(&self) -> String {
+        self.age.map(format::duration).unwrap_or_default()
+    }
+
+    /// Such as "read 12 s ago".
+    pub fn read_ago(&self, at: Option<SystemTime>) -> String {
+        at.map_or("not read yet".to_owned(), |at| {
+            format!("read {} ago", format::duration(self.now.duration_since(at).unwrap_or_default()))
+        })
+    }
+}
+
+impl Tab {
+    const ALL: [Self; 4] = [Self::Overview, Self::Brokers, Self::Topics, Self::Consumers];
+
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Overview => "Overview",
+            Self::Brokers => "Brokers",
+            Self::Topics => "Topics",
+            Self::Consumers => "Consumers",
+        }
+    }
+
+    pub fn url(self, links: &ClusterUrls) -> String {
+        match self {
+            Self::Overview => links.overview(),
+            Self::Brokers => links.path("/brokers"),
+            Self::Topics => links.path("/topics"),
+            Self::Consumers => links.path("/consumers"),
+        }
+    }
+}
+
+impl Link {
+    pub fn new(text: impl Into<String>, href: String) -> Self {
+        Self { text: text.into(), href, class: "" }
+    }
+
+    pub fn primary(self) -> Self {
+        Self { class: "primary", ..self }
+    }
+
+    pub fn danger(self) -> Self {
+        Self { class: "danger", ..self }
+    }
+}
+
+impl Notice {
+    pub fn new(level: Level, headline: impl Into<String>, detail: impl Into<String>) -> Self {
+        Self { class: class(level), headline: headline.into(), detail: detail.into() }
+    }
+}

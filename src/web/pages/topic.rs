@@ -1,0 +1,254 @@
+//! One topic.
+
+use askama::Template;
+use axum::response::Response;
+
+use super::context::ClusterPage;
+use super::parts::{Builder, Cell, Fact, Link, Notice, Shell, Span, Tab, Table, format, values};
+use crate::app::{AddPartitions, DeleteTopic, EditTopicConfig, Error};
+use crate::model::{
+    BrokerId, BrokerShare, ConfigEntry, Figure, Group, GroupTopic, Level, Source, Topic, TopicFault, TopicFigures,
+};
+use crate::web::list::{Key, Row};
+use crate::web::rows::{PartitionRow, TopicRow};
+
+#[derive(Template)]
+#[template(path = "topic.html")]
+struct TopicPage {
+    shell: Shell,
+    /// `None` for a topic that is half deleted.
+    body: Option<Body>,
+}
+
+struct Body {
+    stats: Vec<Fact>,
+    figures: Vec<Fact>,
+    groups: Table,
+    brokers: Table,
+    partitions: Table,
+    overrides: Table,
+    defaults: Table,
+}
+
+pub async fn by_path(page: ClusterPage) -> Response {
+    page.respond(Tab::Topics, view(&page, page.topic_name()))
+}
+
+pub async fn by_query(page: ClusterPage) -> Response {
+    match page.params.get("name") {
+        Some(name) => page.respond(Tab::Topics, view(&page, name)),
+        None => page.bad_request("Missing parameter: name"),
+    }
+}
+
+pub async fn show(page: ClusterPage, name: &str) -> Response {
+    page.respond(Tab::Topics, view(&page, name))
+}
+
+fn view(page: &ClusterPage, name: &str) -> Result<TopicPage, Error> {
+    page.metadata()?;
+    let row = TopicRow::find(&page.snapshot, name).ok_or_else(|| Error::unknown_topic(page.name(), name))?;
+    let slow = [Source::TopicConfigs, Source::LogDirs, Source::Reassignments, Source::Znodes];
+    let mut shell = page.shell(Tab::Topics, name).showing(&page.snapshot, &[Source::Metadata, Source::Offsets], &slow);
+    let internal = row.topic.is_some_and(|topic| topic.internal).then(|| Span::badge("internal", Level::Notice));
+    shell.marks = values::faults(row.faults()).chain(internal).collect();
+    let Some(topic) = row.topic else {
+        let detail = "The brokers no longer serve it. Kafka finishes once every broker that holds a replica is up.";
+        shell.notices.push(Notice::new(Level::Notice, "This topic is being deleted.", detail));
+        return Ok(TopicPage { shell, body: None });
+    };
+    shell.notices.extend(
+        topic
+            .error
+            .as_ref()
+            .map(|cause| Notice::new(Level::Warning, "The broker could not describe this topic:", &**cause)),
+    );
+    let form = |text, form| Link::new(text, page.links.topic_form(name, form));
+    let shell = shell
+        .action(page.offers::<EditTopicConfig>(), form("Edit config", "updateConfig"))
+        .action(page.offers::<AddPartitions>() && !topic.internal, form("Add partitions", "addPartitions"))
+        .action(page.offers::<DeleteTopic>() && !topic.internal, form("Delete…", "confirm_delete").danger());
+
+    let reading = page.snapshot.configs.get().and_then(|configs| configs.topics.get(name));
+    let entries = |overrides| {
+        reading
+            .into_iter()
+            .flat_map(|reading| reading.config.entries())
+            .filter(move |entry| entry.is_override() == overrides)
+    };
+    let none_set =
+        if reading.is_some() { "Nothing is set on the topic itself." } else { "The config has not been read yet." };
+    let body = Body {
+        stats: stats(&row, topic, &shell),
+        figures: Figure::ALL.map(|figure| explained(&topic.figures, figure)).into(),
+        groups: groups(page, name),
+        brokers: brokers(page, &row, topic),
+        partitions: partitions(page, row),
+        overrides: config("Config", entries(true))
+            .note(shell.read_ago(reading.map(|reading| reading.read_at)))
+            .empty(none_set)
+            .build(),
+        defaults: config("Inherited", entries(false)).build(),
+    };
+    Ok(TopicPage { shell, body: Some(body) })
+}
+
+fn stats(row: &TopicRow<'_>, topic: &Topic, shell: &Shell) -> Vec<Fact> {
+    let read = shell.read_ago(row.snapshot.log_dirs.freshness.read_at);
+    let min_in_sync = row.snapshot.topic_config(row.name).and_then(|config| config.min_in_sync());
+    vec![
+        Fact::new("Partitions", Span::integer(topic.figures.partitions)),
+        Fact::new("Replication", Span::integer(topic.figures.replication_factor))
+            .note(min_in_sync.map_or(String::new(), |min| format!("min ISR {min}"))),
+        Fact::new("Messages/s", values::message_rate(row.ends())).note("between the last two polls"),
+        Fact::new("Summed offsets", values::summed_offsets(row.ends())).note("all records ever written"),
+        Fact::new("Size", values::size(row.sizes().and_then(|sizes| sizes.leader_bytes))).note("the leaders' replicas"),
+        Fact::new("On disk", values::size(row.sizes().and_then(|sizes| sizes.disk_bytes)))
+            .note(format!("all replicas, {read}")),
+    ]
+}
+
+fn explained(figures: &TopicFigures, figure: Figure) -> Fact {
+    let (part, whole) = figures.ratio(figure);
+    let (label, sentence) = match figure {
+        Figure::Spread => ("Spread", "Live brokers that have a replica in sync"),
+        Figure::Skew => ("Skew", "Brokers that hold more replicas than an even split"),
+        Figure::LeaderSkew => ("Leader skew", "Brokers that lead more partitions than an even split"),
+        Figure::UnderReplicated => ("Under-replicated", "Partitions with a replica out of sync"),
+        Figure::Preferred => ("Preferred leaders", "Partitions led by their first replica"),
+    };
+    Fact::new(label, values::figure(figures, figure)).note(format!(
+        "{sentence}: {} of {}.",
+        format::integer(part),
+        format::integer(whole)
+    ))
+}
+
+fn partitions(page: &ClusterPage, row: TopicRow<'_>) -> Table {
+    Table::main(page, "partition", row.partitions())
+        .title("Partitions")
+        .text("Partition", "partition", |row| Span::text(row.partition.id).class("strong"))
+        .text("Leader", "leader", |row| {
+            row.partition.leader.map_or_else(values::none, |id| values::broker(&page.links, id))
+        })
+        .text("Replicas", "", |row| replicas(row, &row.partition.replicas))
+        .help("The first is the preferred leader.")
+        .text("ISR", "isr", |row| {
+            if row.partition.isr.is_empty() { values::none().into() } else { replicas(row, &row.partition.isr) }
+        })
+        .help("The in-sync replicas, as Kafka reports them.")
+        .text("State", "", |row| {
+            let offline = row.partition.is_offline();
+            let faults: Cell =
+                values::faults(row.faults().filter(|&fault| !offline || fault != TopicFault::UnderReplicated))
+                    .collect();
+            if faults.0.is_empty() { Span::text("in sync").muted().into() } else { faults }
+        })
+        .number("End offset", "end", |row| match row.end().map(|end| &end.end) {
+            Some(end) => end.as_ref().map_or_else(Span::unknown, |end| Span::integer(end.offset)),
+            None => Span::unknown(values::NOT_READ),
+        })
+        .number("Messages/s", "rate", |row| {
+            values::text_or(row.end().and_then(|end| end.rate).map(format::rate), "no two readings in a row")
+        })
+        .number("Size", "size", |row| values::size(row.bytes()))
+        .help("The size of the leader's replica.")
+        .build()
+}
+
+/// Each replica's state shows in its outline and its sign as well as in its colour.
+fn replicas(row: &PartitionRow<'_>, ids: &[BrokerId]) -> Cell {
+    let moving = row.reassignment();
+    let chip = |id: &BrokerId| {
+        let chip = Span::text(id).class("chip");
+        match moving {
+            _ if row.partition.offline.contains(id) => chip.class("dead").title("Offline"),
+            Some(moving) if moving.adding.contains(id) => chip.class("adding").title("Being added"),
+            Some(moving) if moving.removing.contains(id) => chip.class("removing").title("Being removed"),
+            _ if !row.partition.isr.contains(id) => chip.class("behind").title("Not in sync"),
+            _ => chip,
+        }
+    };
+    ids.iter().map(chip).collect()
+}
+
+fn brokers(page: &ClusterPage, row: &TopicRow<'_>, topic: &Topic) -> Table {
+    let down = |id| page.snapshot.metadata.get().is_some_and(|metadata| metadata.live_address(id).is_none());
+    Table::section(page, "Partitions by broker", "broker", topic.shares())
+        .text("Broker", "id", |share| {
+            let down = down(share.broker).then(|| Span::badge("down", Level::Critical));
+            values::broker(&page.links, share.broker).and(down.into_iter().chain(values::skew_marks(share)))
+        })
+        .number("Replicas", "replicas", |share| Span::integer(share.replicas.len()))
+        .number("In sync", "inSync", |share| values::in_sync(share.in_sync.len(), share.replicas.len()))
+        .number("Leaders", "leaders", |share| Span::integer(share.leaders.len()))
+        .number("Size", "", |share| {
+            values::size(row.sizes().and_then(|sizes| sizes.bytes_on(share.broker, &share.replicas)))
+        })
+        .text("Partitions", "", |share| values::partition_list(&share.replicas).class("wrap"))
+        .build()
+}
+
+fn groups(page: &ClusterPage, name: &str) -> Table {
+    let empty = match page.snapshot.offsets.get() {
+        _ if !page.managed.config.poll_consumers => "Consumer polling is off for this cluster.",
+        Some(_) => "No group reads this topic.",
+        None => "The groups have not been read yet.",
+    };
+    Table::section(
+        page,
+        "Consumers",
+        "group",
+        page.snapshot.offsets.get().into_iter().flat_map(|offsets| offsets.groups_of(name)),
+    )
+    .text("Group", "id", |(group, _)| {
+        Span::text(values::group_name(&group.report.id)).name().link(page.links.group_topic(&group.report.id, name))
+    })
+    .text("State", "state", |(group, _)| values::group_state(group))
+    .number("Coverage", "coverage", |(group, topic)| values::coverage(group, topic.covered_percent))
+    .help("The share of partitions that have an owner.")
+    .number("Lag", "lag", |(group, topic)| values::total_lag(group, topic.total))
+    .empty(empty)
+    .build()
+}
+
+fn config<'a>(title: &'static str, entries: impl Iterator<Item = &'a ConfigEntry>) -> Builder<'a, &'a ConfigEntry> {
+    Table::plain(title, entries)
+        .text("Key", "", |entry| Span::text(&entry.name).code())
+        .text("Value", "", |entry| values::config_value(entry))
+        .text("Set by", "", |entry| Span::text(entry.source.label()).muted())
+}
+
+impl Row for BrokerShare {
+    const SORTS: &'static [&'static str] = &["id", "replicas", "inSync", "leaders"];
+
+    fn key(&self, sort: &str) -> Key<'_> {
+        match sort {
+            "replicas" => self.replicas.len().into(),
+            "inSync" => self.in_sync.len().into(),
+            "leaders" => self.leaders.len().into(),
+            _ => self.broker.into(),
+        }
+    }
+
+    fn any_text(&self, test: &dyn Fn(&str) -> bool) -> bool {
+        test(&self.broker.to_string())
+    }
+}
+
+impl Row for (&Group, &GroupTopic) {
+    const SORTS: &'static [&'static str] = &["id", "state", "coverage", "lag"];
+
+    fn key(&self, sort: &str) -> Key<'_> {
+        let (group, topic) = self;
+        match sort {
+            "coverage" => topic.covered_percent.into(),
+            "lag" => (topic.total.counted > 0).then_some(topic.total.sum).into(),
+            _ => group.key(sort),
+        }
+    }
+
+    fn any_text(&self, test: &dyn Fn(&str) -> bool) -> bool {
+        test(&self.0.report.id)
+    }
+}

@@ -1,0 +1,76 @@
+//! The list of topics.
+
+use askama::Template;
+use axum::response::Response;
+
+use super::context::ClusterPage;
+use super::parts::{Cell, Link, Shell, Span, Tab, Table, values};
+use crate::app::{AddPartitions, CreateTopic};
+use crate::model::{Figure, Level, Source, TopicFault, TopicFigures};
+use crate::web::rows::TopicRow;
+
+#[derive(Template)]
+#[template(path = "list.html")]
+struct TopicsPage {
+    shell: Shell,
+    table: Table,
+}
+
+pub async fn list(page: ClusterPage) -> Response {
+    page.respond(Tab::Topics, page.metadata().map(|_| topics(&page)))
+}
+
+fn topics(page: &ClusterPage) -> TopicsPage {
+    let shell = page
+        .shell(Tab::Topics, "Topics")
+        .showing(&page.snapshot, &[Source::Metadata, Source::Offsets], &[Source::LogDirs, Source::Znodes])
+        .action(page.offers::<AddPartitions>(), Link::new("Add partitions", page.links.path("/topics/addPartitions")))
+        .action(page.offers::<CreateTopic>(), Link::new("Create topic", page.links.path("/createTopic")).primary());
+    let percent = |figure| move |row: &TopicRow<'_>| with_figures(row, |figures| values::figure(figures, figure));
+    let table = Table::main(page, "topic", TopicRow::all(&page.snapshot))
+        .note(format!("Sizes {}.", shell.read_ago(page.snapshot.log_dirs.freshness.read_at)))
+        .text("Topic", "name", |row| name(page, row))
+        .number("Partitions", "partitions", |row| with_figures(row, |figures| Span::integer(figures.partitions)))
+        .number("Replicas", "replication", |row| with_figures(row, |figures| Span::integer(figures.replication_factor)))
+        .help("The replication factor.")
+        .number("Brokers", "brokers", |row| with_figures(row, |figures| Span::integer(figures.brokers)))
+        .help("Brokers that have a replica in sync.")
+        .number("Spread", "spread", percent(Figure::Spread))
+        .help("The share of live brokers that have a replica in sync.")
+        .number("Skew", "skew", percent(Figure::Skew))
+        .help("The share of the topic's brokers that hold more replicas than an even split, rounded up.")
+        .number("Leader skew", "leaderSkew", percent(Figure::LeaderSkew))
+        .help("The share of the topic's brokers that lead more partitions than an even split, rounded up.")
+        .number("Under-replicated", "underReplicated", percent(Figure::UnderReplicated))
+        .help("The share of partitions with a replica out of sync.")
+        .number("Preferred", "preferred", percent(Figure::Preferred))
+        .help("The share of partitions led by their first replica.")
+        .number("Size", "size", |row| values::size(row.sizes().and_then(|sizes| sizes.leader_bytes)))
+        .help("The size of the leaders' replicas, so one copy of the data.")
+        .number("Messages/s", "rate", |row| values::message_rate(row.ends()))
+        .help("How fast the end offsets grew between the last two polls.")
+        .number("Summed offsets", "offsets", |row| values::summed_offsets(row.ends()))
+        .help("The sum of the end offsets: all records ever written, including those since deleted.")
+        .empty("The cluster has no topic yet.")
+        .build();
+    TopicsPage { shell, table }
+}
+
+/// The columns tell of skew, replication and leaders, so only the other faults get a badge.
+fn name(page: &ClusterPage, row: &TopicRow<'_>) -> Cell {
+    let in_columns = |fault: &TopicFault| {
+        matches!(fault, TopicFault::Skewed | TopicFault::NotPreferred | TopicFault::UnderReplicated)
+    };
+    let internal = row.topic.is_some_and(|topic| topic.internal).then(|| Span::text("internal").muted());
+    let error =
+        row.topic.and_then(|topic| topic.error.as_ref()).map(|cause| Span::badge("error", Level::Warning).title(cause));
+    values::topic(&page.links, row.name)
+        .and(internal.into_iter().chain(error).chain(values::faults(row.faults().filter(|fault| !in_columns(fault)))))
+}
+
+fn with_figures(row: &TopicRow<'_>, span: impl Fn(&TopicFigures) -> Span) -> Span {
+    match row.topic {
+        Some(topic) => topic.error.as_ref().map_or_else(|| span(&topic.figures), Span::unknown),
+        None => Span::unknown("the topic is being deleted"),
+    }
+}

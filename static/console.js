@@ -1,0 +1,103 @@
+// Live refresh, search as you type, and the "/" key. Every page works without this script.
+
+import { morph } from "./morph.js";
+
+const REFRESH_MS = 3000;
+const TYPING_PAUSE_MS = 200;
+const GIVE_UP_MS = 10000;
+
+let paused = false;
+let loadedAt = performance.now();
+/** @type {AbortController | undefined} */
+let loading;
+
+/** Loads the current URL into the page. A later call overtakes an earlier one. */
+async function refresh() {
+  loading?.abort();
+  const mine = new AbortController();
+  loading = mine;
+  const timer = setTimeout(() => mine.abort(), GIVE_UP_MS);
+  let reached = false;
+  try {
+    const response = await fetch(location.href, { signal: mine.signal, redirect: "error" });
+    if (response.ok) reached = show(new DOMParser().parseFromString(await response.text(), "text/html"));
+  } catch {
+    // The banner below says so.
+  }
+  clearTimeout(timer);
+  if (loading !== mine) return;
+  loading = undefined;
+  document.getElementById("lost")?.toggleAttribute("hidden", reached);
+}
+
+/**
+ * @param {Document} next
+ * @returns {boolean} Whether it was one of our pages, and not some proxy's.
+ */
+function show(next) {
+  if (!next.getElementById("content")) return false;
+  const focused = document.activeElement;
+  morph(document.body, next.body);
+  if (focused instanceof HTMLElement && focused !== document.activeElement) focused.focus({ preventScroll: true });
+  document.title = next.title;
+  loadedAt = performance.now();
+  return true;
+}
+
+/** Ages go on counting while the page is paused or cut off. The words are those of `format::duration`. */
+function tick() {
+  for (const element of document.querySelectorAll("[data-age]")) {
+    const seconds = Math.floor((Number(element.getAttribute("data-age")) + performance.now() - loadedAt) / 1000);
+    if (seconds < 120) element.textContent = `${seconds} s`;
+    else if (seconds < 7200) element.textContent = `${Math.floor(seconds / 60)} min`;
+    else if (seconds < 172800) element.textContent = `${Math.floor(seconds / 3600)} h`;
+    else element.textContent = `${Math.floor(seconds / 86400)} days`;
+  }
+}
+
+function refreshIfWanted() {
+  if (document.body.hasAttribute("data-live") && !paused && !document.hidden && !loading) void refresh();
+}
+
+/** @param {HTMLFormElement} form */
+function search(form) {
+  const query = new URLSearchParams();
+  for (const [name, value] of new FormData(form)) {
+    if (typeof value === "string" && (value !== "" || !/(^|\.)(q|show)$/.test(name))) query.append(name, value);
+  }
+  const url = new URL(location.href);
+  url.search = query.toString();
+  history.replaceState(null, "", url);
+  void refresh();
+}
+
+/** @type {number | undefined} */
+let typing;
+document.addEventListener("input", (event) => {
+  const form = event.target instanceof Element ? event.target.closest("form.search") : null;
+  if (!(form instanceof HTMLFormElement)) return;
+  clearTimeout(typing);
+  typing = setTimeout(() => search(form), TYPING_PAUSE_MS);
+});
+
+document.addEventListener("keydown", (event) => {
+  const typingElsewhere = event.target instanceof Element && event.target.matches("input, select, textarea");
+  if (event.key !== "/" || typingElsewhere || event.ctrlKey || event.metaKey || event.altKey) return;
+  const box = document.querySelector("input[type=search][name=q]") ?? document.querySelector("input[type=search]");
+  if (!(box instanceof HTMLInputElement)) return;
+  event.preventDefault();
+  box.select();
+  box.focus();
+});
+
+const pause = document.getElementById("pause");
+pause?.removeAttribute("hidden");
+pause?.addEventListener("click", () => {
+  paused = !paused;
+  pause.textContent = paused ? "Resume" : "Pause";
+  refreshIfWanted();
+});
+
+document.addEventListener("visibilitychange", refreshIfWanted);
+setInterval(refreshIfWanted, REFRESH_MS);
+setInterval(tick, 1000);
