@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::writing::{Turn, until_visible};
 use super::{Applied, Cluster, Error};
-use crate::kafka::{self, Mode};
+use crate::kafka::{self, Mode, Resource};
 use crate::model::{Config, ConfigChange};
 
 #[derive(Debug, Clone)]
@@ -45,15 +45,16 @@ impl Cluster {
         }
         let changes = current.changes(&edit.wanted);
         if !changes.is_empty() {
-            self.kafka.alter_topic_config(&turn.admin, &edit.topic, &changes, mode).await.map_err(|error| {
-                match (error, mode) {
+            self.kafka
+                .alter_config(&turn.admin, Resource::Topic(edit.topic.as_str().into()), &changes, mode)
+                .await
+                .map_err(|error| match (error, mode) {
                     (kafka::Error::Unsupported { .. }, _) => Error::rejected(
                         "Before Kafka 2.3, brokers can only replace a topic's whole config, which could lose settings.",
                     ),
                     (error, Mode::Check) => Error::from_check(error),
                     (error, Mode::Apply) => Error::from_write(error),
-                }
-            })?;
+                })?;
         }
         Ok((current, changes))
     }

@@ -16,6 +16,16 @@ const BROKER: i8 = 4;
 const SET: i8 = 0;
 const DELETE: i8 = 1;
 
+/// What has a config.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Resource {
+    Topic(Name),
+    Broker(BrokerId),
+}
+
+/// Keys with their new values; `None` removes one.
+type Edits = BTreeMap<String, Option<String>>;
+
 impl Client {
     /// Every key of these topics, in one request. Topics with equal configs share one copy.
     pub async fn topic_configs(
@@ -61,31 +71,62 @@ impl Client {
             .collect())
     }
 
-    /// Sets or removes just these overrides. The older AlterConfigs is never used: it drops the keys left out.
-    pub async fn alter_topic_config(
+    /// Sets or removes just these keys, in one request, and returns the resources that were refused. The older
+    /// AlterConfigs is never used: it drops the keys left out.
+    pub async fn alter_configs(
         &self,
         address: &Address,
-        topic: &str,
+        edits: &[(Resource, Edits)],
+        mode: Mode,
+    ) -> Result<Vec<(Resource, Refusal)>, Error> {
+        let resources = edits.iter().map(|(resource, keys)| {
+            let configs = keys.iter().map(|(name, value)| {
+                let operation = if value.is_some() { SET } else { DELETE };
+                AlterableConfig::default()
+                    .with_name(text(name))
+                    .with_config_operation(operation)
+                    .with_value(value.as_deref().map(text))
+            });
+            let (kind, name) = resource.on_the_wire();
+            AlterConfigsResource::default()
+                .with_resource_type(kind)
+                .with_resource_name(text(&name))
+                .with_configs(configs.collect())
+        });
+        let request = IncrementalAlterConfigsRequest::default()
+            .with_resources(resources.collect())
+            .with_validate_only(mode == Mode::Check);
+        let reply = self.call(address, &request).await?;
+        only(address, &reply.responses)?;
+        let refused = reply.responses.iter().filter_map(|result| {
+            let refusal = Refusal::check(result.error_code, result.error_message.as_deref()).err()?;
+            let named = (result.resource_type, result.resource_name.to_string());
+            let (resource, _) = edits.iter().find(|(resource, _)| resource.on_the_wire() == named).or(edits.first())?;
+            Some((resource.clone(), refusal))
+        });
+        Ok(refused.collect())
+    }
+
+    /// As [`Client::alter_configs`], for one resource.
+    pub async fn alter_config(
+        &self,
+        address: &Address,
+        resource: Resource,
         changes: &[ConfigChange],
         mode: Mode,
     ) -> Result<(), Error> {
-        let configs = changes.iter().map(|change| {
-            let operation = if change.after.is_some() { SET } else { DELETE };
-            AlterableConfig::default()
-                .with_name(text(&change.name))
-                .with_config_operation(operation)
-                .with_value(change.after.as_deref().map(text))
-        });
-        let resource = AlterConfigsResource::default()
-            .with_resource_type(TOPIC)
-            .with_resource_name(text(topic))
-            .with_configs(configs.collect());
-        let request = IncrementalAlterConfigsRequest::default()
-            .with_resources(vec![resource])
-            .with_validate_only(mode == Mode::Check);
-        let reply = self.call(address, &request).await?;
-        let result = only(address, &reply.responses)?;
-        Ok(Refusal::check(result.error_code, result.error_message.as_deref())?)
+        let edits = changes.iter().map(|change| (change.name.clone(), change.after.clone())).collect();
+        let refused = self.alter_configs(address, &[(resource, edits)], mode).await?;
+        refused.into_iter().next().map_or(Ok(()), |(_, refusal)| Err(refusal.into()))
+    }
+}
+
+impl Resource {
+    fn on_the_wire(&self) -> (i8, String) {
+        match self {
+            Self::Topic(name) => (TOPIC, name.to_string()),
+            Self::Broker(id) => (BROKER, id.to_string()),
+        }
     }
 }
 

@@ -12,14 +12,17 @@ mod groups;
 mod log_dirs;
 mod metadata;
 mod offsets;
+mod placement;
 mod topics;
 
 use kafka_protocol::messages::TopicName;
 use kafka_protocol::protocol::StrBytes;
 
 pub use client::Client;
+pub use configs::Resource;
 pub use error::{Error, Refusal};
 pub use groups::CoordinatedGroup;
+pub use placement::Election;
 pub use topics::{Growth, NewTopic};
 
 use crate::model::{Address, BrokerIds, Metadata, Name};

@@ -1,6 +1,7 @@
 //! Brokers, topics, and where each partition lives.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use smallvec::SmallVec;
 
@@ -66,6 +67,25 @@ pub struct Partition {
     pub offline: BrokerIds,
 }
 
+/// Names a partition across the cluster. It prints as Kafka's tools print it: `orders-3`.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct PartitionId {
+    pub topic: Name,
+    pub partition: i32,
+}
+
+impl PartitionId {
+    pub fn new(topic: &str, partition: i32) -> Self {
+        Self { topic: topic.into(), partition }
+    }
+}
+
+impl fmt::Display for PartitionId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}-{}", self.topic, self.partition)
+    }
+}
+
 impl Metadata {
     /// Works out the dead brokers, each broker's load and each topic's figures from what a broker reported.
     pub fn new(
@@ -119,6 +139,10 @@ impl Metadata {
 
     pub fn live_address(&self, id: BrokerId) -> Option<&Address> {
         self.brokers.get(&id).filter(|broker| broker.live)?.address.as_ref()
+    }
+
+    pub fn partition(&self, id: &PartitionId) -> Option<&Partition> {
+        self.topics.get(&id.topic)?.partition(id.partition)
     }
 
     pub fn partition_count(&self) -> usize {

@@ -34,7 +34,7 @@ pub use health::{Fault, FaultKind, Health, Status, TopicFault};
 pub use lag::{Group, GroupTopic, Lag, LagTotal, Offsets, PartitionLag};
 pub use listeners::{Listener, Registration};
 pub use log_dirs::{LogDir, LogDirs, ReplicaSize, TopicSizes};
-pub use metadata::{Broker, BrokerIds, BrokerLoad, Metadata, OFFSETS_TOPIC, Partition, Topic, TopicId};
+pub use metadata::{Broker, BrokerIds, BrokerLoad, Metadata, OFFSETS_TOPIC, Partition, PartitionId, Topic, TopicId};
 pub use secret::Secret;
 pub use snapshot::{Failure, Freshness, Part, Partial, Problem, Snapshot, Source};
 pub use tuning::{TUNING_KEYS, Tuning, TuningKey};
