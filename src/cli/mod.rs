@@ -3,6 +3,7 @@
 mod check_config;
 mod logging;
 mod pid_file;
+mod plan;
 mod serve;
 
 use std::ffi::OsString;
@@ -22,6 +23,9 @@ pub fn run(arguments: impl Iterator<Item = OsString>) -> ExitCode {
     let Ok(arguments) = arguments.map(OsString::into_string).collect::<Result<Vec<_>, _>>() else {
         return usage_error("an argument is not UTF-8");
     };
+    if let Some(("plan", args)) = arguments.split_first().map(|(command, args)| (command.as_str(), args)) {
+        return plan::run(args);
+    }
     let environment = Environment::of_process();
     let flags = match Flags::gather(&arguments, &environment) {
         Ok(flags) => flags,

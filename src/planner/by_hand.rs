@@ -1,0 +1,40 @@
+//! Turns an assignment that was edited or imported into a plan, so that it gets the same review as a generated one.
+
+use std::collections::HashMap;
+
+use super::flow::Racks;
+use super::goals::summarise;
+use super::layout::Layout;
+use super::{Broker, MAX_BROKERS, Partition, Plan, PlanError, Warning};
+
+/// The plan that gives the partitions in `wanted` exactly those replicas, and leaves the rest of `current` alone. A new
+/// replica must be on one of `brokers`.
+pub fn plan_by_hand(current: &[Partition], brokers: &[Broker], wanted: &[Partition]) -> Result<Plan, PlanError> {
+    let layout = Layout::new(current, brokers)?;
+    let indexes: HashMap<(&str, i32), usize> =
+        layout.partitions.iter().enumerate().map(|(index, old)| ((&*old.topic, old.partition), index)).collect();
+    let mut edits = vec![None; current.len()];
+    for new in wanted {
+        new.check()?;
+        let found = indexes.get(&(&*new.topic, new.partition));
+        let &index = found.ok_or_else(|| PlanError::UnknownPartition(new.name()))?;
+        let old = &layout.partitions[index].replicas;
+        if let Some(&broker) = new.replicas.iter().find(|&&id| layout.index_of(id).is_none() && !old.contains(&id)) {
+            return Err(PlanError::UnknownBroker { partition: new.name(), broker });
+        }
+        if edits[index].replace(&new.replicas).is_some() {
+            return Err(PlanError::RepeatedPartition(new.name()));
+        }
+    }
+
+    let changed = |index: usize| edits[index].filter(|&new| *new != layout.partitions[index].replicas);
+    let changes = || (0..edits.len()).filter_map(|index| Some((index, changed(index)?)));
+    let racks = Racks::<{ MAX_BROKERS / 64 }>::new(layout.rack_numbers());
+    let crowded = changes().filter(|(_, new)| !racks.obeyed_by(new.iter().filter_map(|&id| layout.index_of(id))));
+    let lowered = changes().filter(|&(index, new)| new.len() < layout.partitions[index].replicas.len());
+    let warnings = [
+        summarise(&layout, crowded.map(|(index, _)| index), |count, example| Warning::CrowdedRacks { count, example }),
+        summarise(&layout, lowered.map(|(index, _)| index), |count, example| Warning::FewerReplicas { count, example }),
+    ];
+    Ok(Plan::new(&layout, |index| changed(index).cloned(), warnings.into_iter().flatten().collect()))
+}

@@ -1,0 +1,79 @@
+//! The rack rule: the replicas of a partition are as even over the racks as the sizes of the racks allow.
+
+use smallvec::SmallVec;
+
+use super::Set;
+
+pub struct Racks<const W: usize> {
+    pub all: Set<W>,
+    rack_of: Vec<usize>,
+    members: Vec<Set<W>>,
+    /// For each replication factor: how many replicas every rack takes (or as many as it has brokers), and how many
+    /// racks take one more.
+    shares: Vec<(usize, usize)>,
+}
+
+impl<const W: usize> Racks<W> {
+    /// `rack_of` gives each broker's rack, numbered from 0 without gaps.
+    pub fn new(rack_of: Vec<usize>) -> Self {
+        let mut members = vec![Set::EMPTY; rack_of.iter().max().map_or(0, |last| last + 1)];
+        for (broker, &rack) in rack_of.iter().enumerate() {
+            members[rack].insert(broker);
+        }
+        let mut shares = Vec::new();
+        for share in 0..rack_of.len() {
+            let roomy = members.iter().filter(|rack| rack.len() > share).count();
+            shares.extend((0..roomy).map(|extras| (share, extras)));
+        }
+        shares.push((rack_of.len(), 0));
+        Self { all: (0..rack_of.len()).collect(), rack_of, members, shares }
+    }
+
+    fn count(&self, replicas: impl Iterator<Item = usize>, beside: usize) -> usize {
+        replicas.filter(|&broker| self.rack_of[broker] == self.rack_of[beside]).count()
+    }
+
+    /// As many of `replicas` as a placement of `factor` replicas can keep, the earlier ones by preference.
+    pub fn keep(&self, replicas: impl Iterator<Item = usize> + Clone, factor: usize) -> SmallVec<[usize; 8]> {
+        let (share, mut extras) = self.shares[factor];
+        let mut kept = SmallVec::<[usize; 8]>::new();
+        for broker in replicas {
+            let beside = self.count(kept.iter().copied(), broker);
+            if beside < share {
+                kept.push(broker);
+            } else if beside == share && extras > 0 {
+                kept.push(broker);
+                extras -= 1;
+            }
+        }
+        kept
+    }
+
+    pub fn obeyed_by(&self, replicas: impl Iterator<Item = usize> + Clone) -> bool {
+        let factor = replicas.clone().count();
+        self.keep(replicas, factor).len() == factor
+    }
+
+    /// Where one more replica may go: to the racks that hold the fewest and still have a free broker.
+    pub fn next_choices(&self, replicas: impl Iterator<Item = usize> + Clone) -> Set<W> {
+        let free = self.all - replicas.clone().collect();
+        (1..=self.rack_of.len())
+            .map(|limit| free - self.racks_holding(replicas.clone(), limit))
+            .find(|choices| !choices.is_empty())
+            .unwrap_or(Set::EMPTY)
+    }
+
+    /// Where the replica on `from` may go without making the racks less even.
+    #[inline]
+    pub fn targets(&self, replicas: impl Iterator<Item = usize> + Clone, from: usize) -> Set<W> {
+        let crowded = self.racks_holding(replicas.clone(), self.count(replicas.clone(), from));
+        ((self.all - crowded) | self.members[self.rack_of[from]]) - replicas.collect()
+    }
+
+    /// The brokers of the racks that hold at least `limit` of `replicas`, for a limit of 1 or more.
+    #[inline]
+    fn racks_holding(&self, replicas: impl Iterator<Item = usize> + Clone, limit: usize) -> Set<W> {
+        let crowded = replicas.clone().filter(|&broker| limit == 1 || self.count(replicas.clone(), broker) >= limit);
+        crowded.fold(Set::EMPTY, |all, broker| all | self.members[self.rack_of[broker]])
+    }
+}

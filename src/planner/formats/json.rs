@@ -1,0 +1,145 @@
+//! The JSON of `kafka-reassign-partitions`.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use serde::de::{Error, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
+
+use super::{Assignment, ReadError, check_topic};
+use crate::model::BrokerId;
+use crate::planner::{MAX_PARTITIONS, Partition};
+
+const CURRENT_HEADING: &str = "Current partition replica assignment";
+
+/// Writes topics, partitions and their replicas, one partition a line. `log_dirs` is left out, which means "any" to
+/// every version of Kafka.
+pub fn write_json<'a>(partitions: impl IntoIterator<Item = (&'a str, i32, &'a [BrokerId])>) -> String {
+    #[derive(Serialize)]
+    struct Entry<'a> {
+        topic: &'a str,
+        partition: i32,
+        replicas: &'a [BrokerId],
+    }
+    let mut json = br#"{"version":1,"partitions":["#.to_vec();
+    let mut separator = "\n";
+    for (topic, partition, replicas) in partitions {
+        json.extend(separator.as_bytes());
+        serde_json::to_writer(&mut json, &Entry { topic, partition, replicas }).expect("names and numbers serialise");
+        separator = ",\n";
+    }
+    json.extend(if separator == "\n" { "]}" } else { "\n]}" }.as_bytes());
+    String::from_utf8(json).expect("JSON is UTF-8")
+}
+
+/// Where the first line that opens a JSON object begins.
+pub fn find(text: &str) -> Option<usize> {
+    let opens_line =
+        |start: usize| matches!(text[..start].trim_end_matches([' ', '\t']).bytes().last(), None | Some(b'\n'));
+    text.match_indices('{').map(|(start, _)| start).find(|&start| opens_line(start))
+}
+
+pub fn read(text: &str, start: usize) -> Result<Assignment, ReadError> {
+    let (document, end) = parse::<Document>(text, start)?;
+    let mut notes = Vec::new();
+    if let Some(second) = find(&text[end..]) {
+        if !text[..start].contains(CURRENT_HEADING) {
+            let problem = "a second JSON document begins here: keep only one".to_owned();
+            return Err(ReadError::Line { line: line_at(text, end + second), problem });
+        }
+        notes.push("The file has a current and a proposed assignment. The current one was read.".to_owned());
+    } else if text[end..].trim_start().starts_with([',', ']', '}']) {
+        let problem = "the JSON ends here, but more of it follows: check the brackets".to_owned();
+        return Err(ReadError::Line { line: line_at(text, end), problem });
+    }
+    if document.partitions.names_log_dirs {
+        notes.push("The log dirs in the file are ignored: each broker chooses its own.".to_owned());
+    }
+    Ok(Assignment { partitions: document.partitions.partitions, notes })
+}
+
+/// Parses the JSON value that begins at `start`, and says where it ends. Errors have their place in the whole text.
+pub fn parse<'a, T: Deserialize<'a>>(text: &'a str, start: usize) -> Result<(T, usize), ReadError> {
+    let mut values = serde_json::Deserializer::from_str(&text[start..]).into_iter();
+    match values.next().ok_or(ReadError::NoPartitions)? {
+        Ok(value) => Ok((value, start + values.byte_offset())),
+        Err(error) => {
+            let message = error.to_string();
+            let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
+            let problem =
+                if error.is_eof() { "the JSON is cut short".to_owned() } else { cause.chars().take(200).collect() };
+            let indent = start - text[..start].rfind('\n').map_or(0, |newline| newline + 1);
+            let column = error.column() + if error.line() == 1 { indent } else { 0 };
+            Err(ReadError::Json { line: line_at(text, start) + error.line().saturating_sub(1), column, problem })
+        }
+    }
+}
+
+fn line_at(text: &str, offset: usize) -> usize {
+    1 + text[..offset].matches('\n').count()
+}
+
+#[derive(Deserialize)]
+struct Document {
+    #[serde(default, rename = "version", deserialize_with = "version_one")]
+    _version: (),
+    partitions: Entries,
+}
+
+fn version_one<'de, D: Deserializer<'de>>(deserializer: D) -> Result<(), D::Error> {
+    match i64::deserialize(deserializer)? {
+        1 => Ok(()),
+        other => Err(D::Error::custom(format!("the version is {other}, and Kafka knows only version 1"))),
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(expecting = "an object with a topic, a partition and its replicas")]
+struct Entry<'a> {
+    topic: String,
+    partition: i32,
+    replicas: Vec<BrokerId>,
+    #[serde(default, borrow)]
+    log_dirs: Option<Vec<LogDir<'a>>>,
+}
+
+#[derive(Deserialize)]
+struct LogDir<'a>(#[serde(borrow)] Cow<'a, str>);
+
+/// The list of partitions. Each is checked as it is read, so that an error has a line and a column.
+#[derive(Default)]
+struct Entries {
+    partitions: Vec<Partition>,
+    names_log_dirs: bool,
+}
+
+impl<'de> Deserialize<'de> for Entries {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_seq(Self::default())
+    }
+}
+
+impl<'de> Visitor<'de> for Entries {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a list of partitions")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(mut self, mut entries: A) -> Result<Self, A::Error> {
+        while let Some(Entry { topic, partition, replicas, log_dirs }) = entries.next_element()? {
+            if self.partitions.len() == MAX_PARTITIONS {
+                return Err(A::Error::custom(ReadError::TooManyPartitions));
+            }
+            check_topic(&topic).map_err(A::Error::custom)?;
+            if partition < 0 || replicas.iter().any(|&broker| broker < 0) {
+                return Err(A::Error::custom(format!("topic {topic} has a negative partition number or broker id")));
+            }
+            let partition = Partition { topic, partition, replicas, bytes: None };
+            partition.check().map_err(A::Error::custom)?;
+            self.names_log_dirs |= log_dirs.iter().flatten().any(|dir| dir.0 != "any");
+            self.partitions.push(partition);
+        }
+        Ok(self)
+    }
+}

@@ -1,0 +1,67 @@
+//! Reads and writes the files of Kafka's own tools.
+
+mod describe;
+mod json;
+mod log_dirs;
+mod text;
+
+pub use json::write_json;
+pub use log_dirs::{Sizes, read_sizes};
+
+use super::{MAX_PARTITIONS, Partition};
+
+/// The largest file that is read.
+pub const MAX_FILE_BYTES: usize = 256 << 20;
+
+/// The partitions in a file, in the file's order.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Assignment {
+    pub partitions: Vec<Partition>,
+    /// Sentences for the operator, on what was left out or could not be checked.
+    pub notes: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ReadError {
+    #[error("the file is larger than {} MiB", MAX_FILE_BYTES >> 20)]
+    TooLarge,
+    #[error("there are more than {MAX_PARTITIONS} partitions")]
+    TooManyPartitions,
+    #[error("found no partitions: expected Kafka's reassignment JSON or the output of kafka-topics --describe")]
+    NoPartitions,
+    #[error("found no sizes: expected the output of kafka-log-dirs --describe")]
+    NoSizes,
+    #[error("line {line}: {problem}")]
+    Line { line: usize, problem: String },
+    #[error("line {line}, column {column}: {problem}")]
+    Json { line: usize, column: usize, problem: String },
+}
+
+/// Reads where partitions are now, from reassignment JSON or from the output of `kafka-topics --describe`. Of the two
+/// assignments that `kafka-reassign-partitions --generate` prints, it reads the current one.
+pub fn read_current(file: &[u8]) -> Result<Assignment, ReadError> {
+    let text = text::decode(file)?;
+    let assignment = match json::find(&text) {
+        Some(start) if !describe::has_partitions(&text[..start]) => json::read(&text, start)?,
+        _ => describe::read(&text)?,
+    };
+    if assignment.partitions.is_empty() { Err(ReadError::NoPartitions) } else { Ok(assignment) }
+}
+
+/// Checks a topic's name as Kafka does.
+fn check_topic(name: &str) -> Result<(), String> {
+    let legal = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'_' | b'-');
+    if (1..=249).contains(&name.len()) && name.bytes().all(legal) {
+        Ok(())
+    } else {
+        Err(format!("{} is not a topic name, which has 1 to 249 letters, digits, '.', '_' or '-'", quoted(name)))
+    }
+}
+
+/// Quotes a piece of the input for a message, shortened and with control characters escaped.
+fn quoted(text: &str) -> String {
+    match text.char_indices().nth(60) {
+        Some((end, _)) => format!("{:?}...", &text[..end]),
+        None => format!("{text:?}"),
+    }
+}

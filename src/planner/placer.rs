@@ -1,0 +1,107 @@
+//! States the placing of replicas and of leaders as problems for the flow solver.
+
+use super::flow::{self, Board, Price, Racks, Rule, Set};
+use super::layout::{ELSEWHERE, Layout, Placement};
+
+/// Bytes are part of the cost while replicas x replicas x brokers stays below this. Beyond it, where that would take
+/// seconds, every move costs the same and smaller partitions are tried first.
+const EXACT_BYTES_WORK: usize = 400_000_000;
+
+/// The cost of one move, which outweighs all the bytes of a plan together.
+const MOVE: i64 = 1 << 46;
+
+pub struct Placer<'a, const W: usize> {
+    pub layout: &'a Layout<'a>,
+    pub racks: Racks<W>,
+    /// The number of replicas that each partition is to have.
+    factors: Vec<u8>,
+    /// The cost of one move of each partition. Empty if all cost the same.
+    costs: Vec<i64>,
+    /// Orders partitions by size. Empty if no size is known.
+    sizes: Vec<u32>,
+    outside_replicas: Vec<u64>,
+    outside_leaders: Vec<u64>,
+}
+
+impl<'a, const W: usize> Placer<'a, W> {
+    pub fn new(layout: &'a Layout<'a>, factor: Option<usize>) -> Self {
+        let current = &layout.current;
+        let factors: Vec<u8> = current.partitions().map(|p| factor.unwrap_or(current.of(p).len()) as u8).collect();
+        let replicas: usize = factors.iter().map(|&factor| usize::from(factor)).sum();
+        let bytes: Vec<u64> = layout.partitions.iter().map(|partition| partition.bytes.unwrap_or(0)).collect();
+        let (mut costs, mut sizes) = (Vec::new(), Vec::new());
+        if bytes.iter().any(|&bytes| bytes > 0) {
+            // The bits of a positive float sort as its value does.
+            sizes = bytes.iter().map(|&bytes| (bytes as f32).to_bits()).collect();
+            if replicas.saturating_mul(replicas).saturating_mul(layout.brokers.len()) <= EXACT_BYTES_WORK {
+                let total: u128 = bytes.iter().zip(&factors).map(|(&b, &n)| u128::from(b) * u128::from(n)).sum();
+                let unit = total / MOVE as u128 + 1;
+                costs = bytes.iter().map(|&bytes| MOVE + (u128::from(bytes) / unit) as i64).collect();
+            }
+        }
+        Self {
+            layout,
+            racks: Racks::new(layout.rack_numbers()),
+            factors,
+            costs,
+            sizes,
+            outside_replicas: layout.brokers.iter().map(|broker| broker.outside.replicas).collect(),
+            outside_leaders: layout.brokers.iter().map(|broker| broker.outside.leaders).collect(),
+        }
+    }
+
+    /// The most even placement that obeys the racks, with the fewest moves from `current`. `pins` is empty, or names
+    /// for some partitions a broker that must hold them.
+    pub fn rebalance(&self, current: &Placement, pins: &[Option<usize>]) -> Placement {
+        self.place_replicas(current, |board, partition, price, factor| {
+            let pin = pins.get(partition).copied().flatten();
+            let others = current.chosen(partition).filter(|&broker| Some(broker) != pin);
+            let kept = self.racks.keep(pin.into_iter().chain(others), factor);
+            board.add(price, factor, kept.iter().map(|&broker| (broker, Some(broker) == pin)));
+        })
+    }
+
+    /// The most even placement in which every replica on a chosen broker stays.
+    pub fn drain(&self, current: &Placement) -> Placement {
+        self.place_replicas(current, |board, partition, price, factor| {
+            board.add(price, factor, current.chosen(partition).map(|broker| (broker, true)));
+        })
+    }
+
+    fn place_replicas(&self, current: &Placement, add: impl Fn(&mut Board<W>, usize, Price<W>, usize)) -> Placement {
+        let tokens = self.factors.iter().map(|&factor| usize::from(factor)).sum();
+        let mut board = Board::new(Rule::Spread(&self.racks), &self.outside_replicas, self.factors.len(), tokens);
+        for (partition, &factor) in self.factors.iter().enumerate() {
+            let away = self.costs.get(partition).copied().unwrap_or(1);
+            add(&mut board, partition, Price { home: current.chosen(partition).collect(), away }, usize::from(factor));
+        }
+        flow::solve(&mut board, &self.layout.topics, &self.sizes);
+        let mut placement = Placement::default();
+        for partition in current.partitions() {
+            placement.push_in_order(current, board.brokers_of(partition));
+        }
+        placement
+    }
+
+    /// Reorders the replicas of `placement` for the most even leaders, changing as few of those of `current` as it
+    /// can. With `pin`, a leader that is still a replica stays the leader.
+    pub fn lead(&self, mut placement: Placement, current: &Placement, pin: bool) -> Placement {
+        let count = placement.partitions().len();
+        let candidates = placement.partitions().map(|partition| placement.chosen(partition).collect()).collect();
+        let mut board = Board::<W>::new(Rule::Among(candidates), &self.outside_leaders, count, count);
+        for partition in placement.partitions() {
+            let leader =
+                Some(current.leader(partition)).filter(|&old| old != ELSEWHERE && placement.holds(partition, old));
+            let price = Price { home: leader.map_or(Set::EMPTY, Set::of), away: 1 };
+            let tokens = placement.chosen(partition).take(1).count();
+            board.add(price, tokens, leader.map(|leader| (leader, pin)));
+        }
+        flow::solve(&mut board, &self.layout.topics, &[]);
+        for partition in placement.partitions() {
+            if let Some(leader) = board.brokers_of(partition).next() {
+                placement.promote(partition, leader);
+            }
+        }
+        placement
+    }
+}
