@@ -59,6 +59,13 @@ impl Tools<'_> {
         parse_states(&self.group_tool(&["--describe", "--all-groups", "--state"]))
     }
 
+    /// [`Tools::group_offsets`] and [`Tools::group_states`] for some groups, whatever becomes of the others meanwhile.
+    pub fn describe_groups(&self, groups: &[&str]) -> (Vec<GroupOffset>, BTreeMap<String, GroupState>) {
+        let chosen: Vec<_> = groups.iter().flat_map(|&group| ["--group", group]).chain(["--describe"]).collect();
+        let states = self.group_tool(&[&chosen[..], &["--state"]].concat());
+        (parse_offsets(&self.group_tool(&chosen)), parse_states(&states))
+    }
+
     pub fn delete_group(&self, group: &str) {
         let output = self.group_tool(&["--delete", "--group", group]);
         assert!(output.contains("was successful"), "Kafka's tool did not delete group {group:?}:\n{output}");
