@@ -1,5 +1,9 @@
 //! The real binary on real Kafka, with Kafka's own tools as the judge. It is one program so that tests share clusters.
 
 mod clusters;
+mod groups;
 mod requests;
+mod status;
 mod support;
+mod topic_writes;
+mod topics;

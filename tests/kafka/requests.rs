@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use sandbox::{NewTopic, Port};
 use serde_json::{Value, json};
 
-use crate::support::{self, Api, KRAFT, MAIN, column, items, pick, problem};
+use crate::support::{self, Api, KRAFT, MAIN, column, items, pick, problem, table};
 
 #[test]
 fn bad_requests_get_a_problem_that_names_the_cause() {
@@ -142,8 +142,8 @@ fn features_read_only_and_the_origin_gate_every_write() {
     // A write that is added later must be added here too.
     let document = Api::root(&KRAFT.cmak).get("/openapi.json");
     assert_eq!(operations(&document).iter().filter(|(method, ..)| method != "GET").count(), all_writes().count());
-    let topics = kafka.tools().describe_topics();
-    assert_eq!((topics["gated"].partitions.len(), topics.contains_key("gated-new")), (1, false));
+    let topics = table(&KRAFT.api().get("/topics?q=gated")["topics"], &["name", "partitionCount"]);
+    assert_eq!(topics, json!([["gated", 1]]));
     assert_eq!(KRAFT.api().get("/topics/gated/config")["readVersion"], before);
     assert_eq!(column(&Api::root(&KRAFT.cmak).get("/clusters")["clusters"], "name"), json!([MAIN]));
 }

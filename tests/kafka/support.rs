@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use sandbox::{Cluster, ClusterBuilder, Cmak, CmakBuilder, KAFKA_3, KAFKA_4, Response, wait_until};
 use serde_json::Value;
 
@@ -158,4 +159,9 @@ pub fn pick(object: &Value, fields: &[&str]) -> Value {
 #[track_caller]
 pub fn table(list: &Value, fields: &[&str]) -> Value {
     items(list).iter().map(|item| pick(item, fields)).collect()
+}
+
+/// Writes any text so that a path or a query carries it.
+pub fn encode(text: &str) -> String {
+    utf8_percent_encode(text, NON_ALPHANUMERIC).to_string()
 }
