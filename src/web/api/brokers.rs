@@ -12,10 +12,13 @@ use super::paging::{ListQuery, Page, select};
 use super::request::Segments;
 use super::topics::Share;
 use super::{Problem, Reply};
-use crate::app::{App, Error, Managed};
-use crate::model::{self, Snapshot};
+use crate::app::{App, Error};
+use crate::model::{self, Source};
 use crate::web::extract::Params;
 use crate::web::rows::BrokerRow;
+
+const SOURCES: &[Source] =
+    &[Source::Metadata, Source::Offsets, Source::BrokerConfigs, Source::LogDirs, Source::Control, Source::Znodes];
 
 type Query = ListQuery<BrokerRow<'static>>;
 
@@ -108,7 +111,7 @@ pub async fn list_brokers(
     managed.require(&snapshot.metadata)?;
     let (rows, page) = select(&params, BrokerRow::all(&snapshot))?;
     let brokers = rows.iter().map(BrokerSummary::new).collect();
-    Ok(Json(BrokerList { brokers, page, freshness: freshness(&managed, &snapshot) }))
+    Ok(Json(BrokerList { brokers, page, freshness: Freshness::of(&managed, &snapshot, SOURCES) }))
 }
 
 /// Get a broker's listeners, log dirs and topics
@@ -126,7 +129,7 @@ pub async fn get_broker(
         return Err(Error::UnknownBroker { cluster, broker: id }.into());
     };
     let topics = metadata.topics.values().filter_map(|topic| {
-        let share = topic.shares().into_iter().find(|share| share.broker == id)?;
+        let share = Some(topic.share_of(id)).filter(|share| !share.replicas.is_empty())?;
         Some(BrokerTopic { topic: topic.name.to_string(), share: Share::new(share, snapshot.topic_sizes(topic)) })
     });
     let listeners: Vec<_> = snapshot.listeners(&row.broker).into_iter().map(Listener::new).collect();
@@ -136,21 +139,8 @@ pub async fn get_broker(
         listeners: Some(listeners).filter(|listeners| !listeners.is_empty()),
         log_dirs: row.log_dirs().map(|dirs| dirs.iter().map(LogDir::new).collect()),
         topics: topics.collect(),
-        freshness: freshness(&managed, &snapshot),
+        freshness: Freshness::of(&managed, &snapshot, SOURCES),
     }))
-}
-
-fn freshness(managed: &Managed, snapshot: &Snapshot) -> Freshness {
-    let Snapshot { metadata, offsets, broker_configs, log_dirs, control, znodes, .. } = snapshot;
-    let used = [
-        &metadata.freshness,
-        &offsets.freshness,
-        &broker_configs.freshness,
-        &log_dirs.freshness,
-        &control.freshness,
-        &znodes.freshness,
-    ];
-    Freshness::of(managed, snapshot, &used)
 }
 
 impl BrokerSummary {

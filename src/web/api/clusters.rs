@@ -13,7 +13,7 @@ use super::freshness::Freshness;
 use super::paging::{ListQuery, Page, select};
 use super::request::Segments;
 use crate::app::{App, Managed};
-use crate::model::{self, Level, Mode, Snapshot, metadata_version_name};
+use crate::model::{self, Level, Mode, Snapshot, Source, metadata_version_name};
 use crate::web::extract::Params;
 use crate::web::rows::ClusterRow;
 
@@ -139,7 +139,7 @@ impl ClusterSummary {
             topic_count: row.topics(),
             partition_count: row.partitions(),
             group_count: row.groups(),
-            freshness: Freshness::of_all(&row.managed, &row.snapshot),
+            freshness: Freshness::of(&row.managed, &row.snapshot, &Source::ALL),
         }
     }
 }

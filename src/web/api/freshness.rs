@@ -6,7 +6,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::app::Managed;
-use crate::model::{self, Snapshot};
+use crate::model::{self, Snapshot, Source};
 
 /// How far a reply can be trusted.
 #[derive(Serialize, ToSchema)]
@@ -18,13 +18,13 @@ pub struct Freshness {
     stale: bool,
     /// A source has not been read yet, or could be read only in part.
     partial: bool,
-    sources: Vec<Source>,
+    sources: Vec<Poll>,
 }
 
 /// One of the polls that the reply is built from.
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
-struct Source {
+struct Poll {
     name: &'static str,
     /// When the poll that brought the data began.
     #[schema(format = DateTime)]
@@ -32,43 +32,35 @@ struct Source {
     age_millis: Option<u64>,
     took_millis: Option<u64>,
     /// What that poll could not read.
-    problems: Vec<SourceProblem>,
+    problems: Vec<PollProblem>,
     /// Why the polls since have failed.
-    failure: Option<SourceFailure>,
+    failure: Option<PollFailure>,
 }
 
 #[derive(Serialize, ToSchema)]
-struct SourceProblem {
+struct PollProblem {
     broker: Option<i32>,
     cause: String,
 }
 
 #[derive(Serialize, ToSchema)]
-struct SourceFailure {
+struct PollFailure {
     #[schema(format = DateTime)]
     since: String,
     cause: String,
 }
 
 impl Freshness {
-    /// Of every source that the cluster polls.
-    pub fn of_all(managed: &Managed, snapshot: &Snapshot) -> Self {
-        Self::of(managed, snapshot, &snapshot.sources().map(|(_, source)| source))
+    /// Of those among the `used` sources that the cluster polls.
+    pub fn of(managed: &Managed, snapshot: &Snapshot, used: &[Source]) -> Self {
+        let config = &managed.config;
+        let is_polled = |source: &Source| config.enabled && (*source != Source::Znodes || config.zk_hosts.is_some());
+        Self::new(used.iter().copied().filter(is_polled).map(|source| (source, snapshot.freshness(source))))
     }
 
-    /// Of those among the snapshot's sources that a reply has `used`.
-    pub fn of(managed: &Managed, snapshot: &Snapshot, used: &[&model::Freshness]) -> Self {
-        let is_polled = |source: &model::Freshness| {
-            managed.config.enabled
-                && (managed.config.zk_hosts.is_some() || !std::ptr::eq(source, &snapshot.znodes.freshness))
-        };
-        let is_used = |source: &model::Freshness| used.iter().any(|&used| std::ptr::eq(used, source));
-        Self::new(snapshot.sources().into_iter().filter(|(_, source)| is_polled(source) && is_used(source)))
-    }
-
-    pub fn new<'a>(sources: impl IntoIterator<Item = (&'static str, &'a model::Freshness)>) -> Self {
+    pub fn new<'a>(sources: impl IntoIterator<Item = (Source, &'a model::Freshness)>) -> Self {
         let now = SystemTime::now();
-        let sources: Vec<_> = sources.into_iter().map(|(name, source)| Source::new(name, source, now)).collect();
+        let sources: Vec<_> = sources.into_iter().map(|(source, poll)| Poll::new(source.label(), poll, now)).collect();
         Self {
             age_millis: sources.iter().filter_map(|source| source.age_millis).max(),
             stale: sources.iter().any(|source| source.failure.is_some()),
@@ -78,12 +70,12 @@ impl Freshness {
     }
 }
 
-impl Source {
+impl Poll {
     fn new(name: &'static str, source: &model::Freshness, now: SystemTime) -> Self {
         let problem =
-            |problem: &model::Problem| SourceProblem { broker: problem.broker, cause: problem.cause.to_string() };
+            |problem: &model::Problem| PollProblem { broker: problem.broker, cause: problem.cause.to_string() };
         let failure =
-            |failure: &model::Failure| SourceFailure { since: time(failure.since), cause: failure.cause.to_string() };
+            |failure: &model::Failure| PollFailure { since: time(failure.since), cause: failure.cause.to_string() };
         Self {
             name,
             read_at: source.read_at.map(time),

@@ -13,7 +13,7 @@ use super::paging::{ListQuery, Page, select};
 use super::request::Segments;
 use super::{Problem, Reply};
 use crate::app::{App, Error};
-use crate::model::{self, Ends, Lag, PartitionLag};
+use crate::model::{self, Ends, Lag, PartitionLag, Source};
 use crate::web::extract::Params;
 
 type Query = ListQuery<&'static model::Group>;
@@ -146,7 +146,7 @@ pub async fn list_groups(
     let view = app.enabled_cluster(&cluster)?.groups().await?;
     let (rows, page) = select(&params, view.offsets.groups.values())?;
     let groups = rows.into_iter().map(|group| GroupSummary::new(group, None, &view.offsets.ends)).collect();
-    Ok(Json(GroupList { groups, page, freshness: Freshness::new([("offsets", &view.freshness)]) }))
+    Ok(Json(GroupList { groups, page, freshness: Freshness::new([(Source::Offsets, &view.freshness)]) }))
 }
 
 /// Get a group's members, commits and lag
@@ -201,7 +201,7 @@ async fn read(app: &App, cluster: &str, id: &str, scope: Scope) -> Reply<Group> 
         partitions: partitions.map(Position::new).collect(),
         summary,
         members: group.report.members.as_ref().ok().map(|members| members.iter().map(Member::new).collect()),
-        freshness: Freshness::new([("offsets", &view.freshness)]),
+        freshness: Freshness::new([(Source::Offsets, &view.freshness)]),
     }))
 }
 

@@ -13,7 +13,7 @@ use super::request::{Body, Segments};
 use super::topic_writes::Applied;
 use super::{Reply, topics};
 use crate::app::{App, Caller, ConfigEdit, EditTopicConfig, PreviewTopicConfig};
-use crate::model::{self, ConfigSource};
+use crate::model::{self, ConfigSource, Source};
 
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -101,7 +101,7 @@ pub async fn get_topic_config(
             help: help.map(|help| help.text.clone()),
         }
     });
-    let freshness = Freshness::new([("topic configs", &freshness)]);
+    let freshness = Freshness::new([(Source::TopicConfigs, &freshness)]);
     Ok(Json(TopicConfig { read_version: config.read_version(), entries: entries.collect(), freshness }))
 }
 

@@ -13,9 +13,12 @@ use super::groups::LagTotal;
 use super::paging::{ListQuery, Page, select};
 use super::request::Segments;
 use crate::app::{App, Error, Managed};
-use crate::model::{self, BrokerShare, Figure, PartitionEnd, Snapshot, TopicEnds, TopicFault, TopicSizes};
+use crate::model::{self, BrokerShare, Figure, PartitionEnd, Snapshot, Source, TopicEnds, TopicFault, TopicSizes};
 use crate::web::extract::Params;
 use crate::web::rows::{PartitionRow, TopicRow};
+
+const SOURCES: &[Source] =
+    &[Source::Metadata, Source::Offsets, Source::TopicConfigs, Source::LogDirs, Source::Reassignments, Source::Znodes];
 
 type Query = ListQuery<TopicRow<'static>>;
 
@@ -144,7 +147,7 @@ pub async fn list_topics(
     managed.require(&snapshot.metadata)?;
     let (rows, page) = select(&params, TopicRow::all(&snapshot))?;
     let topics = rows.into_iter().map(TopicSummary::new).collect();
-    Ok(Json(TopicList { topics, page, freshness: freshness(&managed, &snapshot) }))
+    Ok(Json(TopicList { topics, page, freshness: Freshness::of(&managed, &snapshot, SOURCES) }))
 }
 
 /// Get a topic's figures, partitions, brokers and groups
@@ -172,7 +175,7 @@ pub async fn get_topic(
         partitions: row.partitions().map(Partition::new).collect(),
         brokers: shares.map(|share| TopicBroker { id: share.broker, share: Share::new(share, row.sizes()) }).collect(),
         groups,
-        freshness: freshness(&managed, &snapshot),
+        freshness: Freshness::of(&managed, &snapshot, SOURCES),
     }))
 }
 
@@ -181,19 +184,6 @@ pub fn find<'a>(managed: &Managed, snapshot: &'a Snapshot, name: &'a str) -> Res
     TopicRow::find(snapshot, name).ok_or_else(|| {
         managed.current_metadata(snapshot).err().unwrap_or_else(|| Error::unknown_topic(managed.name(), name))
     })
-}
-
-fn freshness(managed: &Managed, snapshot: &Snapshot) -> Freshness {
-    let Snapshot { metadata, offsets, configs, log_dirs, reassignments, znodes, .. } = snapshot;
-    let used = [
-        &metadata.freshness,
-        &offsets.freshness,
-        &configs.freshness,
-        &log_dirs.freshness,
-        &reassignments.freshness,
-        &znodes.freshness,
-    ];
-    Freshness::of(managed, snapshot, &used)
 }
 
 impl TopicSummary {
