@@ -90,7 +90,8 @@ impl fmt::Display for Refusal {
         use ResponseError::*;
         let words = match self.code {
             _ if self.message.is_some() => self.message.as_deref(),
-            NotLeaderOrFollower | LeaderNotAvailable | OffsetNotAvailable => Some("the partition's leader is changing"),
+            NotLeaderOrFollower | LeaderNotAvailable => Some("the partition's leader is changing"),
+            OffsetNotAvailable => Some("the new leader withholds its end offset until enough replicas are in sync"),
             UnknownTopicOrPartition => Some("the broker does not know the topic or partition"),
             CoordinatorLoadInProgress => Some("the coordinator is still loading its groups"),
             CoordinatorNotAvailable | NotCoordinator => Some("the group's coordinator is changing"),

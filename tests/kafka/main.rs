@@ -1,7 +1,11 @@
 //! The real binary on real Kafka, with Kafka's own tools as the judge. It is one program so that tests share clusters.
 
+mod browser;
 mod clusters;
+mod forms;
 mod groups;
+mod html;
+mod pages;
 mod requests;
 mod status;
 mod support;

@@ -185,7 +185,7 @@ fn brokers(page: &ClusterPage, row: &TopicRow<'_>, topic: &Topic) -> Table {
         .number("Size", "", |share| {
             values::size(row.sizes().and_then(|sizes| sizes.bytes_on(share.broker, &share.replicas)))
         })
-        .text("Partitions", "", |share| values::partition_list(&share.replicas).class("wrap"))
+        .text("Partitions", "", |share| values::partition_list(&share.replicas).name().class("short"))
         .build()
 }
 

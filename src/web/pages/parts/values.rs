@@ -95,7 +95,10 @@ fn partial_sum(sum: String, known: usize, unknown: usize, missing: &str) -> Span
     match (known, unknown) {
         (_, 0) => Span::text(sum),
         (0, _) => Span::unknown(reason()),
-        _ => Span::text(format!("≥ {sum}")).class("partial").title(format!("At least this much: {}", reason())),
+        _ => Span::text(format!("≥ {sum}"))
+            .flag(Level::Warning)
+            .class("partial")
+            .title(format!("At least this much: {}", reason())),
     }
 }
 
@@ -166,5 +169,5 @@ pub fn config_value(entry: &ConfigEntry) -> Cell {
 
 pub fn config_text(key: &str, value: &str) -> Cell {
     let text = if value.is_empty() { Span::text("empty").muted() } else { Span::text(value).code().class("wrap") };
-    text.and(format::config_hint(key, value).map(|hint| Span::text(hint).muted()))
+    text.and(format::config_hint(key, value).map(|hint| Span::text(format!("({hint})")).muted()))
 }
