@@ -5,7 +5,7 @@
 //! any broker could lead, pins a replica under each leader that has none, and places the other replicas again.
 
 use super::evenness::Evenness;
-use super::flow::{self, Board, Price, Racks, Rule};
+use super::flow::{self, Board, Price, Racks, Rule, Set};
 use super::layout::Placement;
 use super::placer::Placer;
 
@@ -74,10 +74,11 @@ fn pin_leaders<const W: usize>(
         // A partition that moves anyway can often go to another broker for nothing.
         let cost = if placement.arrivals(current, partition) > 0 { 1 } else { 2 };
         let jitter = noise(attempt, partition);
-        // Some attempts offer a partition only one of its brokers, to try leaders that the others never would.
-        let offered = if jitter % 8 == 7 { 1 } else { usize::MAX };
-        let price = Price { home: placement.of(partition).take(offered).collect(), away: cost + (jitter >> 62) as i64 };
-        board.add(price, 1, [(pin.unwrap_or(placement.leader(partition)), pin.is_some())]);
+        // Attempts start from different replicas, and some offer a partition only that one, to reach other leaders.
+        let start = placement.of(partition).nth((jitter >> 8) as usize % placement.of(partition).len());
+        let start = pin.or(start).expect("a partition has replicas");
+        let home = if jitter % 8 == 7 { Set::of(start) } else { placement.of(partition).collect() };
+        board.add(Price { home, away: cost + (jitter >> 62) as i64 }, 1, [(start, pin.is_some())]);
     }
     flow::solve(&mut board, &placer.layout.topics, &[]);
     for (partition, pin) in pins.iter_mut().enumerate() {

@@ -57,6 +57,9 @@ impl<'a> Paste<'a> {
             }
             _ => return Ok(()),
         };
+        if fields.repeats_topic {
+            return Err("this line names a topic twice: the paste has lost its line breaks".to_owned());
+        }
         check_topic(name)?;
         let new = || Topic { first_line: line, expected: None, seen: BTreeMap::new(), deleted: false };
         let topic = self.topics.entry(name).or_insert_with(new);
@@ -172,7 +175,7 @@ impl<'a> Fields<'a> {
             let (value, next) = if pieces.peek().is_some() { split_name(piece) } else { (piece.trim(), "") };
             let is = |known: &str| name.eq_ignore_ascii_case(known);
             if is("topic") {
-                fields.repeats_topic |= fields.partition.is_some();
+                fields.repeats_topic |= fields.partition.is_some() || fields.count.is_some();
                 fields.topic = Some(value);
             } else if is("partitioncount") {
                 fields.count = Some(value);
@@ -195,9 +198,6 @@ impl<'a> Fields<'a> {
     }
 
     fn to_partition(&self, topic: &str) -> Result<Partition, String> {
-        if self.repeats_topic {
-            return Err("this line holds several partitions: the paste has lost its line breaks".to_owned());
-        }
         let partition = self.partition.ok_or_else(|| cut_short("Partition"))?;
         let replicas = self.replicas.ok_or_else(|| cut_short("Replicas"))?;
         // Isr follows Replicas in every version, which proves that the list of replicas is whole.

@@ -66,6 +66,10 @@ pub fn parse<'a, T: Deserialize<'a>>(text: &'a str, start: usize) -> Result<(T, 
         Err(error) => {
             let message = error.to_string();
             let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
+            let cause = match ["i32", "i64", "u64"].into_iter().find_map(|kind| cause.strip_suffix(kind)) {
+                Some(start) if start.ends_with("expected ") => format!("{start}a whole number"),
+                _ => cause.to_owned(),
+            };
             let problem =
                 if error.is_eof() { "the JSON is cut short".to_owned() } else { cause.chars().take(200).collect() };
             let indent = start - text[..start].rfind('\n').map_or(0, |newline| newline + 1);
