@@ -24,15 +24,17 @@ mod jars;
 mod jvm;
 mod large;
 mod port;
+mod server;
 pub mod tools;
 mod wait;
 
 pub use browser::ChromeDriver;
 pub use clients::{Member, MemberBuilder, NewTopic, Producer};
-pub use cluster::{Cluster, ClusterBuilder, IPV6_LISTENER, KAFKA_3, KAFKA_4, MAIN_LISTENER, Release};
+pub use cluster::{Cluster, ClusterBuilder, IPV6_LISTENER, KAFKA_3, KAFKA_4, MAIN_LISTENER, PROXIED_LISTENER, Release};
 pub use cmak::{Cmak, CmakBuilder};
 pub use http::{Request, Response};
 pub use jars::{cache_dir, classpath};
 pub use large::{Floor, LargeCluster};
 pub use port::Port;
+pub use server::{Server, read_frame, write_frame};
 pub use wait::{PATIENCE, wait_for_equal, wait_until, wait_within};

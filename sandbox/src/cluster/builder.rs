@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Cluster, IPV6_LISTENER, MAIN_LISTENER, Release};
+use super::{Cluster, IPV6_LISTENER, MAIN_LISTENER, PROXIED_LISTENER, Release};
 
 /// Made by [`Cluster::kraft`] or [`Cluster::zookeeper`].
 #[derive(Clone, Debug)]
@@ -104,6 +104,12 @@ impl ClusterBuilder {
     pub fn ipv6_listener(mut self) -> Self {
         self.listeners.push(Listener { name: IPV6_LISTENER.to_owned(), host: "[::1]" });
         self
+    }
+
+    /// Gives each broker a listener named [`PROXIED_LISTENER`], for which it advertises a proxy of ours. See
+    /// [`Cluster::take_request_counts`] and [`Cluster::set_cut_off`].
+    pub fn proxied_listener(self) -> Self {
+        self.named_listener(PROXIED_LISTENER)
     }
 
     /// Starts the servers, and returns once every broker knows all the others.

@@ -2,15 +2,21 @@
 
 mod builder;
 mod properties;
+mod proxy;
 mod release;
 mod startup;
 mod zookeeper;
 
+use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
+use kafka_protocol::messages::MetadataRequest;
+use kafka_protocol::messages::metadata_response::MetadataResponsePartition;
+
 pub use builder::ClusterBuilder;
 use builder::Mode;
+use proxy::Proxy;
 pub use release::{KAFKA_3, KAFKA_4, Release};
 
 use crate::enclosure::{Enclosure, Process, locked};
@@ -21,6 +27,8 @@ use crate::{Port, wait_for_equal, wait_until};
 pub const MAIN_LISTENER: &str = "PLAINTEXT";
 /// The listener that [`ClusterBuilder::ipv6_listener`] adds.
 pub const IPV6_LISTENER: &str = "IPV6";
+/// The listener that [`ClusterBuilder::proxied_listener`] adds.
+pub const PROXIED_LISTENER: &str = "PROXIED";
 
 /// A running Kafka cluster. Dropping it kills its servers and removes their data.
 ///
@@ -50,7 +58,11 @@ struct Node {
 
 struct Endpoint {
     listener: String,
+    /// What the broker advertises.
     address: String,
+    /// Where the broker listens, which differs only behind a proxy.
+    bound: String,
+    proxy: Option<Proxy>,
     _port: Port,
 }
 
@@ -166,12 +178,39 @@ impl Cluster {
         }
     }
 
+    /// Sets a server property for each broker and controller that is started from now on.
+    pub fn set_property(&mut self, key: &str, value: impl ToString) {
+        self.shape.properties.insert(key.to_owned(), value.to_string());
+    }
+
     /// Waits until every live broker lists just the live brokers.
     pub fn wait_until_settled(&self) {
         let live = self.live_broker_ids();
         for &broker in &live {
             let listed = || self.brokers_listed_by(broker).map_err(|error| error.to_string());
             wait_for_equal(&format!("the brokers that broker {broker} lists"), Ok(live.clone()), listed);
+        }
+    }
+
+    /// As [`Cluster::wait_until_settled`], and then until every live broker says that each partition has just its live
+    /// replicas in sync and one of them as leader, or no leader if it has none.
+    pub fn wait_until_replicas_settled(&self) {
+        self.wait_until_settled();
+        let live = self.live_broker_ids();
+        let is_settled = |partition: &MetadataResponsePartition| {
+            let alive: BTreeSet<_> = partition.replica_nodes.iter().filter(|id| live.contains(id)).collect();
+            match alive.is_empty() {
+                true => partition.leader_id.0 < 0,
+                false => alive.contains(&partition.leader_id) && alive == partition.isr_nodes.iter().collect(),
+            }
+        };
+        for &broker in &live {
+            wait_until("the leaders and in-sync replicas to settle", || {
+                let metadata = self.connect(broker).send(7, &MetadataRequest::default().with_topics(None));
+                let mut topics = metadata.map_err(|error| error.to_string())?.topics.into_iter();
+                let unsettled = topics.find(|topic| !topic.partitions.iter().all(is_settled));
+                unsettled.map_or(Ok(()), |topic| Err(format!("{topic:?}")))
+            });
         }
     }
 

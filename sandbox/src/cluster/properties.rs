@@ -48,9 +48,11 @@ impl Cluster {
         set("log.dirs", &self.log_dirs_of(node).join(","));
 
         let mut listeners: Vec<String> =
-            node.endpoints.iter().map(|endpoint| format!("{}://{}", endpoint.listener, endpoint.address)).collect();
+            node.endpoints.iter().map(|endpoint| format!("{}://{}", endpoint.listener, endpoint.bound)).collect();
         if node.is_broker() {
-            set("advertised.listeners", &listeners.join(","));
+            let advertised =
+                node.endpoints.iter().map(|endpoint| format!("{}://{}", endpoint.listener, endpoint.address));
+            set("advertised.listeners", &advertised.collect::<Vec<_>>().join(","));
             set("inter.broker.listener.name", &MAIN_LISTENER);
             if let Some(rack) = self.rack(node.id) {
                 set("broker.rack", &rack);

@@ -10,7 +10,7 @@ use std::time::Duration;
 use kafka_protocol::messages::{MetadataRequest, MetadataResponse};
 
 use super::builder::{Listener, Mode};
-use super::{Cluster, ClusterBuilder, Endpoint, Node, zookeeper};
+use super::{Cluster, ClusterBuilder, Endpoint, Node, PROXIED_LISTENER, Proxy, zookeeper};
 use crate::clients::Connection;
 use crate::enclosure::{Enclosure, locked};
 use crate::jvm::Jvm;
@@ -123,7 +123,10 @@ impl Node {
     fn new(id: i32, listeners: &[Listener]) -> Self {
         let endpoint = |listener: &Listener| {
             let port = Port::reserve();
-            Endpoint { listener: listener.name.clone(), address: format!("{}:{port}", listener.host), _port: port }
+            let bound = format!("{}:{port}", listener.host);
+            let proxy = (listener.name == PROXIED_LISTENER).then(|| Proxy::start(bound.clone()));
+            let address = proxy.as_ref().map_or_else(|| bound.clone(), Proxy::address);
+            Endpoint { listener: listener.name.clone(), address, bound, proxy, _port: port }
         };
         let endpoints = listeners.iter().map(endpoint).collect();
         Self { id, endpoints, process: Default::default(), frozen: Default::default() }
