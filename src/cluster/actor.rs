@@ -70,8 +70,12 @@ impl Cluster {
         let outcome = guarded(self.read(source, wake)).await;
         if let Err(cause) = outcome {
             self.publish(|snapshot| {
+                // The other polls fail along with the metadata's, and one line in the log is enough for them all.
+                let is_logged =
+                    |freshness: &Freshness| freshness.failure.as_ref().is_some_and(|last| last.cause == cause);
+                let follows_metadata = is_logged(&snapshot.metadata.freshness);
                 let freshness = source.freshness(snapshot);
-                if freshness.failure.as_ref().is_none_or(|failure| failure.cause != cause) {
+                if !follows_metadata && !is_logged(freshness) {
                     tracing::warn!(cause = &*cause, "the poll failed");
                 }
                 freshness.fail(cause, began);

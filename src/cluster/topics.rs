@@ -53,7 +53,10 @@ impl Cluster {
             }
             Err(error) => return Err(Error::from_write(error)),
         };
-        self.nudge(Source::Znodes);
+        if self.zookeeper.is_some() {
+            // The next page should tell a deletion that is stuck from one that is done.
+            self.poll(Source::Znodes, Wake::Nudged).await;
+        }
         Ok(applied)
     }
 

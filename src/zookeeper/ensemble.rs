@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::sync::Mutex;
 use tokio::time::timeout;
-use zookeeper_client::Client;
+use zookeeper_client::{Client, Error as ZkError};
 
 use crate::model::ZkHosts;
 use crate::settings::Timeouts;
@@ -23,8 +23,12 @@ pub enum Error {
     Timeout { hosts: ZkHosts, limit: Duration },
     #[error("ZooKeeper at {hosts} holds no Kafka cluster: /brokers/ids is missing; check the chroot")]
     NoKafka { hosts: ZkHosts },
+    #[error("ZooKeeper at {hosts} stopped answering: the connection was lost")]
+    Lost { hosts: ZkHosts },
+    #[error("{hosts} does not speak ZooKeeper's protocol: its reply cannot be read")]
+    Garbage { hosts: ZkHosts },
     #[error("reading ZooKeeper at {hosts} failed: {cause}")]
-    Read { hosts: ZkHosts, cause: zookeeper_client::Error },
+    Read { hosts: ZkHosts, cause: ZkError },
 }
 
 impl Ensemble {
@@ -39,11 +43,13 @@ impl Ensemble {
     /// Runs reads under one deadline.
     pub(super) async fn read<T, F>(&self, read: impl FnOnce(Client) -> F) -> Result<T, Error>
     where
-        F: Future<Output = Result<T, zookeeper_client::Error>>,
+        F: Future<Output = Result<T, ZkError>>,
     {
         let limit = self.timeouts.request;
         let error = match timeout(limit, read(self.session().await?)).await {
             Ok(Ok(value)) => return Ok(value),
+            Ok(Err(ZkError::ConnectionLoss)) => Error::Lost { hosts: self.hosts() },
+            Ok(Err(ZkError::UnmarshalError { .. })) => Error::Garbage { hosts: self.hosts() },
             Ok(Err(cause)) => Error::Read { hosts: self.hosts(), cause },
             Err(_) => Error::Timeout { hosts: self.hosts(), limit },
         };

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::from_each_broker;
+use super::{AllFailed, from_each_broker};
 use crate::cluster::Cluster;
 use crate::model::{BrokerId, Cause, End, Ends, Metadata, Partial, Partition, Topic, TopicEnds};
 
@@ -13,7 +13,7 @@ impl Cluster {
         metadata: &Metadata,
         topics: Vec<&Topic>,
         previous: Option<&Ends>,
-    ) -> Result<Partial<Ends>, Cause> {
+    ) -> Result<Partial<Ends>, AllFailed> {
         let mut led = BTreeMap::<BrokerId, Vec<(&str, Vec<i32>)>>::new();
         for topic in &topics {
             for (leader, partition) in

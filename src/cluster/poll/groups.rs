@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{first_cause, from_each_broker};
+use super::{AllFailed, first_cause, from_each_broker};
 use crate::cluster::Cluster;
 use crate::kafka::CoordinatedGroup;
 use crate::model::{
@@ -34,7 +34,11 @@ impl Cluster {
                 metadata.topics.values().collect(),
                 previous.as_deref().map(|previous| &previous.ends),
             )
-            .await?;
+            .await
+            // Brokers are judged by this poll's problems, also when it leaves the data stale.
+            .inspect_err(|AllFailed(problems)| {
+                self.publish(|snapshot| snapshot.offsets.freshness.problems = problems.clone())
+            })?;
 
         let group = |(id, read): (Name, CoordinatedGroup)| {
             let before = previous.as_ref().and_then(|previous| previous.groups.get(&id));
@@ -96,9 +100,7 @@ impl Cluster {
                 ),
             })
         });
-        let read = read
-            .await
-            .unwrap_or_else(|cause| Partial { data: BTreeMap::new(), problems: vec![Problem::new(None, cause)] });
+        let read = read.await.unwrap_or_else(|AllFailed(problems)| Partial { data: BTreeMap::new(), problems });
         let mut listing = Listing { problems: read.problems, ..Listing::default() };
         for (id, (groups, problem)) in read.data {
             listing.answered.insert(id);

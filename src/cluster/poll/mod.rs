@@ -147,7 +147,7 @@ impl Cluster {
 async fn from_each_broker<'a, T, F>(
     metadata: &'a Metadata,
     ask: impl Fn(BrokerId, &'a Address) -> F,
-) -> Result<Partial<BTreeMap<BrokerId, T>>, Cause>
+) -> Result<Partial<BTreeMap<BrokerId, T>>, AllFailed>
 where
     F: Future<Output = Result<T, kafka::Error>>,
 {
@@ -160,7 +160,16 @@ where
             Err(error) => read.problems.push(error.problem(id)),
         }
     }
-    if read.data.is_empty() { Err(first_cause(&read.problems)) } else { Ok(read) }
+    if read.data.is_empty() { Err(AllFailed(read.problems)) } else { Ok(read) }
+}
+
+/// What went wrong with each broker, when none gave a usable answer.
+struct AllFailed(Vec<Problem>);
+
+impl From<AllFailed> for Cause {
+    fn from(AllFailed(problems): AllFailed) -> Self {
+        first_cause(&problems)
+    }
 }
 
 fn first_cause(problems: &[Problem]) -> Cause {

@@ -46,11 +46,13 @@ pub async fn submit(page: ClusterPage, mut form: Form) -> Response {
         match page.execute(DeleteTopic { cluster: page.name().to_owned(), topic: name.to_owned() }).await {
             Ok(outcome) => {
                 let links = vec![Link::new("All topics", Tab::Topics.url(&page.links))];
-                return done(
-                    page.shell(Tab::Topics, "Delete topic"),
-                    applied(outcome, format!("The topic {name} is deleted.")),
-                    links,
-                );
+                let message = match page.managed.snapshot().is_being_deleted(name) {
+                    true => format!(
+                        "The topic {name} is marked for deletion. It goes once all its brokers have removed it."
+                    ),
+                    false => format!("The topic {name} is deleted."),
+                };
+                return done(page.shell(Tab::Topics, "Delete topic"), applied(outcome, message), links);
             }
             Err(error) => form.fail(&error),
         }
