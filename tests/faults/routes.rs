@@ -1,0 +1,65 @@
+//! Everything that can be read about a cluster.
+
+use crate::view::View;
+
+const PAGES: &[&str] = &[
+    "/",
+    "/addCluster",
+    "/updateCluster?c={cluster}",
+    "/clusters/{cluster}",
+    "/clusters/{cluster}/brokers",
+    "/clusters/{cluster}/brokers/{id}",
+    "/clusters/{cluster}/topics",
+    "/clusters/{cluster}/topic?name={topic}",
+    "/clusters/{cluster}/topics/{topic}",
+    "/clusters/{cluster}/createTopic",
+    "/clusters/{cluster}/topics/addPartitions",
+    "/clusters/{cluster}/topics/{topic}/addPartitions",
+    "/clusters/{cluster}/topics/{topic}/updateConfig",
+    "/clusters/{cluster}/topics/{topic}/confirm_delete",
+    "/clusters/{cluster}/consumers",
+    "/clusters/{cluster}/consumer?id={group}&topic={topic}",
+    "/clusters/{cluster}/consumers/{group}/type/KF",
+    "/clusters/{cluster}/consumers/{group}/topic/{topic}/type/KF",
+];
+
+const STATUS_ROUTES: &[&str] = &[
+    "/api/health",
+    "/api/status/clusters",
+    "/api/status/{cluster}/brokers",
+    "/api/status/{cluster}/brokers/extended",
+    "/api/status/{cluster}/topics",
+    "/api/status/{cluster}/topicIdentities",
+    "/api/status/{cluster}/{topic}/underReplicatedPartitions",
+    "/api/status/{cluster}/{topic}/unavailablePartitions",
+    "/api/status/{cluster}/consumersSummary",
+    "/api/status/{cluster}/{group}/KF/groupSummary",
+    "/api/status/{cluster}/{group}/{topic}/KF/topicSummary",
+];
+
+impl View<'_> {
+    /// Loads every page, all of `/api/status` and every GET route that `/api/v1` describes, and gives each one's status.
+    pub fn load_everything(&self, topic: &str, group: &str) -> Vec<(String, u16)> {
+        let description = self.cmak.get("/api/v1/openapi.json").json();
+        let described = description["paths"].as_object().expect("the API has paths");
+        let api = described.iter().filter(|(_, methods)| methods["get"].is_object()).map(|(path, _)| {
+            format!("/api/v1{path}{}", if path.ends_with("/group") { "?id={group}&topic={topic}" } else { "" })
+        });
+        let load = |route: String| {
+            let values = [("{cluster}", self.name), ("{id}", "1"), ("{topic}", topic), ("{group}", group)];
+            let path = values.iter().fold(route, |path, (name, value)| path.replace(name, value));
+            assert!(!path.contains('{'), "{path} needs a value");
+            let status = self.cmak.get(&path).status;
+            (path, status)
+        };
+        PAGES.iter().chain(STATUS_ROUTES).map(|&route| route.to_owned()).chain(api).map(load).collect()
+    }
+
+    /// As [`View::load_everything`], where any reply will do that is not a crash.
+    #[track_caller]
+    pub fn assert_everything_answers(&self, topic: &str, group: &str) {
+        let mut crashed = self.load_everything(topic, group);
+        crashed.retain(|&(_, status)| status == 500);
+        assert_eq!(crashed, []);
+    }
+}
