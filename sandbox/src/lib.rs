@@ -29,7 +29,7 @@ pub mod tools;
 mod wait;
 
 pub use browser::ChromeDriver;
-pub use clients::{Member, MemberBuilder, NewTopic, Producer};
+pub use clients::{Member, MemberBuilder, NewTopic, Producer, Writer};
 pub use cluster::{Cluster, ClusterBuilder, IPV6_LISTENER, KAFKA_3, KAFKA_4, MAIN_LISTENER, PROXIED_LISTENER, Release};
 pub use cmak::{Cmak, CmakBuilder};
 pub use http::{Request, Response};

@@ -47,6 +47,7 @@ impl Command for AddCluster {
         if app.cluster(&self.0.name).is_ok() || !app.store.add_cluster(&self.0).await? {
             return Err(Error::ClusterExists(self.0.name.clone()));
         }
+        app.start_runner(&self.0.name).await;
         let managed = app.restart(self.0.clone());
         drop(changing);
         managed.settle().await;
@@ -138,7 +139,9 @@ impl Command for DeleteCluster {
         if app.stored_cluster(&self.0)?.config.enabled {
             return Err(Error::StillEnabled(self.0.clone()));
         }
+        app.require_no_plan(&self.0)?;
         app.store.delete_cluster(&self.0).await?;
+        app.stop_runner(&self.0);
         app.edit_list(|clusters| drop(clusters.remove(&self.0)));
         Ok(())
     }

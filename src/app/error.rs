@@ -25,6 +25,10 @@ pub enum Error {
     UnknownBroker { cluster: String, broker: BrokerId },
     #[error("Group not found {group:?} for cluster {cluster}")]
     UnknownGroup { cluster: String, group: String },
+    #[error("There is no offset change {0}. Only the latest are kept.")]
+    UnknownOffsetChange(i64),
+    #[error("Change {0} is no longer a preview, and cannot be applied twice.")]
+    OffsetChangeSpent(i64),
     #[error("Groups that keep their offsets in ZooKeeper are not read.")]
     ZooKeeperGroups,
     #[error("{0}")]
@@ -34,6 +38,8 @@ pub enum Error {
     Unavailable { cluster: String, cause: Cause },
     #[error(transparent)]
     Cluster(#[from] cluster::Error),
+    #[error(transparent)]
+    Plan(cluster::PlanError),
     #[error("Nothing was saved: {0}")]
     Store(#[from] store::Error),
     #[error("The request hit a bug in cmak; its log has the details.")]
@@ -45,11 +51,29 @@ impl Error {
         cluster::Error::UnknownTopic { cluster: cluster.to_owned(), topic: topic.to_owned() }.into()
     }
 
+    /// Refuses a command whose typed confirmation is wrong.
+    pub(super) fn unless_typed(typed: &str, expected: &str) -> Result<(), Self> {
+        match typed.trim() == expected {
+            true => Ok(()),
+            false => Err(Self::Invalid(format!("Nothing was changed: the confirmation must be exactly {expected}"))),
+        }
+    }
+
     /// One sentence for each thing that is wrong.
     pub fn messages(&self) -> Vec<String> {
         match self {
             Self::Cluster(cluster::Error::Rejected(reasons)) => reasons.clone(),
             other => vec![other.to_string()],
+        }
+    }
+}
+
+impl From<cluster::PlanError> for Error {
+    fn from(error: cluster::PlanError) -> Self {
+        match error {
+            cluster::PlanError::Cluster(error) => error.into(),
+            cluster::PlanError::Store(error) => error.into(),
+            other => Self::Plan(other),
         }
     }
 }

@@ -5,10 +5,11 @@ use std::time::{Duration, Instant, SystemTime};
 
 use tokio::time::timeout;
 
-use super::Error;
+use super::{BrokerScope, Error};
 use crate::cluster::{Actor, Cluster};
 use crate::model::{
-    Cause, ClusterConfig, Config, Ends, Freshness, Group, GroupReport, Health, Metadata, Offsets, Part, Snapshot,
+    BrokerKeys, Cause, ClusterConfig, Config, Ends, Freshness, Group, GroupReport, Health, Metadata, Offsets, Part,
+    Positions, Snapshot,
 };
 use crate::settings::Settings;
 
@@ -100,6 +101,12 @@ impl Managed {
         self.live(self.running()?.list_groups()).await
     }
 
+    /// Asks a group's coordinator for its commits.
+    pub async fn commits(&self, group: &str) -> Result<Positions, Error> {
+        let commits = self.live(self.running()?.group_commits(group)).await?;
+        commits.ok_or_else(|| Error::UnknownGroup { cluster: self.name().to_owned(), group: group.to_owned() })
+    }
+
     /// A topic's config to edit from. It is read now if the cluster answers, and else comes from the snapshot.
     pub async fn config_to_edit(&self, topic: &str) -> Result<Config, Error> {
         Ok(self.topic_config(topic).await?.0)
@@ -119,6 +126,15 @@ impl Managed {
             Freshness { read_at: Some(held.read_at), problems: Vec::new(), ..snapshot.configs.freshness.clone() };
         freshness.fail(cause, SystemTime::now());
         Ok((held.config.clone(), freshness))
+    }
+
+    /// Asks a broker for its keys. It is not polled, since the help alone is some 100 kB.
+    pub async fn broker_keys(&self, scope: BrokerScope) -> Result<BrokerKeys, Error> {
+        if let BrokerScope::Broker(id) | BrokerScope::Loggers(id) = scope {
+            self.require_broker(&self.snapshot(), id)?;
+        }
+        let read = in_time(self.running()?.broker_keys(scope)).await;
+        read.map_err(|cause| self.unavailable(format!("asking for the {scope} failed: {cause}").into()))
     }
 
     /// Gives a cluster that was just started a moment to answer, so that the next page has something to show.

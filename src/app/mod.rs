@@ -1,32 +1,55 @@
 //! The managed clusters, and the one door through which anything is changed.
 
+mod broker_commands;
 mod cluster_commands;
 mod door;
+mod election_schedule;
 mod error;
+mod group_commands;
+mod leader_commands;
 mod managed;
+mod plan_commands;
+mod runners;
+mod saved_assignments;
 mod topic_commands;
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use arc_swap::ArcSwap;
 use tokio::sync::Mutex;
 
+pub use broker_commands::{EditBrokerConfig, PreviewBrokerConfig, UnregisterBroker};
 pub use cluster_commands::{
     AddCluster, AmendCluster, DeleteCluster, MAX_CLUSTER_NAME, SetEnabled, TestConnection, UpdateCluster,
 };
 pub use door::{Caller, Command, Permit};
+pub use election_schedule::{CancelElections, MAX_SCHEDULE_MINUTES, ScheduleElections};
 pub use error::Error;
+pub use group_commands::{ApplyOffsets, DeleteGroup, DeleteOffsets, PreviewOffsets, PreviewPurge, PurgeTopic};
+pub use leader_commands::{DemoteBroker, ElectLeaders, ElectUnclean, RestoreBroker};
 pub use managed::{GroupView, Managed};
+pub use plan_commands::{
+    CancelForeignMoves, MAX_MOVES_PER_BROKER, MIN_THROTTLE, MakePlan, PlanOrder, RunPlan, SteerPlan,
+};
+pub use saved_assignments::{GenerateAssignments, RunAssignments, SaveAssignments};
 pub use topic_commands::{
     AddPartitions, CreateTopic, DeleteTopic, EditTopicConfig, MAX_PARTITIONS, MAX_REPLICATION, MAX_TOPIC_NAME,
     PreviewTopicConfig,
 };
 
-pub use crate::cluster::{Applied, Check, ConfigEdit, Error as ClusterError, NewTopic, PartitionIncrease};
+pub use crate::cluster::{
+    Activity, Applied, BrokerConfigEdit, BrokerScope, Check, ConfigEdit, DirMove, Draft, ElectionScope,
+    Error as ClusterError, Heading, Hold, NewTopic, OffsetRequest, Orders, PartitionIncrease, PlanError, PlanRequest,
+    PlanState, Progress, Purge, PurgePreview, PurgeRequest, Run, Runner, SavedAssignment, Stage, Step, StoredPlan,
+    Wanted,
+};
 use crate::model::Feature;
+pub use crate::planner::formats::WantedDir;
+pub use crate::planner::{BrokerChange, Change, Goal, Load, MAX_REPLICATION_FACTOR, Partition as Placement};
 use crate::settings::Settings;
 use crate::store::{self, Store};
+pub use crate::store::{ChangeRecord, ChangeState, StoredChange};
 
 pub struct App {
     settings: Settings,
@@ -34,6 +57,10 @@ pub struct App {
     clusters: ArcSwap<BTreeMap<String, Arc<Managed>>>,
     /// Held while a cluster is added, changed or deleted, so that the store and the list above agree.
     changing: Mutex<()>,
+    election_timers: election_schedule::ElectionTimers,
+    runners: runners::Runners,
+    /// For the tasks that must not keep the app alive.
+    this: Weak<Self>,
 }
 
 impl App {
@@ -54,7 +81,20 @@ impl App {
                 clusters.insert(config.name.clone(), Arc::new(Managed::start(config, false, &settings)));
             }
         }
-        Ok(Arc::new(Self { settings, store, clusters: ArcSwap::from_pointee(clusters), changing: Mutex::default() }))
+        let app = Arc::new_cyclic(|this| Self {
+            settings,
+            store,
+            clusters: ArcSwap::from_pointee(clusters),
+            changing: Mutex::default(),
+            election_timers: Default::default(),
+            runners: Default::default(),
+            this: this.clone(),
+        });
+        for managed in app.clusters() {
+            app.start_runner(managed.name()).await;
+        }
+        app.resume_election_schedules().await?;
+        Ok(app)
     }
 
     pub fn settings(&self) -> &Settings {

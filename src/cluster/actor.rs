@@ -121,12 +121,12 @@ impl Cluster {
     }
 }
 
-/// Turns a panic into a failed poll, so that the poller carries on at its next turn.
-async fn guarded(poll: impl Future<Output = Result<(), Cause>>) -> Result<(), Cause> {
+/// Turns a panic into a failure, so that a poller or a runner carries on at its next turn.
+pub(super) async fn guarded(poll: impl Future<Output = Result<(), Cause>>) -> Result<(), Cause> {
     AssertUnwindSafe(poll)
         .catch_unwind()
         .await
-        .unwrap_or_else(|_| Err("the poll hit a bug in cmak; its log has the details".into()))
+        .unwrap_or_else(|_| Err("cmak hit a bug; its log has the details".into()))
 }
 
 impl Source {

@@ -7,6 +7,12 @@ use crate::model::Cause;
 pub enum Error {
     #[error("Topic not found {topic} for cluster {cluster}")]
     UnknownTopic { cluster: String, topic: String },
+    #[error("Group not found {group:?} for cluster {cluster}")]
+    UnknownGroup { cluster: String, group: String },
+    #[error("The group {group:?} is active ({detail}), so nothing was changed. Stop its consumers and try again.")]
+    GroupActive { group: String, detail: String },
+    #[error("Only part of it was carried out. {0}")]
+    PartlyDone(String),
     #[error("Topic already exists : {0}")]
     TopicExists(String),
     /// What the operator saw is no longer how things stand.
@@ -26,6 +32,10 @@ pub enum Error {
 }
 
 impl Error {
+    pub fn may_have_written(&self) -> bool {
+        matches!(self, Self::OutcomeUnknown(_) | Self::PartlyDone(_))
+    }
+
     pub(super) fn rejected(reason: impl Into<String>) -> Self {
         Self::Rejected(vec![reason.into()])
     }

@@ -1,10 +1,18 @@
 //! One managed cluster: its connections, the pollers that keep its snapshot fresh, and the operations on it.
 
 mod actor;
+mod broker_config;
 mod discovery;
 mod error;
+mod group_standing;
+mod leaders;
+mod log_ranges;
+mod offset_plans;
+mod offset_writes;
+mod plans;
 mod poll;
 mod probe;
+mod purge;
 mod topic_config;
 mod topics;
 mod writing;
@@ -15,8 +23,16 @@ use std::sync::{Arc, Mutex, PoisonError};
 use arc_swap::{ArcSwap, ArcSwapOption};
 
 pub use actor::Actor;
+pub use broker_config::{BrokerConfigEdit, BrokerScope};
 pub use error::Error;
+pub use leaders::ElectionScope;
+pub use offset_plans::OffsetRequest;
+pub use plans::{
+    Activity, DirMove, Draft, Heading, Hold, Orders, PlanError, PlanRequest, PlanState, Progress, Run, Runner,
+    SavedAssignment, Stage, Step, StoredPlan, Wanted,
+};
 pub use probe::{Check, probe};
+pub use purge::{Purge, PurgePreview, PurgeRequest};
 pub use topic_config::ConfigEdit;
 pub use topics::PartitionIncrease;
 pub use writing::Applied;
@@ -39,6 +55,7 @@ pub struct Cluster {
     /// Counts the checks of the source, so that the other brokers take turns to vouch for it.
     source_checks: AtomicUsize,
     pollers: actor::Pollers,
+    leader_reports: leaders::LeaderReports,
     /// Held through each write, from its checks until the change shows.
     writing: tokio::sync::Mutex<()>,
 }
@@ -54,6 +71,7 @@ impl Cluster {
             source: ArcSwapOption::empty(),
             source_checks: AtomicUsize::new(0),
             pollers: actor::Pollers::default(),
+            leader_reports: leaders::LeaderReports::default(),
             writing: tokio::sync::Mutex::default(),
         }
     }

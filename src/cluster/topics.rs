@@ -55,7 +55,12 @@ impl Cluster {
         };
         if self.zookeeper.is_some() {
             // The next page should tell a deletion that is stuck from one that is done.
-            self.poll(Source::Znodes, Wake::Nudged).await;
+            let is_stuck = topic.partitions.iter().any(|partition| !partition.offline.is_empty());
+            until_visible(|| async {
+                self.poll(Source::Znodes, Wake::Nudged).await;
+                is_stuck || !self.snapshot().is_being_deleted(name)
+            })
+            .await;
         }
         Ok(applied)
     }

@@ -8,10 +8,13 @@ use kafka_protocol::messages::incremental_alter_configs_request::{AlterConfigsRe
 use kafka_protocol::messages::{DescribeConfigsRequest, IncrementalAlterConfigsRequest};
 
 use super::{Client, Error, Mode, Refusal, only, text};
-use crate::model::{Address, BrokerId, Config, ConfigChange, ConfigEntry, ConfigSource, KeyHelp, Name};
+use crate::model::{
+    Address, BrokerId, Config, ConfigChange, ConfigEntry, ConfigSource, DescribedKey, KeyHelp, Name, Synonym,
+};
 
 const TOPIC: i8 = 2;
 const BROKER: i8 = 4;
+const LOGGERS: i8 = 8;
 
 const SET: i8 = 0;
 const DELETE: i8 = 1;
@@ -21,10 +24,14 @@ const DELETE: i8 = 1;
 pub enum Resource {
     Topic(Name),
     Broker(BrokerId),
+    /// The dynamic defaults that all brokers share.
+    AllBrokers,
+    /// One broker's log levels.
+    Loggers(BrokerId),
 }
 
 /// Keys with their new values; `None` removes one.
-type Edits = BTreeMap<String, Option<String>>;
+pub type Edits = BTreeMap<String, Option<String>>;
 
 impl Client {
     /// Every key of these topics, in one request. Topics with equal configs share one copy.
@@ -54,6 +61,23 @@ impl Client {
         let request = DescribeConfigsRequest::default().with_resources(vec![resource(BROKER, &broker.to_string())]);
         let reply = self.call(address, &request).await?;
         Ok(config(only(address, &reply.results)?, &mut HashSet::new())?)
+    }
+
+    /// Every key of one resource, with its synonyms and, from Kafka 2.6, its type and help.
+    pub async fn describe_keys(&self, address: &Address, of: &Resource) -> Result<Vec<DescribedKey>, Error> {
+        let mut link = self.link(address).await?;
+        let version = link.version_from::<DescribeConfigsRequest>(1)?;
+        let (kind, name) = of.on_the_wire();
+        let request = DescribeConfigsRequest::default()
+            .with_resources(vec![resource(kind, &name)])
+            .with_include_synonyms(true)
+            .with_include_documentation(version >= 3);
+        let reply = link.call(&request, version).await?;
+        let result = only(address, &reply.results)?;
+        Refusal::check(result.error_code, result.error_message.as_deref())?;
+        let mut keys: Vec<_> = result.configs.iter().map(described).collect();
+        keys.sort_by(|a, b| a.entry.name.cmp(&b.entry.name));
+        Ok(keys)
     }
 
     /// The type and description of every topic key, which a broker gives only along with some topic's config.
@@ -126,6 +150,8 @@ impl Resource {
         match self {
             Self::Topic(name) => (TOPIC, name.to_string()),
             Self::Broker(id) => (BROKER, id.to_string()),
+            Self::AllBrokers => (BROKER, String::new()),
+            Self::Loggers(id) => (LOGGERS, id.to_string()),
         }
     }
 }
@@ -146,20 +172,37 @@ fn config(result: &DescribeConfigsResult, texts: &mut HashSet<Name>) -> Result<C
             text
         })
     };
-    Ok(Config::new(result.configs.iter().map(|entry| ConfigEntry {
-        name: share(&entry.name),
-        value: entry.value.as_deref().filter(|_| !entry.is_sensitive).map(&mut share),
-        source: match entry.config_source {
-            1 => ConfigSource::Topic,
-            2 => ConfigSource::Broker,
-            3 => ConfigSource::ClusterDefault,
-            4 => ConfigSource::BrokerFile,
-            5 => ConfigSource::Default,
-            _ => ConfigSource::Unknown,
-        },
-        sensitive: entry.is_sensitive,
-        read_only: entry.read_only,
-    })))
+    Ok(Config::new(result.configs.iter().map(|key| entry(key, &mut share))))
+}
+
+fn entry(key: &DescribeConfigsResourceResult, mut share: impl FnMut(&str) -> Name) -> ConfigEntry {
+    ConfigEntry {
+        name: share(&key.name),
+        value: key.value.as_deref().filter(|_| !key.is_sensitive).map(share),
+        source: source(key.config_source),
+        sensitive: key.is_sensitive,
+        read_only: key.read_only,
+    }
+}
+
+fn described(key: &DescribeConfigsResourceResult) -> DescribedKey {
+    let synonyms = key.synonyms.iter().map(|synonym| Synonym {
+        name: synonym.name.to_string(),
+        value: synonym.value.as_deref().filter(|_| !key.is_sensitive).map(str::to_owned),
+        source: source(synonym.source),
+    });
+    DescribedKey::new(entry(key, |text| text.into()), synonyms.collect(), help(key))
+}
+
+fn source(code: i8) -> ConfigSource {
+    match code {
+        1 => ConfigSource::Topic,
+        2 | 6 => ConfigSource::Broker,
+        3 => ConfigSource::ClusterDefault,
+        4 => ConfigSource::BrokerFile,
+        5 => ConfigSource::Default,
+        _ => ConfigSource::Unknown,
+    }
 }
 
 fn help(entry: &DescribeConfigsResourceResult) -> KeyHelp {

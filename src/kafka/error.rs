@@ -50,7 +50,7 @@ impl Error {
     pub fn leaves_outcome_open(&self) -> bool {
         match self {
             Self::Timeout { .. } | Self::Closed { .. } | Self::Garbage { .. } => true,
-            Self::Refused(refusal) => refusal.code == ResponseError::RequestTimedOut,
+            Self::Refused(refusal) => refusal.is_timeout(),
             _ => false,
         }
     }
@@ -74,6 +74,33 @@ impl Refusal {
 
     pub fn is_unknown_topic(&self) -> bool {
         matches!(self.code, ResponseError::UnknownTopicOrPartition | ResponseError::UnknownTopicId)
+    }
+
+    /// Whether it was refused because the group has members.
+    pub fn is_active_group(&self) -> bool {
+        use ResponseError::*;
+        matches!(self.code, UnknownMemberId | RebalanceInProgress | NonEmptyGroup | GroupSubscribedToTopic)
+    }
+
+    pub fn is_coordinator_lost(&self) -> bool {
+        matches!(self.code, ResponseError::CoordinatorNotAvailable | ResponseError::NotCoordinator)
+    }
+
+    /// Whether asking again would get the same answer.
+    pub fn is_final(&self) -> bool {
+        !self.code.is_retriable() && self.code != ResponseError::UnknownServerError
+    }
+
+    pub fn is_bad_assignment(&self) -> bool {
+        self.code == ResponseError::InvalidReplicaAssignment
+    }
+
+    pub fn is_timeout(&self) -> bool {
+        self.code == ResponseError::RequestTimedOut
+    }
+
+    pub fn without_words(self) -> Self {
+        Self { message: None, ..self }
     }
 
     pub fn is_existing_topic(&self) -> bool {

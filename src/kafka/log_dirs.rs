@@ -1,9 +1,22 @@
 //! The DescribeLogDirs request.
 
-use kafka_protocol::messages::DescribeLogDirsRequest;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Client, Error, Refusal, shared_name};
-use crate::model::{Address, BrokerId, LogDir, Metadata, Name, ReplicaSize};
+use kafka_protocol::messages::DescribeLogDirsRequest;
+use kafka_protocol::messages::describe_log_dirs_request::DescribableLogDirTopic;
+
+use super::placement::by_topic;
+use super::{Client, Error, Refusal, shared_name, topic_name};
+use crate::model::{Address, BrokerId, LogDir, Metadata, Name, PartitionId, ReplicaSize};
+
+/// Where one broker keeps its replica of a partition.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Whereabouts {
+    pub dir: String,
+    pub bytes: u64,
+    /// The dir that it is being copied to, and the size of the copy.
+    pub future: Option<(String, u64)>,
+}
 
 impl Client {
     /// One broker's log dirs by path, and the size of every replica in them.
@@ -43,5 +56,33 @@ impl Client {
             dirs.push(dir);
         }
         Ok((dirs, replicas))
+    }
+
+    /// Asks one broker about just these partitions. Those of which it has no replica are left out.
+    pub async fn whereabouts(
+        &self,
+        address: &Address,
+        ids: &BTreeSet<PartitionId>,
+    ) -> Result<BTreeMap<PartitionId, Whereabouts>, Error> {
+        let topics = by_topic(ids.iter().map(|id| (id, id.partition))).map(|(topic, partitions)| {
+            DescribableLogDirTopic::default().with_topic(topic_name(topic)).with_partitions(partitions)
+        });
+        let reply = self.call(address, &DescribeLogDirsRequest::default().with_topics(Some(topics.collect()))).await?;
+        Refusal::check(reply.error_code, None)?;
+        let mut found = BTreeMap::<_, Whereabouts>::new();
+        for result in &reply.results {
+            for (topic, replica) in
+                result.topics.iter().flat_map(|topic| topic.partitions.iter().map(move |it| (topic, it)))
+            {
+                let place = found.entry(PartitionId::new(&topic.name, replica.partition_index)).or_default();
+                let (dir, bytes) = (result.log_dir.to_string(), replica.partition_size.try_into().unwrap_or(0));
+                if replica.is_future_key {
+                    place.future = Some((dir, bytes));
+                } else {
+                    (place.dir, place.bytes) = (dir, bytes);
+                }
+            }
+        }
+        Ok(found)
     }
 }

@@ -1,6 +1,6 @@
 //! Kafka's admin protocol: a thin transport over `kafka-protocol`, and a file for each subject.
 //!
-//! Each call goes to the broker that the caller names and returns `model` types. Nothing here asks for metadata by
+//! Each call goes to the broker that the caller names and returns `model` types. No read asks for metadata by
 //! topic name or looks for a coordinator, since both can create topics.
 
 mod client;
@@ -8,20 +8,24 @@ mod configs;
 mod connection;
 mod control;
 mod error;
+mod group_writes;
 mod groups;
 mod log_dirs;
 mod metadata;
 mod offsets;
 mod placement;
+mod records;
 mod topics;
 
 use kafka_protocol::messages::TopicName;
 use kafka_protocol::protocol::StrBytes;
 
 pub use client::Client;
-pub use configs::Resource;
+pub use configs::{Edits, Resource};
 pub use error::{Error, Refusal};
 pub use groups::CoordinatedGroup;
+pub use log_dirs::Whereabouts;
+pub use offsets::Seek;
 pub use placement::Election;
 pub use topics::{Growth, NewTopic};
 

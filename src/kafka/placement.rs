@@ -104,7 +104,9 @@ impl Client {
     }
 }
 
-fn by_topic<'a, T>(items: impl Iterator<Item = (&'a PartitionId, T)>) -> impl Iterator<Item = (&'a str, Vec<T>)> {
+pub(super) fn by_topic<'a, T>(
+    items: impl Iterator<Item = (&'a PartitionId, T)>,
+) -> impl Iterator<Item = (&'a str, Vec<T>)> {
     let mut topics = BTreeMap::<&str, Vec<T>>::new();
     items.for_each(|(id, item)| topics.entry(&id.topic).or_default().push(item));
     topics.into_iter()

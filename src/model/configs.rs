@@ -111,8 +111,16 @@ impl Config {
 
     /// Those of the wanted overrides that differ from the present ones. A value of `None` asks for no override.
     pub fn changes(&self, wanted: &BTreeMap<String, Option<String>>) -> Vec<ConfigChange> {
+        self.changes_at(ConfigSource::Topic, wanted)
+    }
+
+    pub(super) fn changes_at(
+        &self,
+        level: ConfigSource,
+        wanted: &BTreeMap<String, Option<String>>,
+    ) -> Vec<ConfigChange> {
         let differing =
-            wanted.iter().filter(|&(name, after)| match self.entry(name).filter(|entry| entry.is_override()) {
+            wanted.iter().filter(|&(name, after)| match self.entry(name).filter(|entry| entry.source == level) {
                 Some(entry) => entry.sensitive || after.is_none() || entry.value.as_deref() != after.as_deref(),
                 None => after.is_some(),
             });

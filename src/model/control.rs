@@ -54,6 +54,13 @@ pub struct Move {
     pub removing: BrokerIds,
 }
 
+impl Move {
+    /// The replicas that the partition will have.
+    pub fn target(&self) -> impl Iterator<Item = BrokerId> {
+        self.replicas.iter().copied().filter(|id| !self.removing.contains(id))
+    }
+}
+
 /// What only a cluster's ZooKeeper knows.
 #[derive(Debug, Default)]
 pub struct Znodes {

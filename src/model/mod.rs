@@ -1,20 +1,26 @@
 //! What we know of a cluster, and the figures that follow from it. Nothing here does I/O or reads a clock.
 
 mod address;
+mod broker_keys;
 mod cluster_config;
 mod configs;
 mod control;
+mod demotion;
 mod ends;
 mod feature;
 mod figures;
 mod groups;
 mod health;
 mod lag;
+mod leadership;
 mod listeners;
 mod log_dirs;
 mod metadata;
+mod offset_change;
+mod offsets_csv;
 mod secret;
 mod snapshot;
+mod stop_check;
 mod tuning;
 
 #[cfg(test)]
@@ -23,20 +29,30 @@ pub(crate) mod fixtures;
 use std::sync::Arc;
 
 pub use address::{Address, AddressError, ZkHosts};
+pub use broker_keys::{BrokerKeys, DescribedKey, Difference, Synonym};
 pub use cluster_config::{ClusterConfig, Jmx, SaslMechanism, SecurityProtocol, check_name};
 pub use configs::{Config, ConfigChange, ConfigEntry, ConfigSource, Configs, KeyHelp, Reading};
 pub use control::{Control, Mode, Move, Quorum, QuorumMember, Reassignments, Znodes, metadata_version_name};
+pub use demotion::{Demoted, Demotions, OriginalOrder, OriginalOrders};
 pub use ends::{End, Ends, PartitionEnd, TopicEnds};
 pub use feature::Feature;
 pub use figures::{BrokerShare, Figure, Level, TopicFigures};
 pub use groups::{Commits, GroupKind, GroupReport, Member, coordinator_partition};
 pub use health::{Fault, FaultKind, Health, Status, TopicFault};
 pub use lag::{Group, GroupTopic, Lag, LagTotal, Offsets, PartitionLag};
+pub use leadership::{
+    ElectionSchedule, LeaderAction, LeaderOutcome, LeaderPlan, LeaderReport, LeaderResult, LeaderStep, ScheduledRun,
+};
 pub use listeners::{Listener, Registration};
 pub use log_dirs::{LogDir, LogDirs, ReplicaSize, TopicSizes};
 pub use metadata::{Broker, BrokerIds, BrokerLoad, Metadata, OFFSETS_TOPIC, Partition, PartitionId, Topic, TopicId};
+pub use offset_change::{
+    ChangeKind, LogRange, OffsetChange, OffsetMove, Outside, Positions, ResetTarget, commits_version, confirmation_for,
+};
+pub use offsets_csv::{CsvError, OffsetsFile, offsets_csv};
 pub use secret::Secret;
 pub use snapshot::{Failure, Freshness, Part, Partial, Problem, Snapshot, Source};
+pub use stop_check::{Horizon, QuorumRisk, StopCheck, StopRisk, StopVerdict};
 pub use tuning::{TUNING_KEYS, Tuning, TuningKey};
 
 /// A broker's `node.id`.

@@ -1,6 +1,9 @@
 //! Our own state, in SQLite. A write has reached the disk by the time its call returns.
 
 mod clusters;
+mod leaders;
+mod offset_changes;
+mod plans;
 
 use std::fs::{DirBuilder, File, OpenOptions, TryLockError};
 use std::io;
@@ -10,8 +13,16 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use rusqlite::Connection;
 
+pub use offset_changes::{ChangeRecord, ChangeState, StoredChange};
+pub use plans::PlanRow;
+
 /// Each step takes the schema one version up, and the version is the number of steps taken. Steps are only ever added.
-const MIGRATIONS: &[&str] = &["CREATE TABLE clusters (name TEXT PRIMARY KEY, config TEXT NOT NULL) STRICT"];
+const MIGRATIONS: &[&str] = &[
+    "CREATE TABLE clusters (name TEXT PRIMARY KEY, config TEXT NOT NULL) STRICT",
+    leaders::SCHEMA,
+    offset_changes::SCHEMA,
+    plans::SCHEMA,
+];
 
 #[derive(Clone)]
 pub struct Store(Arc<Database>);
@@ -34,6 +45,8 @@ pub enum Error {
     TooNew { path: PathBuf, found: u32 },
     #[error("the database failed: {0}")]
     Query(#[from] rusqlite::Error),
+    #[error("a stored record cannot be read or written: {0}")]
+    Json(#[from] serde_json::Error),
     #[error("the database call was interrupted")]
     Interrupted,
 }

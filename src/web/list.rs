@@ -154,6 +154,12 @@ impl From<usize> for Key<'_> {
     }
 }
 
+impl From<u64> for Key<'_> {
+    fn from(value: u64) -> Self {
+        Self::Integer(value.try_into().unwrap_or(i64::MAX))
+    }
+}
+
 impl From<f64> for Key<'_> {
     fn from(value: f64) -> Self {
         if value.is_nan() { Self::Unknown } else { Self::Float(value) }

@@ -5,10 +5,13 @@ mod assets;
 mod extract;
 mod guard;
 mod list;
+mod offsets;
 mod pages;
+mod plans;
 mod rows;
 mod server;
 mod status;
+mod uploads;
 mod urls;
 
 use std::sync::Arc;

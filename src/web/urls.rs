@@ -75,11 +75,37 @@ impl ClusterUrls {
         format!("{}/topics/{}/{form}", self.base, encode(name))
     }
 
+    pub fn broker_form(&self, id: BrokerId, form: &str) -> String {
+        format!("{}/{form}", self.broker(id))
+    }
+
+    pub fn plan(&self, id: i64) -> String {
+        format!("{}/plans/{id}", self.base)
+    }
+
+    pub fn new_plan(&self, topic: &str) -> String {
+        format!("{}/assignment/confirm?t={}", self.base, encode(topic))
+    }
+
+    pub fn election(&self, topic: &str) -> String {
+        format!("{}/leader/elect?topic={}", self.base, encode(topic))
+    }
+
     pub fn group(&self, id: &str) -> String {
         match fits_a_path(id) {
             true => format!("{}/consumers/{id}/type/KF", self.base),
             false => format!("{}/consumer?id={}", self.base, encode(id)),
         }
+    }
+
+    /// `form` is one of our own, such as `reset`.
+    pub fn group_form(&self, id: &str, form: &str, topic: Option<&str>) -> String {
+        let topic = topic.map(|topic| format!("&topic={}", encode(topic))).unwrap_or_default();
+        format!("{}/consumer/{form}?id={}{topic}", self.base, encode(id))
+    }
+
+    pub fn offset_change(&self, id: i64) -> String {
+        format!("{}/offsetChanges/{id}", self.base)
     }
 
     pub fn group_topic(&self, id: &str, topic: &str) -> String {

@@ -21,6 +21,28 @@ const PAGES: &[&str] = &[
     "/clusters/{cluster}/consumer?id={group}&topic={topic}",
     "/clusters/{cluster}/consumers/{group}/type/KF",
     "/clusters/{cluster}/consumers/{group}/topic/{topic}/type/KF",
+    "/clusters/{cluster}/consumer/reset?id={group}",
+    "/clusters/{cluster}/consumer/import?id={group}",
+    "/clusters/{cluster}/consumer/export?id={group}",
+    "/clusters/{cluster}/consumer/delete?id={group}",
+    "/clusters/{cluster}/offsetChanges",
+    "/clusters/{cluster}/topics/{topic}/purge",
+    "/clusters/{cluster}/topics/{topic}/assignments/manual",
+    "/clusters/{cluster}/assignment",
+    "/clusters/{cluster}/assignment/confirm?t={topic}",
+    "/clusters/{cluster}/assignment/cancel",
+    "/clusters/{cluster}/assignments/run",
+    "/clusters/{cluster}/plans/import",
+    "/clusters/{cluster}/plans/{plan}",
+    "/clusters/{cluster}/leader",
+    "/clusters/{cluster}/leader/elect",
+    "/clusters/{cluster}/leader/unclean",
+    "/clusters/{cluster}/leader/schedule",
+    "/clusters/{cluster}/brokerConfig",
+    "/clusters/{cluster}/brokers/{id}/config",
+    "/clusters/{cluster}/brokers/{id}/updateConfig",
+    "/clusters/{cluster}/brokers/{id}/loggers",
+    "/clusters/{cluster}/brokers/{id}/logDirs",
 ];
 
 const STATUS_ROUTES: &[&str] = &[
@@ -43,10 +65,20 @@ impl View<'_> {
         let description = self.cmak.get("/api/v1/openapi.json").json();
         let described = description["paths"].as_object().expect("the API has paths");
         let api = described.iter().filter(|(_, methods)| methods["get"].is_object()).map(|(path, _)| {
-            format!("/api/v1{path}{}", if path.ends_with("/group") { "?id={group}&topic={topic}" } else { "" })
+            format!(
+                "/api/v1{path}{}",
+                if path.ends_with("/group") || path.ends_with("/offsets") { "?id={group}&topic={topic}" } else { "" }
+            )
         });
         let load = |route: String| {
-            let values = [("{cluster}", self.name), ("{id}", "1"), ("{topic}", topic), ("{group}", group)];
+            let values = [
+                ("{cluster}", self.name),
+                ("{id}", "1"),
+                ("{plan}", "1"),
+                ("{change}", "1"),
+                ("{topic}", topic),
+                ("{group}", group),
+            ];
             let path = values.iter().fold(route, |path, (name, value)| path.replace(name, value));
             assert!(!path.contains('{'), "{path} needs a value");
             let status = self.cmak.get(&path).status;

@@ -1,5 +1,6 @@
 //! The console in Chromium.
 
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use fantoccini::{Client, ClientBuilder, Locator};
@@ -89,10 +90,10 @@ fn a_live_page_keeps_scroll_and_focus_and_says_when_it_is_cut_off() {
     browser.open(&format!("{}/clusters/c/topics/watched?sort=end&order=desc", cmak.origin()));
     browser.wait_for_text("45 partitions");
 
-    browser.run("document.querySelector('#inherited').open = true; document.querySelector('tr[data-key=\"30\"] a').focus(); scrollTo(0, 1000)", Value::Null);
+    browser.run("document.querySelector('#inherited').open = true; document.querySelector('tr[data-key=\"30\"] a').focus(); document.activeElement.scrollIntoView({block: 'center'}); window.seenAt = document.activeElement.getBoundingClientRect().top", Value::Null);
     kafka.produce("watched", &[(44, 1234)]);
     browser.wait_for_text("1,234");
-    let state = "return [document.activeElement.closest('tr').dataset.key, Math.abs(scrollY - 1000) < 50, document.querySelector('#inherited').open,
+    let state = "return [document.activeElement.closest('tr').dataset.key, scrollY > 500 && Math.abs(document.activeElement.getBoundingClientRect().top - seenAt) < 50, document.querySelector('#inherited').open,
         document.querySelector('#partition-list tbody tr').dataset.key]";
     assert_eq!(
         browser.run(state, Value::Null),
@@ -109,6 +110,31 @@ fn a_live_page_keeps_scroll_and_focus_and_says_when_it_is_cut_off() {
     cmak.kill();
     browser.wait_for_text("cmak does not answer");
     browser.runtime.block_on(browser.client.clone().close()).unwrap();
+}
+
+#[test]
+fn an_operator_reviews_and_runs_a_plan_under_a_context_path() {
+    let kafka = &KRAFT.kafka;
+    kafka.create_topic(NewTopic::assigned("lopsided", &[&[1], &[1], &[1]]));
+    kafka.produce("lopsided", &[(0, 10), (1, 10), (2, 10)]);
+    let cmak = cmak()
+        .flag("play.http.context", "/k")
+        .flag("cmak.clusters.c.bootstrap-servers", kafka.bootstrap_servers())
+        .start();
+    let browser = Browser::start();
+    browser.open(&format!("{}/clusters/c/topics/lopsided", cmak.url()));
+    browser.click("Reassign");
+    browser.click("Make the plan");
+    browser.wait_for_text("3 → 1");
+    // The brokers are shared, so this test must not touch their throttles.
+    browser.fill("#throttle", "");
+    browser.click("Run the plan");
+    browser.wait_for_text("Plan the rollback");
+    let partitions = kafka.tools().describe_topic("lopsided").partitions;
+    assert_eq!(partitions.iter().flat_map(|partition| partition.leader).collect::<BTreeSet<_>>(), [1, 2, 3].into());
+    browser.click("Plan the rollback");
+    browser.wait_for_text("1 → 3");
+    browser.finish();
 }
 
 #[test]

@@ -133,7 +133,7 @@ fn an_edit_is_previewed_and_does_not_undo_one_made_meanwhile() {
     let typed = [(&*form.config_field("retention.ms"), "7200000"), (&*form.config_field("flush.ms"), "")];
     let preview = form.submit(cmak, path, &typed);
     assert_eq!(preview.column("main", "Before"), ["9", "3600000 (1 h)"]);
-    assert_eq!(preview.column("main", "After"), ["removed, so the brokers' value applies", "7200000 (2 h)"]);
+    assert_eq!(preview.column("main", "After"), ["removed, so the inherited value applies", "7200000 (2 h)"]);
 
     kafka.tools().alter_configs(Entity::Topic("form-edit"), &[("segment.ms", "1200000")], &[]);
     let refused = preview.submit(cmak, path, &[("step", "apply")]);

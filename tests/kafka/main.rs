@@ -3,9 +3,13 @@
 mod browser;
 mod clusters;
 mod forms;
+mod gates;
 mod groups;
 mod html;
+mod offsets;
+mod operations;
 mod pages;
+mod plans;
 mod requests;
 mod status;
 mod support;

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use sandbox::{NewTopic, Port};
 use serde_json::{Value, json};
 
-use crate::support::{self, Api, KRAFT, MAIN, column, items, pick, problem, table};
+use crate::support::{self, Api, KRAFT, items, pick, problem};
 
 #[test]
 fn bad_requests_get_a_problem_that_names_the_cause() {
@@ -95,60 +95,6 @@ fn secrets_go_in_and_never_come_out() {
 }
 
 #[test]
-fn features_read_only_and_the_origin_gate_every_write() {
-    let (kafka, servers) = (&KRAFT.kafka, KRAFT.kafka.bootstrap_servers());
-    kafka.create_topic(NewTopic::new("gated", 1, 1));
-    let before = KRAFT.api().wait_for("/topics/gated/config", |_| true)["readVersion"].clone();
-    let start = |features: &str, read_only: bool| {
-        let builder = support::cmak().file("cmak.conf", format!("application.features = [{features}]"));
-        let builder = builder.flag("config.file", "cmak.conf").flag("cmak.clusters.main.read-only", read_only);
-        builder.flag("cmak.clusters.main.bootstrap-servers", &servers).start()
-    };
-    let edit = json!({"configs": {"retention.ms": "1"}});
-    let topic_writes = [
-        ("POST", "/clusters/main/topics", json!({"name": "gated-new", "partitions": 1, "replicationFactor": 1})),
-        ("POST", "/clusters/main/topics/gated/partitions", json!({"partitions": 2})),
-        ("POST", "/clusters/main/partitions", json!({"topics": ["gated"], "partitions": 2})),
-        ("POST", "/clusters/main/topics/gated/config/preview", edit.clone()),
-        ("PATCH", "/clusters/main/topics/gated/config", edit),
-        ("DELETE", "/clusters/main/topics/gated", json!({})),
-    ];
-    let cluster_writes = [
-        ("POST", "/clusters", json!({"name": "new", "bootstrapServers": servers})),
-        ("POST", "/connection-test", json!({"bootstrapServers": servers})),
-        ("POST", "/clusters/main/connection-test", json!({})),
-        ("PATCH", "/clusters/main", json!({"readOnly": false})),
-        ("POST", "/clusters/main/enable", json!({})),
-        ("POST", "/clusters/main/disable", json!({})),
-        ("DELETE", "/clusters/main", json!({})),
-    ];
-    for (cmak, writes, code) in [
-        (start("KMClusterManagerFeature", false), &topic_writes[..], "feature-disabled"),
-        (start("KMTopicManagerFeature", false), &cluster_writes[..], "feature-disabled"),
-        (start("KMTopicManagerFeature", true), &topic_writes[..], "read-only"),
-    ] {
-        for (method, path, body) in writes {
-            problem(&Api::root(&cmak).try_send(method, path, body.clone()), 403, code);
-        }
-    }
-    let all_writes = || topic_writes.iter().chain(&cluster_writes);
-    for (name, value) in [("sec-fetch-site", "cross-site"), ("origin", "http://other.example")] {
-        for (method, path, body) in all_writes() {
-            let request = KRAFT.cmak.request(method, &format!("/api/v1{path}")).header(name, value);
-            problem(&request.json(body).send(), 403, "cross-site");
-        }
-    }
-
-    // A write that is added later must be added here too.
-    let document = Api::root(&KRAFT.cmak).get("/openapi.json");
-    assert_eq!(operations(&document).iter().filter(|(method, ..)| method != "GET").count(), all_writes().count());
-    let topics = table(&KRAFT.api().get("/topics?q=gated")["topics"], &["name", "partitionCount"]);
-    assert_eq!(topics, json!([["gated", 1]]));
-    assert_eq!(KRAFT.api().get("/topics/gated/config")["readVersion"], before);
-    assert_eq!(column(&Api::root(&KRAFT.cmak).get("/clusters")["clusters"], "name"), json!([MAIN]));
-}
-
-#[test]
 fn the_openapi_document_describes_what_every_route_answers() {
     let kafka = &KRAFT.kafka;
     kafka.create_topic(NewTopic::new("described", 1, 2));
@@ -198,7 +144,7 @@ fn the_openapi_document_describes_what_every_route_answers() {
 }
 
 /// Each operation with its method and path.
-fn operations(document: &Value) -> Vec<(String, String, Value)> {
+pub fn operations(document: &Value) -> Vec<(String, String, Value)> {
     let paths = document["paths"].as_object().unwrap().iter();
     let of_path = |(path, item): (&String, &Value)| -> Vec<_> {
         let methods = item.as_object().unwrap().iter();

@@ -5,6 +5,7 @@ mod groups;
 mod member;
 mod producer;
 mod topics;
+mod traffic;
 
 use kafka_protocol::error::ResponseError;
 use kafka_protocol::messages::{GroupId, TopicName};
@@ -14,6 +15,7 @@ pub(crate) use connection::Connection;
 pub use member::{Member, MemberBuilder};
 pub use producer::Producer;
 pub use topics::NewTopic;
+pub use traffic::Writer;
 
 use crate::{Cluster, PATIENCE};
 

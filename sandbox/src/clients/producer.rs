@@ -31,6 +31,9 @@ impl Cluster {
             .set("bootstrap.servers", self.live_servers())
             .set("client.id", "sandbox")
             .set("enable.idempotence", "true")
+            .set("acks", "all")
+            // A fetch returns at least one whole batch, so large ones would slip past a throttle.
+            .set("batch.size", "65536")
             .set("allow.auto.create.topics", "false")
             .set("message.timeout.ms", "80000")
             .create_with_context(FirstFailure::default());

@@ -1,6 +1,6 @@
 //! `kafka-configs`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::Tools;
 
@@ -11,6 +11,8 @@ pub enum Entity<'a> {
     Broker(i32),
     /// The defaults that all brokers share.
     AllBrokers,
+    /// A broker's log levels.
+    Loggers(i32),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -34,6 +36,24 @@ impl Tools<'_> {
         parse_configs(&self.config_tool(entity, &["--describe", "--all"]))
     }
 
+    /// Every throttle on a topic, a live broker or the brokers' defaults, as `heading key=value`.
+    pub fn throttles(&self) -> BTreeSet<String> {
+        let mut found = BTreeSet::new();
+        for kind in ["topics", "brokers"] {
+            let (output, mut heading) =
+                (self.run(self.cluster.release().config_tool, &["--entity-type", kind, "--describe"]), "");
+            for line in output.lines() {
+                if !line.starts_with(' ') {
+                    heading = line.trim_start_matches("Dynamic configs for ").trim_end_matches(" are:");
+                } else if let Some((key, config)) = parse_configs(line).pop_first().filter(|(key, _)| is_throttle(key))
+                {
+                    found.insert(format!("{heading} {key}={}", config.value.unwrap_or_default()));
+                }
+            }
+        }
+        found
+    }
+
     /// Sets some configs and removes others. Brokers learn of the change a moment after this returns.
     pub fn alter_configs(&self, entity: Entity<'_>, set: &[(&str, &str)], remove: &[&str]) {
         // The brackets keep the commas of a list from being read as the end of the value.
@@ -52,10 +72,15 @@ impl Tools<'_> {
         let selection: &[&str] = match entity {
             Entity::Topic(name) => &["--entity-type", "topics", "--entity-name", name],
             Entity::Broker(id) => &["--entity-type", "brokers", "--entity-name", &id.to_string()],
+            Entity::Loggers(id) => &["--entity-type", "broker-loggers", "--entity-name", &id.to_string()],
             Entity::AllBrokers => &["--entity-type", "brokers", "--entity-default"],
         };
         self.run(self.cluster.release().config_tool, &[selection, arguments].concat())
     }
+}
+
+fn is_throttle(key: &str) -> bool {
+    key.contains(".throttled.") || key.starts_with("replica.alter.log.dirs.")
 }
 
 /// Under a heading, each line reads `  key=value sensitive=false synonyms={SOURCE:key=value, ...}`.

@@ -66,6 +66,15 @@ impl Tools<'_> {
         (parse_offsets(&self.group_tool(&chosen)), parse_states(&states))
     }
 
+    /// A group's commits in the CSV that `--export` prints.
+    pub fn export_offsets(&self, group: &str) -> String {
+        self.group_tool(&["--group", group, "--reset-offsets", "--all-topics", "--to-current", "--dry-run", "--export"])
+    }
+
+    pub fn import_offsets(&self, group: &str, csv: &str) {
+        self.run_on_file(GROUP_TOOL, &["--group", group, "--reset-offsets", "--execute"], "--from-file", csv);
+    }
+
     pub fn delete_group(&self, group: &str) {
         let output = self.group_tool(&["--delete", "--group", group]);
         assert!(output.contains("was successful"), "Kafka's tool did not delete group {group:?}:\n{output}");

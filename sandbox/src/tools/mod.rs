@@ -47,6 +47,13 @@ impl Tools<'_> {
         output.stdout
     }
 
+    /// As [`Tools::run`], with a file of this content after `option`.
+    pub fn run_on_file(&self, class: &str, arguments: &[&str], option: &str, content: &str) -> String {
+        let file = tempfile::NamedTempFile::new_in(self.cluster.enclosure.dir()).expect("create a file for the tool");
+        std::fs::write(&file, content).expect("write the file for the tool");
+        self.run(class, &[arguments, &[option, &file.path().display().to_string()]].concat())
+    }
+
     /// Runs any class of the cluster's Kafka release with just the given arguments.
     pub fn run_class(&self, class: &str, arguments: &[&str]) -> Output {
         // The tools are mostly Kafka's admin client, so the classes that one of them loads serve them all.

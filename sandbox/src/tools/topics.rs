@@ -70,14 +70,13 @@ impl Tools<'_> {
     pub fn start_reassignment(&self, moves: &[(&str, i32, &[i32])], bytes_per_second: u64) {
         let moves =
             moves.iter().map(|(topic, id, replicas)| json!({"topic": topic, "partition": id, "replicas": replicas}));
-        let plan = tempfile::NamedTempFile::new_in(self.cluster.enclosure.dir()).expect("create a file for the plan");
-        serde_json::to_writer(&plan, &json!({"version": 1, "partitions": moves.collect::<Vec<_>>()}))
-            .expect("write the plan");
-        let (file, throttle) = (plan.path().display().to_string(), bytes_per_second.to_string());
-        self.run(
-            REASSIGN_TOOL,
-            &["--execute", "--additional", "--reassignment-json-file", &file, "--throttle", &throttle],
-        );
+        let plan = json!({"version": 1, "partitions": moves.collect::<Vec<_>>()}).to_string();
+        self.reassign(&plan, &["--execute", "--additional", "--throttle", &bytes_per_second.to_string()]);
+    }
+
+    /// Runs `kafka-reassign-partitions` on this JSON.
+    pub fn reassign(&self, json: &str, arguments: &[&str]) -> String {
+        self.run_on_file(REASSIGN_TOOL, arguments, "--reassignment-json-file", json)
     }
 
     fn offsets(&self, time: &str) -> BTreeMap<(String, i32), i64> {

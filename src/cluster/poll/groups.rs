@@ -6,8 +6,8 @@ use super::{AllFailed, first_cause, from_each_broker};
 use crate::cluster::Cluster;
 use crate::kafka::CoordinatedGroup;
 use crate::model::{
-    BrokerId, Cause, Group, GroupReport, Metadata, Name, OFFSETS_TOPIC, Offsets, Partial, Problem, Source,
-    coordinator_partition,
+    BrokerId, Cause, Commits, Group, GroupKind, GroupReport, Metadata, Name, OFFSETS_TOPIC, Offsets, Partial, Problem,
+    Source, coordinator_partition,
 };
 
 #[derive(Default)]
@@ -84,6 +84,23 @@ impl Cluster {
         let by_id: BTreeMap<_, _> =
             read.data.into_values().flatten().map(|report| (report.id.clone(), report)).collect();
         Ok(by_id.into_values().collect())
+    }
+
+    /// Every group's commits, read now, and why some may be missing.
+    pub(in crate::cluster) async fn all_commits(&self, metadata: &Metadata) -> (Vec<(Name, Commits)>, Option<Cause>) {
+        let listing = self.list(metadata, None).await;
+        let mut missing = (!listing.problems.is_empty()).then(|| first_cause(&listing.problems));
+        let mut groups = Vec::new();
+        for (id, group) in listing.groups {
+            match group.commits {
+                Ok(_) if group.report.kind == GroupKind::Share => {
+                    missing.get_or_insert_with(|| "the positions of share groups are not read".into());
+                }
+                Ok(commits) => groups.push((id, commits)),
+                Err(cause) => drop(missing.get_or_insert_with(|| format!("{id}: {cause}").into())),
+            }
+        }
+        (groups, missing)
     }
 
     async fn list(&self, metadata: &Metadata, only: Option<&str>) -> Listing {
@@ -164,8 +181,8 @@ impl Listing {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::Ends;
     use crate::model::fixtures::{metadata, topic};
-    use crate::model::{Ends, GroupKind};
 
     #[test]
     fn an_unlisted_group_goes_only_on_its_coordinators_word() {

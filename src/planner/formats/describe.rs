@@ -114,7 +114,7 @@ impl<'a> Paste<'a> {
             notes.push(format!("Topics that are marked for deletion are left out: {}.", deleted.join(", ")));
             self.partitions.retain(|partition| !self.topics[&*partition.topic].deleted);
         }
-        Ok(Assignment { partitions: self.partitions, notes })
+        Ok(Assignment { partitions: self.partitions, notes, log_dirs: Vec::new() })
     }
 }
 

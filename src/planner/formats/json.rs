@@ -3,29 +3,52 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use serde::de::{Error, SeqAccess, Visitor};
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{DeserializeSeed, Error, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::{Assignment, ReadError, check_topic};
+use super::{Assignment, ReadError, WantedDir, check_topic};
 use crate::model::BrokerId;
 use crate::planner::{MAX_PARTITIONS, Partition};
 
 const CURRENT_HEADING: &str = "Current partition replica assignment";
+/// The log dir that leaves the choice to the broker.
+const ANY_DIR: &str = "any";
+
+/// Which of the two assignments to read that `kafka-reassign-partitions --generate` prints.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Half {
+    Current,
+    Proposed,
+}
 
 /// Writes topics, partitions and their replicas, one partition a line. `log_dirs` is left out, which means "any" to
 /// every version of Kafka.
 pub fn write_json<'a>(partitions: impl IntoIterator<Item = (&'a str, i32, &'a [BrokerId])>) -> String {
+    write_json_with_dirs(partitions, |_, _, _| None)
+}
+
+/// As [`write_json`], with `log_dirs` for the partitions of which `dir_of` places a replica.
+pub fn write_json_with_dirs<'a>(
+    partitions: impl IntoIterator<Item = (&'a str, i32, &'a [BrokerId])>,
+    dir_of: impl Fn(&'a str, i32, BrokerId) -> Option<&'a str>,
+) -> String {
     #[derive(Serialize)]
     struct Entry<'a> {
         topic: &'a str,
         partition: i32,
         replicas: &'a [BrokerId],
+        #[serde(skip_serializing_if = "Option::is_none")]
+        log_dirs: Option<Vec<&'a str>>,
     }
     let mut json = br#"{"version":1,"partitions":["#.to_vec();
     let mut separator = "\n";
     for (topic, partition, replicas) in partitions {
         json.extend(separator.as_bytes());
-        serde_json::to_writer(&mut json, &Entry { topic, partition, replicas }).expect("names and numbers serialise");
+        let dirs = || replicas.iter().map(|&broker| dir_of(topic, partition, broker));
+        let log_dirs = dirs().any(|dir| dir.is_some()).then(|| dirs().map(|dir| dir.unwrap_or(ANY_DIR)).collect());
+        serde_json::to_writer(&mut json, &Entry { topic, partition, replicas, log_dirs })
+            .expect("names and numbers serialise");
         separator = ",\n";
     }
     json.extend(if separator == "\n" { "]}" } else { "\n]}" }.as_bytes());
@@ -39,23 +62,25 @@ pub fn find(text: &str) -> Option<usize> {
     text.match_indices('{').map(|(start, _)| start).find(|&start| opens_line(start))
 }
 
-pub fn read(text: &str, start: usize) -> Result<Assignment, ReadError> {
-    let (document, end) = parse::<Document>(text, start)?;
+pub fn read(text: &str, start: usize, half: Half) -> Result<Assignment, ReadError> {
+    let (mut document, end) = parse::<Document>(text, start)?;
     let mut notes = Vec::new();
     if let Some(second) = find(&text[end..]) {
         if !text[..start].contains(CURRENT_HEADING) {
             let problem = "a second JSON document begins here: keep only one".to_owned();
             return Err(ReadError::Line { line: line_at(text, end + second), problem });
         }
-        notes.push("The file has a current and a proposed assignment. The current one was read.".to_owned());
+        if half == Half::Proposed {
+            document = parse(text, end + second)?.0;
+        }
+        let read = if half == Half::Proposed { "proposed" } else { "current" };
+        notes.push(format!("The file has a current and a proposed assignment. The {read} one was read."));
     } else if text[end..].trim_start().starts_with([',', ']', '}']) {
         let problem = "the JSON ends here, but more of it follows: check the brackets".to_owned();
         return Err(ReadError::Line { line: line_at(text, end), problem });
     }
-    if document.partitions.names_log_dirs {
-        notes.push("The log dirs in the file are ignored: each broker chooses its own.".to_owned());
-    }
-    Ok(Assignment { partitions: document.partitions.partitions, notes })
+    let Entries { partitions, log_dirs } = document.partitions;
+    Ok(Assignment { partitions, notes, log_dirs })
 }
 
 /// Parses the JSON value that begins at `start`, and says where it ends. Errors have their place in the whole text.
@@ -98,7 +123,6 @@ fn version_one<'de, D: Deserializer<'de>>(deserializer: D) -> Result<(), D::Erro
 }
 
 #[derive(Deserialize)]
-#[serde(expecting = "an object with a topic, a partition and its replicas")]
 struct Entry<'a> {
     topic: String,
     partition: i32,
@@ -114,7 +138,7 @@ struct LogDir<'a>(#[serde(borrow)] Cow<'a, str>);
 #[derive(Default)]
 struct Entries {
     partitions: Vec<Partition>,
-    names_log_dirs: bool,
+    log_dirs: Vec<WantedDir>,
 }
 
 impl<'de> Deserialize<'de> for Entries {
@@ -131,19 +155,49 @@ impl<'de> Visitor<'de> for Entries {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(mut self, mut entries: A) -> Result<Self, A::Error> {
-        while let Some(Entry { topic, partition, replicas, log_dirs }) = entries.next_element()? {
-            if self.partitions.len() == MAX_PARTITIONS {
-                return Err(A::Error::custom(ReadError::TooManyPartitions));
-            }
-            check_topic(&topic).map_err(A::Error::custom)?;
-            if partition < 0 || replicas.iter().any(|&broker| broker < 0) {
-                return Err(A::Error::custom(format!("topic {topic} has a negative partition number or broker id")));
-            }
-            let partition = Partition { topic, partition, replicas, bytes: None };
-            partition.check().map_err(A::Error::custom)?;
-            self.names_log_dirs |= log_dirs.iter().flatten().any(|dir| dir.0 != "any");
-            self.partitions.push(partition);
-        }
+        while entries.next_element_seed(NextEntry(&mut self))?.is_some() {}
         Ok(self)
+    }
+}
+
+/// Checks an entry before the reader leaves it, since an error gets the place that the reader has reached.
+struct NextEntry<'a>(&'a mut Entries);
+
+impl<'de> DeserializeSeed<'de> for NextEntry<'_> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
+        deserializer.deserialize_map(self)
+    }
+}
+
+impl<'de> Visitor<'de> for NextEntry<'_> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("an object with a topic, a partition and its replicas")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, fields: A) -> Result<(), A::Error> {
+        let Entry { topic, partition, replicas, log_dirs } = Entry::deserialize(MapAccessDeserializer::new(fields))?;
+        if self.0.partitions.len() == MAX_PARTITIONS {
+            return Err(A::Error::custom(ReadError::TooManyPartitions));
+        }
+        check_topic(&topic).map_err(A::Error::custom)?;
+        if partition < 0 || replicas.iter().any(|&broker| broker < 0) {
+            return Err(A::Error::custom(format!("topic {topic} has a negative partition number or broker id")));
+        }
+        let partition = Partition { topic, partition, replicas, bytes: None };
+        partition.check().map_err(A::Error::custom)?;
+        let dirs = log_dirs.unwrap_or_default();
+        if dirs.iter().any(|dir| dir.0 != ANY_DIR) && dirs.len() != partition.replicas.len() {
+            return Err(A::Error::custom(format!("{} needs one log dir for each replica", partition.name())));
+        }
+        for (&broker, dir) in partition.replicas.iter().zip(dirs).filter(|(_, dir)| dir.0 != ANY_DIR) {
+            let (topic, partition) = (partition.topic.clone(), partition.partition);
+            self.0.log_dirs.push(WantedDir { topic, partition, broker, dir: dir.0.into_owned() });
+        }
+        self.0.partitions.push(partition);
+        Ok(())
     }
 }

@@ -5,10 +5,11 @@ mod json;
 mod log_dirs;
 mod text;
 
-pub use json::write_json;
+pub use json::{write_json, write_json_with_dirs};
 pub use log_dirs::{Sizes, read_sizes};
 
 use super::{MAX_PARTITIONS, Partition};
+use crate::model::BrokerId;
 
 /// The largest file that is read.
 pub const MAX_FILE_BYTES: usize = 256 << 20;
@@ -19,6 +20,16 @@ pub struct Assignment {
     pub partitions: Vec<Partition>,
     /// Sentences for the operator, on what was left out or could not be checked.
     pub notes: Vec<String>,
+    pub log_dirs: Vec<WantedDir>,
+}
+
+/// The log dir that a replica is to be in.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct WantedDir {
+    pub topic: String,
+    pub partition: i32,
+    pub broker: BrokerId,
+    pub dir: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -40,9 +51,22 @@ pub enum ReadError {
 /// Reads where partitions are now, from reassignment JSON or from the output of `kafka-topics --describe`. Of the two
 /// assignments that `kafka-reassign-partitions --generate` prints, it reads the current one.
 pub fn read_current(file: &[u8]) -> Result<Assignment, ReadError> {
+    let mut assignment = read(file, json::Half::Current)?;
+    if !std::mem::take(&mut assignment.log_dirs).is_empty() {
+        assignment.notes.push("The log dirs in the file are ignored: each broker chooses its own.".to_owned());
+    }
+    Ok(assignment)
+}
+
+/// Reads where partitions are to be. Unlike [`read_current`], it takes the proposed assignment, and the log dirs.
+pub fn read_wanted(file: &[u8]) -> Result<Assignment, ReadError> {
+    read(file, json::Half::Proposed)
+}
+
+fn read(file: &[u8], half: json::Half) -> Result<Assignment, ReadError> {
     let text = text::decode(file)?;
     let assignment = match json::find(&text) {
-        Some(start) if !describe::has_partitions(&text[..start]) => json::read(&text, start)?,
+        Some(start) if !describe::has_partitions(&text[..start]) => json::read(&text, start, half)?,
         _ => describe::read(&text)?,
     };
     if assignment.partitions.is_empty() { Err(ReadError::NoPartitions) } else { Ok(assignment) }

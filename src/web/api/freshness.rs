@@ -87,10 +87,10 @@ impl Poll {
     }
 }
 
-fn time(at: SystemTime) -> String {
+pub fn time(at: SystemTime) -> String {
     format!("{:.3}", jiff::Timestamp::try_from(at).unwrap_or_default())
 }
 
-fn millis(duration: Duration) -> u64 {
+pub fn millis(duration: Duration) -> u64 {
     duration.as_millis().try_into().unwrap_or(u64::MAX)
 }

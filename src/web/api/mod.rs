@@ -1,15 +1,23 @@
 //! `/api/v1`. Its types are its own, so that the model can change shape without changing a reply.
 
+mod broker_config;
 mod brokers;
 mod cluster_settings;
 mod cluster_writes;
 mod clusters;
 mod freshness;
 mod groups;
+mod leaders;
+mod offsets;
 mod openapi;
 mod paging;
+mod plan_view;
+mod plans;
 mod problem;
+mod purge;
+mod reassignments;
 mod request;
+mod stop_check;
 mod topic_config;
 mod topic_writes;
 mod topics;
@@ -20,9 +28,10 @@ use axum::response::IntoResponse;
 use axum::routing::{any, get};
 use axum::{Json, Router};
 use tower_http::catch_panic::CatchPanicLayer;
-use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::router::{OpenApiRouter, UtoipaMethodRouterExt};
 use utoipa_axum::routes;
 
+use super::uploads::takes_files;
 use crate::app::{App, Error};
 use problem::Problem;
 
@@ -39,6 +48,17 @@ pub fn routes(context: &str) -> Router<Arc<App>> {
         .routes(routes!(cluster_writes::test_connection))
         .routes(routes!(brokers::list_brokers))
         .routes(routes!(brokers::get_broker))
+        .routes(routes!(stop_check::check_stop))
+        .routes(routes!(leaders::demote_broker))
+        .routes(routes!(leaders::restore_broker))
+        .routes(routes!(leaders::get_leaders))
+        .routes(routes!(leaders::elect_leaders))
+        .routes(routes!(leaders::elect_unclean))
+        .routes(routes!(
+            leaders::get_election_schedule,
+            leaders::set_election_schedule,
+            leaders::cancel_election_schedule
+        ))
         .routes(routes!(topics::list_topics, topic_writes::create_topic))
         .routes(routes!(topics::get_topic, topic_writes::delete_topic))
         .routes(routes!(topic_writes::add_partitions))
@@ -47,7 +67,32 @@ pub fn routes(context: &str) -> Router<Arc<App>> {
         .routes(routes!(topic_config::preview_topic_config))
         .routes(routes!(groups::list_groups))
         .routes(routes!(groups::get_group))
-        .routes(routes!(groups::find_group))
+        .routes(routes!(groups::find_group, offsets::delete_group))
+        .routes(routes!(offsets::export_offsets, offsets::preview_import, offsets::delete_offsets).layer(takes_files()))
+        .routes(routes!(offsets::list_offset_changes, offsets::preview_reset))
+        .routes(routes!(offsets::get_offset_change))
+        .routes(routes!(offsets::apply_offset_change))
+        .routes(routes!(offsets::preview_undo))
+        .routes(routes!(purge::preview_purge))
+        .routes(routes!(purge::purge_topic))
+        .routes(routes!(broker_config::get_broker_config, broker_config::edit_broker_config))
+        .routes(routes!(broker_config::preview_broker_config))
+        .routes(routes!(broker_config::get_default_config, broker_config::edit_default_config))
+        .routes(routes!(broker_config::preview_default_config))
+        .routes(routes!(broker_config::list_differences))
+        .routes(routes!(broker_config::get_loggers, broker_config::edit_loggers))
+        .routes(routes!(plans::list_plans, plans::make_plan).layer(takes_files()))
+        .routes(routes!(plans::get_plan, plans::pace_plan))
+        .routes(routes!(plans::list_steps))
+        .routes(routes!(plans::export_plan))
+        .routes(routes!(plans::export_rollback, plans::plan_rollback))
+        .routes(routes!(plans::run_plan))
+        .routes(routes!(plans::pause_plan))
+        .routes(routes!(plans::resume_plan))
+        .routes(routes!(plans::cancel_plan))
+        .routes(routes!(reassignments::list_reassignments))
+        .routes(routes!(reassignments::cancel_reassignments))
+        .routes(routes!(reassignments::unregister_broker))
         .split_for_parts();
     router
         .route("/openapi.json", get(Json(Arc::new(openapi::finish(document)))))

@@ -38,7 +38,11 @@ pub fn finish(mut document: OpenApi) -> OpenApi {
 }
 
 fn segment(name: &str) -> Parameter {
-    let schema = if name == "id" { BrokerId::schema() } else { String::schema() };
+    let schema = match name {
+        "id" => BrokerId::schema(),
+        "plan" | "change" => i64::schema(),
+        _ => String::schema(),
+    };
     ParameterBuilder::new()
         .name(name)
         .parameter_in(ParameterIn::Path)

@@ -6,7 +6,7 @@ use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::app::{ClusterError, Error};
+use crate::app::{ClusterError, Error, PlanError};
 
 pub const CONTENT_TYPE: &str = "application/problem+json";
 
@@ -49,13 +49,22 @@ impl From<Error> for Problem {
             Error::Declared(_) => (StatusCode::FORBIDDEN, "declared"),
             Error::UnknownCluster(_) => (StatusCode::NOT_FOUND, "unknown-cluster"),
             Error::UnknownBroker { .. } => (StatusCode::NOT_FOUND, "unknown-broker"),
-            Error::UnknownGroup { .. } => (StatusCode::NOT_FOUND, "unknown-group"),
+            Error::UnknownGroup { .. } | Error::Cluster(ClusterError::UnknownGroup { .. }) => {
+                (StatusCode::NOT_FOUND, "unknown-group")
+            }
+            Error::UnknownOffsetChange(_) => (StatusCode::NOT_FOUND, "unknown-change"),
+            Error::OffsetChangeSpent(_) => (StatusCode::CONFLICT, "applied"),
+            Error::Cluster(ClusterError::GroupActive { .. }) => (StatusCode::CONFLICT, "group-active"),
+            Error::Cluster(ClusterError::PartlyDone(_)) => (StatusCode::BAD_GATEWAY, "partly-done"),
             Error::Cluster(ClusterError::UnknownTopic { .. }) => (StatusCode::NOT_FOUND, "unknown-topic"),
             Error::Disabled(_) => (StatusCode::CONFLICT, "disabled"),
             Error::AlreadyEnabled(_) | Error::StillEnabled(_) => (StatusCode::CONFLICT, "enabled"),
             Error::ClusterExists(_) | Error::Cluster(ClusterError::TopicExists(_)) => (StatusCode::CONFLICT, "exists"),
             Error::Cluster(ClusterError::Changed { .. }) => (StatusCode::CONFLICT, "changed"),
             Error::Cluster(ClusterError::DeletionDisabled) => (StatusCode::CONFLICT, "deletion-disabled"),
+            Error::Plan(PlanError::Unknown(_)) => (StatusCode::NOT_FOUND, "unknown-plan"),
+            Error::Plan(PlanError::Outdated(_)) => (StatusCode::CONFLICT, "outdated"),
+            Error::Plan(_) => (StatusCode::CONFLICT, "plan-state"),
             Error::Store(_) => (StatusCode::INTERNAL_SERVER_ERROR, "not-saved"),
             Error::Bug => (StatusCode::INTERNAL_SERVER_ERROR, "bug"),
             Error::ZooKeeperGroups => (StatusCode::NOT_IMPLEMENTED, "unsupported"),
@@ -65,6 +74,12 @@ impl From<Error> for Problem {
             Error::Cluster(ClusterError::OutcomeUnknown(_)) => (StatusCode::GATEWAY_TIMEOUT, "outcome-unknown"),
         };
         Self::new(status, code, error.to_string())
+    }
+}
+
+impl From<PlanError> for Problem {
+    fn from(error: PlanError) -> Self {
+        Error::from(error).into()
     }
 }
 

@@ -11,12 +11,16 @@ use serde::{Deserialize, Deserializer};
 
 use super::Problem;
 use crate::app::App;
+use crate::web::uploads::too_large;
 
 /// The values in the path.
 pub struct Segments<T>(pub T);
 
 /// A JSON object, whatever the Content-Type says, so that a plain `curl -d` works. No body counts as `{}`.
 pub struct Body<T>(pub T);
+
+/// A file that is sent as the body.
+pub struct Text(pub String);
 
 impl<T: DeserializeOwned + Send, S: Send + Sync> FromRequestParts<S> for Segments<T> {
     type Rejection = Problem;
@@ -31,15 +35,27 @@ impl<T: DeserializeOwned> FromRequest<Arc<App>> for Body<T> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, app: &Arc<App>) -> Result<Self, Problem> {
-        let bytes = Bytes::from_request(request, app).await.map_err(|rejection| match rejection.status() {
-            StatusCode::PAYLOAD_TOO_LARGE => {
-                let detail = format!("The body is longer than {} bytes.", app.settings().http.max_body_bytes);
-                Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "too-large", detail)
-            }
-            _ => Problem::invalid(rejection.body_text()),
-        })?;
-        parse(&bytes).map(Self)
+        parse(&read(request, app).await?).map(Self)
     }
+}
+
+impl FromRequest<Arc<App>> for Text {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, app: &Arc<App>) -> Result<Self, Problem> {
+        let text = String::from_utf8(read(request, app).await?.into());
+        text.map(Self).map_err(|_| Problem::invalid("The body is not UTF-8 text. Save the file as UTF-8."))
+    }
+}
+
+async fn read(request: Request, app: &Arc<App>) -> Result<Bytes, Problem> {
+    let too_large = too_large(&request, app);
+    Bytes::from_request(request, app).await.map_err(|rejection| match rejection.status() {
+        StatusCode::PAYLOAD_TOO_LARGE => {
+            Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "too-large", format!("The body {too_large}"))
+        }
+        _ => Problem::invalid(rejection.body_text()),
+    })
 }
 
 /// With `#[serde(default)]`, tells a field that is left out, `None`, from one that is null.
@@ -78,6 +94,7 @@ fn wrong_field(path: &str, error: &serde_json::Error) -> Problem {
         "u16" => "a whole number up to 65535",
         "i32" => "a whole number of 32 bits",
         "i64" => "a whole number of 64 bits",
+        "u64" | "usize" => "a whole number, 0 or more",
         "a sequence" => "an array",
         other if other == "a map" || other.starts_with("struct ") => "an object",
         other => other,

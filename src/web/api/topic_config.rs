@@ -12,7 +12,7 @@ use super::freshness::Freshness;
 use super::request::{Body, Segments};
 use super::topic_writes::Applied;
 use super::{Reply, topics};
-use crate::app::{App, Caller, ConfigEdit, EditTopicConfig, PreviewTopicConfig};
+use crate::app::{self, App, Caller, ConfigEdit, EditTopicConfig, PreviewTopicConfig};
 use crate::model::{self, ConfigSource, Source};
 
 #[derive(Serialize, ToSchema)]
@@ -27,7 +27,7 @@ pub struct TopicConfig {
 
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
-struct DescribedEntry {
+pub struct DescribedEntry {
     name: String,
     #[serde(flatten)]
     setting: Setting,
@@ -40,7 +40,7 @@ struct DescribedEntry {
 }
 
 #[derive(Serialize, ToSchema)]
-struct Setting {
+pub struct Setting {
     value: Option<String>,
     /// `topic` for an override, else `broker`, `cluster-default`, `broker-file`, `default` or `unknown`.
     source: &'static str,
@@ -50,9 +50,9 @@ struct Setting {
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct ConfigPatch {
     /// The keys to touch: a value sets an override and null removes it. Others are left alone.
-    configs: BTreeMap<String, Option<String>>,
+    pub configs: BTreeMap<String, Option<String>>,
     /// Refuses the edit if the config no longer has this version.
-    read_version: Option<i32>,
+    pub read_version: Option<i32>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -91,15 +91,7 @@ pub async fn get_topic_config(
     let (config, freshness) = managed.topic_config(&topic).await?;
     let snapshot = managed.snapshot();
     let entries = config.entries().iter().map(|entry| {
-        let help = snapshot.configs.get().and_then(|configs| configs.help.get(&entry.name));
-        DescribedEntry {
-            name: entry.name.to_string(),
-            setting: Setting::new(entry),
-            sensitive: entry.sensitive,
-            read_only: entry.read_only,
-            r#type: help.map(|help| help.kind),
-            help: help.map(|help| help.text.clone()),
-        }
+        DescribedEntry::new(entry, snapshot.configs.get().and_then(|configs| configs.help.get(&entry.name)))
     });
     let freshness = Freshness::new([(Source::TopicConfigs, &freshness)]);
     Ok(Json(TopicConfig { read_version: config.read_version(), entries: entries.collect(), freshness }))
@@ -114,8 +106,7 @@ pub async fn edit_topic_config(
     Segments((cluster, topic)): Segments<(String, String)>,
     Body(patch): Body<ConfigPatch>,
 ) -> Reply<EditedConfig> {
-    let (changes, applied) = app.execute(&caller, patch.into_command(cluster, topic)).await?;
-    Ok(Json(EditedConfig { changes: ConfigChanges::new(changes), applied: applied.into() }))
+    Ok(Json(app.execute(&caller, patch.into_command(cluster, topic)).await?.into()))
 }
 
 /// Have Kafka check an edit, and see what it would change
@@ -128,7 +119,7 @@ pub async fn preview_topic_config(
     Body(patch): Body<ConfigPatch>,
 ) -> Reply<ConfigChanges> {
     let changes = app.execute(&caller, PreviewTopicConfig(patch.into_command(cluster, topic))).await?;
-    Ok(Json(ConfigChanges::new(changes)))
+    Ok(Json(changes.into()))
 }
 
 impl ConfigPatch {
@@ -137,21 +128,40 @@ impl ConfigPatch {
     }
 }
 
-impl ConfigChanges {
-    fn new(changes: Vec<model::ConfigChange>) -> Self {
+impl DescribedEntry {
+    pub fn new(entry: &model::ConfigEntry, help: Option<&model::KeyHelp>) -> Self {
+        Self {
+            name: entry.name.to_string(),
+            setting: Setting::new(entry.value.as_deref(), entry.source),
+            sensitive: entry.sensitive,
+            read_only: entry.read_only,
+            r#type: help.map(|help| help.kind),
+            help: help.map(|help| help.text.clone()),
+        }
+    }
+}
+
+impl From<(Vec<model::ConfigChange>, app::Applied)> for EditedConfig {
+    fn from((changes, applied): (Vec<model::ConfigChange>, app::Applied)) -> Self {
+        Self { changes: changes.into(), applied: applied.into() }
+    }
+}
+
+impl From<Vec<model::ConfigChange>> for ConfigChanges {
+    fn from(changes: Vec<model::ConfigChange>) -> Self {
         let change = |model::ConfigChange { name, before, after }| ConfigChange {
             name,
             removed: after.is_none(),
             after: after.filter(|_| !before.as_ref().is_some_and(|entry| entry.sensitive)),
-            before: before.as_ref().map(Setting::new),
+            before: before.map(|entry| Setting::new(entry.value.as_deref(), entry.source)),
         };
         Self { changes: changes.into_iter().map(change).collect() }
     }
 }
 
 impl Setting {
-    fn new(entry: &model::ConfigEntry) -> Self {
-        let source = match entry.source {
+    pub fn new(value: Option<&str>, source: ConfigSource) -> Self {
+        let source = match source {
             ConfigSource::Topic => "topic",
             ConfigSource::Broker => "broker",
             ConfigSource::ClusterDefault => "cluster-default",
@@ -159,6 +169,6 @@ impl Setting {
             ConfigSource::Default => "default",
             ConfigSource::Unknown => "unknown",
         };
-        Self { value: entry.value.as_deref().map(str::to_owned), source }
+        Self { value: value.map(str::to_owned), source }
     }
 }

@@ -3,9 +3,10 @@
 use askama::Template;
 use axum::response::Response;
 
-use super::context::ClusterPage;
-use super::parts::{Cell, Fact, Shell, Span, Tab, Table, format, values};
-use crate::app::Error;
+use super::context::{BrokerInPath, ClusterPage};
+use super::leaders::maintenance::Maintenance;
+use super::parts::{Cell, Fact, Link, Shell, Span, Tab, Table, format, values};
+use crate::app::{Error, MakePlan, UnregisterBroker};
 use crate::model::{BrokerId, BrokerShare, Level, Source, Topic};
 use crate::web::list::{Key, Row};
 use crate::web::rows::BrokerRow;
@@ -24,6 +25,7 @@ struct BrokersPage {
 struct BrokerPage {
     shell: Shell,
     stats: Vec<Fact>,
+    maintenance: Maintenance,
     facts: Vec<Fact>,
     log_dirs: Table,
     topics: Table,
@@ -33,15 +35,15 @@ pub async fn list(page: ClusterPage) -> Response {
     page.respond(Tab::Brokers, page.metadata().map(|_| brokers(&page)))
 }
 
-pub async fn show(page: ClusterPage) -> Response {
-    match page.path("broker").unwrap_or("").parse() {
-        Ok(id) => page.respond(Tab::Brokers, broker(&page, id)),
-        Err(_) => page.bad_request("A broker's id is a whole number."),
-    }
+pub async fn show(page: ClusterPage, BrokerInPath(id): BrokerInPath) -> Response {
+    page.respond(Tab::Brokers, broker(&page, id, Maintenance::of(&page, id).await))
 }
 
 fn brokers(page: &ClusterPage) -> BrokersPage {
-    let shell = page.shell(Tab::Brokers, "Brokers").showing(&page.snapshot, &[Source::Metadata], &[Source::LogDirs]);
+    let shell = page
+        .shell(Tab::Brokers, "Brokers")
+        .showing(&page.snapshot, &[Source::Metadata], &[Source::LogDirs])
+        .action(true, Link::new("Config of all brokers", page.links.path("/brokerConfig")));
     let table = Table::main(page, "broker", BrokerRow::all(&page.snapshot))
         .note(format!("Sizes {}.", shell.read_ago(page.snapshot.log_dirs.freshness.read_at)))
         .text("Broker", "id", |row| values::broker(&page.links, row.broker.id).class("strong"))
@@ -61,7 +63,7 @@ fn brokers(page: &ClusterPage) -> BrokersPage {
     BrokersPage { shell, table }
 }
 
-fn broker(page: &ClusterPage, id: BrokerId) -> Result<BrokerPage, Error> {
+fn broker(page: &ClusterPage, id: BrokerId, maintenance: Maintenance) -> Result<BrokerPage, Error> {
     let (metadata, snapshot) = (page.metadata()?, &page.snapshot);
     let row = BrokerRow::find(snapshot, id)
         .ok_or_else(|| Error::UnknownBroker { cluster: page.name().to_owned(), broker: id })?;
@@ -70,7 +72,20 @@ fn broker(page: &ClusterPage, id: BrokerId) -> Result<BrokerPage, Error> {
         &[Source::Metadata],
         &[Source::LogDirs, Source::BrokerConfigs],
     );
-    let load = row.broker.load;
+    let (load, live, plans) = (row.broker.load, row.broker.live, page.offers::<MakePlan>());
+    let link = |text, form| Link::new(text, page.links.broker_form(id, form));
+    let shell = shell
+        .action(live, link("Config", "config"))
+        .action(live, link("Log levels", "loggers"))
+        .action(plans && row.log_dirs().is_some_and(|dirs| dirs.len() > 1), link("Move between log dirs", "logDirs"))
+        .action(
+            plans && load.replicas > 0,
+            Link::new("Drain…", page.links.path(&format!("/assignments/confirm?drain={id}"))),
+        )
+        .action(
+            page.offers::<UnregisterBroker>() && !live && snapshot.is_kraft(),
+            link("Unregister…", "unregister").danger(),
+        );
     let stats = vec![
         Fact::new("Topics", Span::integer(load.topics)),
         Fact::new("Replicas", Span::integer(load.replicas)),
@@ -118,7 +133,14 @@ fn broker(page: &ClusterPage, id: BrokerId) -> Result<BrokerPage, Error> {
         .text("Partitions", "", |row| values::partition_list(&row.share.replicas))
         .empty("It holds no replica.")
         .build();
-    Ok(BrokerPage { shell: Shell { marks: state(&row), ..shell }, stats, facts: facts(page, &row), log_dirs, topics })
+    Ok(BrokerPage {
+        shell: Shell { marks: state(&row), ..shell },
+        stats,
+        maintenance,
+        facts: facts(page, &row),
+        log_dirs,
+        topics,
+    })
 }
 
 fn facts(page: &ClusterPage, row: &BrokerRow<'_>) -> Vec<Fact> {

@@ -15,7 +15,7 @@ use axum::response::{Html, IntoResponse, Response};
 use super::outcome::Outcome;
 use super::parts::{Link, Shell, Tab};
 use crate::app::{App, Caller, Command, Error, Managed};
-use crate::model::{Freshness, Metadata, Snapshot, Topic};
+use crate::model::{BrokerId, Freshness, Metadata, Snapshot, Topic};
 use crate::web::extract::Params;
 use crate::web::urls::{ClusterUrls, Urls};
 
@@ -37,6 +37,9 @@ pub struct ClusterPage {
     pub snapshot: Arc<Snapshot>,
     pub links: ClusterUrls,
 }
+
+/// The broker that the path names, which may be unknown.
+pub struct BrokerInPath(pub BrokerId);
 
 impl Page {
     /// A parameter of the route, decoded.
@@ -174,6 +177,16 @@ impl FromRequestParts<Arc<App>> for ClusterPage {
         let Ok(page) = Page::from_request_parts(parts, app).await;
         let managed = app.enabled_cluster(page.cluster_name()).map_err(|error| page.fail(&error))?;
         Ok(Self { snapshot: managed.snapshot(), links: page.urls.cluster(managed.name()), managed, page })
+    }
+}
+
+impl FromRequestParts<Arc<App>> for BrokerInPath {
+    type Rejection = Response;
+
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Response> {
+        let Ok(page) = Page::from_request_parts(parts, app).await;
+        let id = page.path("broker").and_then(|id| id.parse().ok());
+        id.map(Self).ok_or_else(|| page.bad_request("A broker's id is a whole number."))
     }
 }
 

@@ -4,6 +4,7 @@ use askama::Template;
 use axum::response::Response;
 
 use super::context::ClusterPage;
+use super::forms::group_offsets;
 use super::parts::{Cell, Fact, Notice, Shell, Span, Tab, Table, format, values};
 use crate::app::{Error, GroupView};
 use crate::model::{Group, GroupTopic, Lag, Level, Member, PartitionLag, Source};
@@ -34,9 +35,7 @@ pub async fn by_query(page: ClusterPage) -> Response {
 async fn show(page: &ClusterPage, id: &str, topic: Option<&str>, storage: Option<&str>) -> Response {
     let read = match storage.unwrap_or("KF") {
         storage if storage.eq_ignore_ascii_case("KF") => page.managed.group(id, topic).await,
-        storage if storage.eq_ignore_ascii_case("ZK") => {
-            Err(Error::Invalid("Groups that keep their offsets in ZooKeeper are not read.".to_owned()))
-        }
+        storage if storage.eq_ignore_ascii_case("ZK") => Err(Error::ZooKeeperGroups),
         storage => Err(Error::Invalid(format!("Unknown consumer type : {storage}"))),
     };
     page.respond(Tab::Consumers, read.and_then(|read| view(page, &read, id, topic)))
@@ -72,7 +71,7 @@ fn view(page: &ClusterPage, read: &GroupView, id: &str, topic: Option<&str>) -> 
         topic.map_or_else(|| group.topics.iter().map(|topic| &*topic.name).collect(), |topic| vec![topic]);
     let rows = names.into_iter().flat_map(|name| group.partitions(name, ends));
     Ok(GroupPage {
-        shell: shell(page, read, group, topic),
+        shell: group_offsets::actions(page, shell(page, read, group, topic), group, topic),
         stats,
         topics: topic.is_none().then(|| topics(page, group)),
         members: members(page, group, topic),

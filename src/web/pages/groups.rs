@@ -4,8 +4,8 @@ use askama::Template;
 use axum::response::Response;
 
 use super::context::ClusterPage;
-use super::parts::{Cell, Shell, Span, Tab, Table, values};
-use crate::app::Error;
+use super::parts::{Cell, Link, Shell, Span, Tab, Table, values};
+use crate::app::{Error, PreviewOffsets};
 use crate::model::{Group, Source};
 
 /// How many of a group's topics its row names.
@@ -25,7 +25,11 @@ pub async fn list(page: ClusterPage) -> Response {
 }
 
 fn groups(page: &ClusterPage) -> Result<GroupsPage, Error> {
-    let (shell, lookup_url) = (page.shell(Tab::Consumers, "Consumers"), page.links.path("/consumer"));
+    let shell = page
+        .shell(Tab::Consumers, "Consumers")
+        .action(true, Link::new("Offset changes", page.links.path("/offsetChanges")))
+        .action(page.offers::<PreviewOffsets>(), Link::new("Import offsets", page.links.path("/consumer/import")));
+    let lookup_url = page.links.path("/consumer");
     if !page.managed.config.poll_consumers {
         return Ok(GroupsPage { shell, table: None, lookup_url });
     }

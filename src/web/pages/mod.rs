@@ -1,14 +1,18 @@
 //! The console: CMAK's URLs and forms, and pages drawn on the server.
 
+mod broker_config;
 mod brokers;
 mod clusters;
 mod context;
 mod forms;
 mod group;
 mod groups;
+mod leaders;
+mod offset_changes;
 mod outcome;
 mod overview;
 mod parts;
+mod plans;
 mod topic;
 mod topics;
 
@@ -19,14 +23,18 @@ use axum::routing::{get, post};
 
 pub use outcome::not_found;
 
+use super::uploads::takes_files;
 use crate::app::App;
-use forms::{add_partitions, cluster, create_topic, delete_topic, topic_config};
+use forms::{add_partitions, cluster, create_topic, delete_topic, group_offsets, purge, topic_config};
 
 pub fn routes() -> Router<Arc<App>> {
     let within_cluster = Router::new()
         .route("/", get(overview::show).post(cluster::change))
         .route("/brokers", get(brokers::list))
         .route("/brokers/{broker}", get(brokers::show))
+        .merge(broker_config::routes())
+        .merge(leaders::routes())
+        .merge(plans::routes())
         .route("/topics", get(topics::list))
         .route("/topic", get(topic::by_query))
         .route("/topics/{topic}", get(topic::by_path))
@@ -38,6 +46,13 @@ pub fn routes() -> Router<Arc<App>> {
         .route("/topics/addPartitions", get(add_partitions::form_for_many).post(add_partitions::submit_many))
         .route("/topics/{topic}/addPartitions", get(add_partitions::form_for_one).post(add_partitions::submit_one))
         .route("/topics/{topic}/updateConfig", get(topic_config::form).post(topic_config::submit))
+        .route("/topics/{topic}/purge", get(purge::handle).post(purge::handle))
+        .route("/consumer/reset", get(group_offsets::reset).post(group_offsets::reset))
+        .route("/consumer/import", get(group_offsets::import).post(group_offsets::import).layer(takes_files()))
+        .route("/consumer/export", get(group_offsets::export))
+        .route("/consumer/delete", get(group_offsets::delete).post(group_offsets::delete))
+        .route("/offsetChanges", get(offset_changes::list))
+        .route("/offsetChanges/{change}", get(offset_changes::show).post(offset_changes::submit))
         .route("/consumers", get(groups::list))
         .route("/consumer", get(group::by_query))
         .route("/consumers/{group}/type/{type}", get(group::by_path))

@@ -5,7 +5,7 @@ use axum::response::Response;
 
 use super::context::ClusterPage;
 use super::parts::{Builder, Cell, Fact, Link, Notice, Shell, Span, Tab, Table, format, values};
-use crate::app::{AddPartitions, DeleteTopic, EditTopicConfig, Error};
+use crate::app::{AddPartitions, DeleteTopic, EditTopicConfig, ElectLeaders, Error, MakePlan, PurgeTopic};
 use crate::model::{
     BrokerId, BrokerShare, ConfigEntry, Figure, Group, GroupTopic, Level, Source, Topic, TopicFault, TopicFigures,
 };
@@ -67,6 +67,9 @@ fn view(page: &ClusterPage, name: &str) -> Result<TopicPage, Error> {
     let shell = shell
         .action(page.offers::<EditTopicConfig>(), form("Edit config", "updateConfig"))
         .action(page.offers::<AddPartitions>() && !topic.internal, form("Add partitions", "addPartitions"))
+        .action(page.offers::<MakePlan>(), Link::new("Reassign", page.links.new_plan(name)))
+        .action(page.offers::<ElectLeaders>(), Link::new("Elect leaders", page.links.election(name)))
+        .action(page.offers::<PurgeTopic>() && !topic.internal, form("Purge…", "purge").danger())
         .action(page.offers::<DeleteTopic>() && !topic.internal, form("Delete…", "confirm_delete").danger());
 
     let reading = page.snapshot.configs.get().and_then(|configs| configs.topics.get(name));

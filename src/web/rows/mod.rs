@@ -1,10 +1,14 @@
 //! The rows of the lists that both pages and the API offer, and what each can be searched, filtered and sorted by.
 
+mod broker_keys;
 mod brokers;
 mod clusters;
 mod groups;
+mod plans;
 mod topics;
 
+pub use broker_keys::differences;
 pub use brokers::BrokerRow;
 pub use clusters::ClusterRow;
+pub use plans::{PlanRow, StepRow};
 pub use topics::{PartitionRow, TopicRow};

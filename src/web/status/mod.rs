@@ -3,13 +3,14 @@
 mod clusters;
 mod consumers;
 mod indented;
+pub mod schedule;
 mod topics;
 
 use std::sync::Arc;
 
 use axum::http::{HeaderName, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use axum::routing::get;
+use axum::routing::{get, post};
 use axum::{Json, Router};
 use serde::Serialize;
 
@@ -30,6 +31,9 @@ pub fn routes() -> Router<Arc<App>> {
         .route("/api/status/{cluster}/consumersSummary", get(consumers::all))
         .route("/api/status/{cluster}/{group}/{type}/groupSummary", get(consumers::group))
         .route("/api/status/{cluster}/{group}/{topic}/{type}/topicSummary", get(consumers::topic))
+        .route("/api/clusters/{cluster}/leader/scheduledInterval", get(schedule::interval))
+        .route("/api/clusters/{cluster}/leader/schedule", post(schedule::start))
+        .route("/api/clusters/{cluster}/leader/schedule/cancel", post(schedule::cancel))
 }
 
 type Reply = Result<Response, Failure>;

@@ -44,7 +44,9 @@ pub fn a_lost_cluster_recovers(scene: &Scene) {
 }
 
 fn assert_stale(scene: &Scene, view: View<'_>) {
-    let is_refused = |cause: &str| cause.contains("connection refused");
+    // The proxy before a dead broker accepts the connection, and then closes it.
+    let is_refused =
+        |cause: &str| cause.contains(if view.name == "zk" { "connection refused" } else { "closed the connection" });
     let cluster = view.wait_for("the outage", "", |cluster| {
         ["metadata", "offsets"].iter().all(|name| failure(cluster, name).is_some_and(is_refused))
     });

@@ -1,22 +1,19 @@
 //! Adding partitions to one topic or to many.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use askama::Template;
 use axum::response::Response;
 
 use super::Form;
 use super::form::number;
+use super::lists::{PICK, chosen_brokers, chosen_topics};
 use crate::app::{AddPartitions, MAX_PARTITIONS, PartitionIncrease};
 use crate::model::{Broker, BrokerId, Topic};
 use crate::web::pages::context::{ClusterPage, render};
 use crate::web::pages::outcome::{applied, done};
 use crate::web::pages::parts::{Link, Shell, Span, Tab, Table, format};
 use crate::web::rows::TopicRow;
-
-/// Our list of topics posts one field for each that is ticked, `pick.<topic>=<readVersion>`, where CMAK's posts four for
-/// every topic there is.
-const PICK: &str = "pick.";
 
 #[derive(Template)]
 #[template(path = "forms/add_partitions.html")]
@@ -100,32 +97,6 @@ async fn submit(
     }
     page.refresh();
     show(&page, form)
-}
-
-/// `None` if the form lists no broker at all, which leaves the choice to Kafka.
-fn chosen_brokers(form: &mut Form) -> Option<BTreeSet<BrokerId>> {
-    let items = form.items("brokers");
-    let read = |item: &String| {
-        form.required(&format!("{item}.id"), number(0..=BrokerId::MAX))
-            .filter(|_| form.flag(&format!("{item}.selected")))
-    };
-    (!items.is_empty()).then(|| items.iter().filter_map(read).collect())
-}
-
-fn chosen_topics(form: &mut Form) -> BTreeMap<String, Option<i32>> {
-    let mut versions = BTreeMap::new();
-    for item in form.items("readVersions") {
-        versions
-            .extend(form.required_text(&format!("{item}.topic")).zip(form.read_version(&format!("{item}.version"))));
-    }
-    let mut topics = BTreeMap::new();
-    for item in form.items("topics") {
-        let name = form.required_text(&format!("{item}.name")).filter(|_| form.flag(&format!("{item}.selected")));
-        topics.extend(name.map(|name| (name.clone(), versions.get(&name).copied())));
-    }
-    let picked: Vec<_> = form.fields().filter_map(|(field, _)| field.strip_prefix(PICK)).map(str::to_owned).collect();
-    topics.extend(picked.into_iter().map(|name| (name.clone(), form.read_version(&format!("{PICK}{name}")))));
-    topics
 }
 
 fn show(page: &ClusterPage, form: Form) -> Response {

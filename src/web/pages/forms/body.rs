@@ -1,6 +1,6 @@
 //! Reading a posted form, which as in CMAK may be URL-encoded, multipart or JSON.
 //!
-//! Its size is bounded by `play.http.parser.maxMemoryBuffer`, and JSON's depth by `serde_json`, at 128.
+//! Its size is bounded by its route's body limit, and JSON's depth by `serde_json`, at 128.
 
 use std::sync::Arc;
 
@@ -13,6 +13,7 @@ use serde_json::Value;
 use super::Form;
 use crate::app::App;
 use crate::web::pages::context::Page;
+use crate::web::uploads::too_large;
 
 /// Flattening repeats each key in all those below it, so without this a small body could take much memory.
 const MAX_NAME_BYTES: usize = 512;
@@ -23,18 +24,11 @@ impl FromRequest<Arc<App>> for Form {
     type Rejection = Response;
 
     async fn from_request(request: Request, app: &Arc<App>) -> Result<Self, Response> {
+        let too_large = too_large(&request, app);
         let (mut parts, body) = request.into_parts();
         let Ok(page) = Page::from_request_parts(&mut parts, app).await;
         let fields = read(Request::from_parts(parts, body)).await.map_err(|(status, reason)| match status {
-            StatusCode::PAYLOAD_TOO_LARGE => {
-                let limit = app.settings().http.max_body_bytes;
-                page.refuse(
-                    status,
-                    format!(
-                        "The form is larger than {limit} bytes, the limit set by play.http.parser.maxMemoryBuffer."
-                    ),
-                )
-            }
+            StatusCode::PAYLOAD_TOO_LARGE => page.refuse(status, format!("The form {too_large}")),
             _ => page.refuse(status, format!("The form cannot be read: {reason}")),
         })?;
         Ok(fields.into_iter().collect())

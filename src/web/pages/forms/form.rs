@@ -9,6 +9,9 @@ use axum::http::StatusCode;
 
 use crate::app::Error;
 
+/// Keeps a slip such as `0-2000000000` from filling the memory.
+const MAX_LISTED_PARTITIONS: usize = 100_000;
+
 #[derive(Debug, Clone, Default)]
 pub struct Form {
     fields: BTreeMap<String, String>,
@@ -57,6 +60,20 @@ impl Form {
         self.required(name, str::parse)
     }
 
+    /// The upload in `file`, or else the text that was pasted into the field `pasted`.
+    pub fn file_or(&self, pasted: &str) -> Result<&str, Error> {
+        match (self.text("file"), self.text(pasted)) {
+            (Some(_), Some(_)) => Err(Error::Invalid("Choose a file or paste its text, not both.".to_owned())),
+            (Some(_), None) => Ok(self.value("file")),
+            (None, _) => Ok(self.value(pasted)),
+        }
+    }
+
+    /// What follows `prefix` in the names of fields, as a table's checkboxes post them.
+    pub fn picked<'a>(&'a self, prefix: &'a str) -> impl Iterator<Item = (&'a str, &'a str)> {
+        self.fields().filter_map(move |(name, value)| Some((name.strip_prefix(prefix)?, value)))
+    }
+
     /// A checkbox, which is off when absent.
     pub fn flag(&mut self, name: &str) -> bool {
         self.optional(name, |text| text.parse().map_err(|_| "Must be true or false")).unwrap_or(false)
@@ -74,7 +91,9 @@ impl Form {
     /// The items of a list, such as `configs[0]` and `configs[7]`, by ascending index.
     pub fn items(&self, list: &str) -> Vec<String> {
         let index = |name: &String| name.strip_prefix(list)?.strip_prefix('[')?.split_once(']')?.0.parse::<u32>().ok();
-        let indexes: BTreeSet<_> = self.fields.keys().filter_map(index).collect();
+        let names =
+            self.fields.range(list.to_owned()..).map(|(name, _)| name).take_while(|name| name.starts_with(list));
+        let indexes: BTreeSet<_> = names.filter_map(index).collect();
         indexes.into_iter().map(|index| format!("{list}[{index}]")).collect()
     }
 
@@ -126,6 +145,21 @@ pub fn number<T: FromStr + PartialOrd + Display>(range: RangeInclusive<T>) -> im
     }
 }
 
+/// Reads a list such as `0, 3-5`.
+pub fn partition_list(text: &str) -> Result<BTreeSet<i32>, &'static str> {
+    let range = |item: &str| {
+        let (first, last) = item.split_once('-').unwrap_or((item, item));
+        Some(first.trim().parse::<i32>().ok()?..=last.trim().parse().ok()?).filter(|range| !range.is_empty())
+    };
+    let ranges: Vec<_> = text.split(',').map(range).collect::<Option<_>>().ok_or("Must be a list such as 0, 3-5")?;
+    let listed: Vec<_> = ranges.into_iter().flatten().take(MAX_LISTED_PARTITIONS + 1).collect();
+    if listed.len() > MAX_LISTED_PARTITIONS {
+        Err("Must list at most 100,000 partitions")
+    } else {
+        Ok(listed.into_iter().collect())
+    }
+}
+
 /// Of repeated fields the first counts.
 impl FromIterator<(String, String)> for Form {
     fn from_iter<I: IntoIterator<Item = (String, String)>>(fields: I) -> Self {
@@ -147,6 +181,14 @@ impl From<&str> for Form {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn partitions_are_listed_singly_or_in_ranges() {
+        assert_eq!(partition_list("7, 3 - 5,4"), Ok([3, 4, 5, 7].into()));
+        for text in ["-1", "5-3", "1,,2", "1 2", "x", "0-2000000000"] {
+            assert!(partition_list(text).is_err(), "{text}");
+        }
+    }
 
     #[test]
     fn fields_are_read_as_cmak_reads_them() {

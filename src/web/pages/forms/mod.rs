@@ -4,10 +4,14 @@ pub mod add_partitions;
 mod body;
 pub mod cluster;
 mod cluster_fields;
-mod config_editor;
+pub mod config_editor;
 pub mod create_topic;
 pub mod delete_topic;
 mod form;
+pub mod group_offsets;
+mod lists;
+pub mod purge;
 pub mod topic_config;
 
-pub use form::Form;
+pub use form::{Form, number, partition_list};
+pub use lists::{PICK, chosen_brokers, chosen_topics};

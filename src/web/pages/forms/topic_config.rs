@@ -112,7 +112,7 @@ fn shell(page: &ClusterPage, title: &str) -> Shell {
     page.shell(Tab::Topics, title).under(page.topic_name(), page.links.topic(page.topic_name()))
 }
 
-fn changes_table(changes: Vec<ConfigChange>) -> Table {
+pub fn changes_table(changes: Vec<ConfigChange>) -> Table {
     let before = |change: &ConfigChange| match &change.before {
         Some(entry) if entry.is_override() => values::config_value(entry),
         Some(entry) => values::config_value(entry)
@@ -125,7 +125,7 @@ fn changes_table(changes: Vec<ConfigChange>) -> Table {
     let after = |change: &ConfigChange| match &change.after {
         Some(_) if change.before.as_ref().is_some_and(|entry| entry.sensitive) => Span::text("hidden").muted().into(),
         Some(value) => values::config_text(&change.name, value),
-        None => Cell::from(Span::text("removed, so the brokers' value applies")),
+        None => Cell::from(Span::text("removed, so the inherited value applies")),
     };
     Table::plain("Changes", changes)
         .note("Kafka has checked the values. No other key is touched.")

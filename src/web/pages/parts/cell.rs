@@ -24,6 +24,12 @@ pub struct Span {
 enum Widget {
     /// A bar filled to this percentage.
     Meter(i64),
+    /// A bar filled to this percentage, for which more is better.
+    Progress(i64),
+    /// Two bars, as percentages of the longest in their column.
+    Bars { before: u64, after: u64 },
+    /// A key that opens to show this help.
+    Help(String),
     /// A checkbox of the page's form, which the span's text labels.
     Checkbox { name: String, value: String, checked: bool },
 }
@@ -57,6 +63,21 @@ impl Span {
 
     pub fn meter(percent: i64) -> Self {
         Self { widget: Some(Widget::Meter(percent)), ..Self::text(format!("{percent}%")) }
+    }
+
+    pub fn progress(percent: i64) -> Self {
+        Self { widget: Some(Widget::Progress(percent)), ..Self::text(format!("{percent}%")) }
+    }
+
+    /// Draws two values against the largest that the chart has, and says both in words.
+    pub fn bars(before: u64, after: u64, largest: u64, words: impl Fn(u64) -> String) -> Self {
+        let percent = |value: u64| (u128::from(value) * 100).div_ceil(largest.max(1).into()) as u64;
+        let text = if before == after { words(before) } else { format!("{} → {}", words(before), words(after)) };
+        Self { widget: Some(Widget::Bars { before: percent(before), after: percent(after) }), ..Self::text(text) }
+    }
+
+    pub fn explained(key: &str, help: &str) -> Self {
+        Self { widget: (!help.is_empty()).then(|| Widget::Help(help.to_owned())), ..Self::text(key).code() }
     }
 
     pub fn checkbox(label: &str, name: String, value: String, checked: bool) -> Self {

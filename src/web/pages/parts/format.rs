@@ -41,6 +41,10 @@ pub fn bytes(bytes: i64) -> String {
     format!("{value:.1} EB")
 }
 
+pub fn throughput(bytes_per_second: u64) -> String {
+    format!("{}/s", bytes(bytes_per_second.try_into().unwrap_or(i64::MAX)))
+}
+
 /// Rounded down to its largest unit. `static/console.js` keeps ages ticking in the same words.
 pub fn duration(duration: Duration) -> String {
     match duration.as_secs() {

@@ -39,6 +39,8 @@ pub enum Tab {
     Brokers,
     Topics,
     Consumers,
+    Plans,
+    Leaders,
 }
 
 #[derive(Debug, Clone)]
@@ -154,7 +156,7 @@ impl Shell {
 }
 
 impl Tab {
-    const ALL: [Self; 4] = [Self::Overview, Self::Brokers, Self::Topics, Self::Consumers];
+    const ALL: [Self; 6] = [Self::Overview, Self::Brokers, Self::Topics, Self::Consumers, Self::Plans, Self::Leaders];
 
     pub fn label(self) -> &'static str {
         match self {
@@ -162,6 +164,8 @@ impl Tab {
             Self::Brokers => "Brokers",
             Self::Topics => "Topics",
             Self::Consumers => "Consumers",
+            Self::Plans => "Rebalance",
+            Self::Leaders => "Leaders",
         }
     }
 
@@ -171,6 +175,8 @@ impl Tab {
             Self::Brokers => links.path("/brokers"),
             Self::Topics => links.path("/topics"),
             Self::Consumers => links.path("/consumers"),
+            Self::Plans => links.path("/assignment"),
+            Self::Leaders => links.path("/leader"),
         }
     }
 }

@@ -32,6 +32,11 @@ pub fn broker(links: &ClusterUrls, id: BrokerId) -> Span {
     Span::text(id).link(links.broker(id))
 }
 
+pub fn chips(brokers: impl IntoIterator<Item = BrokerId>) -> Cell {
+    let chips: Cell = brokers.into_iter().map(|id| Span::text(id).class("chip")).collect();
+    if chips.0.is_empty() { none().into() } else { chips }
+}
+
 pub fn topic(links: &ClusterUrls, name: &str) -> Span {
     Span::text(name).name().link(links.topic(name))
 }

@@ -1,0 +1,77 @@
+//! The commands that work on brokers themselves.
+
+use super::{App, Applied, BrokerConfigEdit, Command, Error, Permit};
+use crate::model::{BrokerId, ConfigChange, Feature};
+
+pub struct EditBrokerConfig {
+    pub cluster: String,
+    pub edit: BrokerConfigEdit,
+}
+
+/// Has the broker check an edit, and says what it would change.
+pub struct PreviewBrokerConfig(pub EditBrokerConfig);
+
+pub struct UnregisterBroker {
+    pub cluster: String,
+    pub broker: BrokerId,
+    /// The broker's id, typed again.
+    pub confirm: String,
+}
+
+impl Command for EditBrokerConfig {
+    type Output = (Vec<ConfigChange>, Applied);
+    const ACTION: &'static str = "broker.config";
+    const FEATURE: Feature = Feature::ClusterManager;
+    const WRITES_TO_KAFKA: bool = true;
+
+    fn cluster(&self) -> &str {
+        &self.cluster
+    }
+
+    fn subject(&self) -> String {
+        format!("{}: {:?}", self.edit.scope, Vec::from_iter(self.edit.wanted.keys()))
+    }
+
+    async fn run(&self, app: &App, _: Permit) -> Result<Self::Output, Error> {
+        Ok(app.cluster(&self.cluster)?.running()?.edit_broker_config(&self.edit).await?)
+    }
+}
+
+impl Command for PreviewBrokerConfig {
+    type Output = Vec<ConfigChange>;
+    const ACTION: &'static str = "broker.config-preview";
+    const FEATURE: Feature = EditBrokerConfig::FEATURE;
+    const WRITES_TO_KAFKA: bool = EditBrokerConfig::WRITES_TO_KAFKA;
+
+    fn cluster(&self) -> &str {
+        self.0.cluster()
+    }
+
+    fn subject(&self) -> String {
+        self.0.subject()
+    }
+
+    async fn run(&self, app: &App, _: Permit) -> Result<Self::Output, Error> {
+        Ok(app.cluster(self.cluster())?.running()?.check_broker_config(&self.0.edit).await?)
+    }
+}
+
+impl Command for UnregisterBroker {
+    type Output = Applied;
+    const ACTION: &'static str = "broker.unregister";
+    const FEATURE: Feature = Feature::ReassignPartitions;
+    const WRITES_TO_KAFKA: bool = true;
+
+    fn cluster(&self) -> &str {
+        &self.cluster
+    }
+
+    fn subject(&self) -> String {
+        self.broker.to_string()
+    }
+
+    async fn run(&self, app: &App, _: Permit) -> Result<Applied, Error> {
+        Error::unless_typed(&self.confirm, &self.broker.to_string())?;
+        Ok(app.cluster(&self.cluster)?.running()?.unregister_broker(self.broker).await?)
+    }
+}

@@ -1,0 +1,193 @@
+//! The commands that move leaderships, and the reads that go with them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use tokio::time::timeout;
+
+use super::{App, Command, ElectionScope, Error, Managed, Permit};
+use crate::model::{BrokerId, Demoted, Feature, Horizon, LeaderAction, LeaderReport, Snapshot, StopCheck};
+
+/// The longest that a stop check waits for a fresh poll.
+const FRESH_POLL_LIMIT: Duration = Duration::from_secs(30);
+
+/// Gives partitions back to their first replica.
+pub struct ElectLeaders {
+    pub cluster: String,
+    pub scope: ElectionScope,
+}
+
+/// Gives a topic's offline partitions a leader that is not in sync, which loses records.
+pub struct ElectUnclean {
+    pub cluster: String,
+    pub topic: String,
+    /// All that are offline, unless given.
+    pub partitions: Option<BTreeSet<i32>>,
+    /// The topic's name, as the operator typed it.
+    pub confirmation: String,
+}
+
+pub struct DemoteBroker {
+    pub cluster: String,
+    pub broker: BrokerId,
+}
+
+/// Does nothing to a broker that is not demoted, so that a script can safely ask twice.
+pub struct RestoreBroker {
+    pub cluster: String,
+    pub broker: BrokerId,
+}
+
+impl Command for ElectLeaders {
+    type Output = Arc<LeaderReport>;
+    const ACTION: &'static str = "leaders.elect";
+    const FEATURE: Feature = Feature::PreferredReplicaElection;
+    const WRITES_TO_KAFKA: bool = true;
+
+    fn cluster(&self) -> &str {
+        &self.cluster
+    }
+
+    fn subject(&self) -> String {
+        subject(&self.scope)
+    }
+
+    async fn run(&self, app: &App, _: Permit) -> Result<Self::Output, Error> {
+        app.elect(&self.cluster, LeaderAction::Preferred, &self.scope).await
+    }
+}
+
+impl Command for ElectUnclean {
+    type Output = Arc<LeaderReport>;
+    const ACTION: &'static str = "leaders.elect-unclean";
+    const FEATURE: Feature = Feature::PreferredReplicaElection;
+    const WRITES_TO_KAFKA: bool = true;
+
+    fn cluster(&self) -> &str {
+        &self.cluster
+    }
+
+    fn subject(&self) -> String {
+        subject(&ElectionScope::within(self.topic.clone(), self.partitions.clone()))
+    }
+
+    async fn run(&self, app: &App, _: Permit) -> Result<Self::Output, Error> {
+        if self.confirmation.trim() != self.topic {
+            let message = "An unclean election can lose records. To confirm it, give the topic's name exactly.";
+            return Err(Error::Invalid(message.to_owned()));
+        }
+        let scope = ElectionScope::within(self.topic.clone(), self.partitions.clone());
+        app.elect(&self.cluster, LeaderAction::Unclean, &scope).await
+    }
+}
+
+impl Command for DemoteBroker {
+    type Output = Arc<LeaderReport>;
+    const ACTION: &'static str = "broker.demote";
+    const FEATURE: Feature = Feature::ReassignPartitions;
+    const WRITES_TO_KAFKA: bool = true;
+
+    fn cluster(&self) -> &str {
+        &self.cluster
+    }
+
+    fn subject(&self) -> String {
+        self.broker.to_string()
+    }
+
+    async fn run(&self, app: &App, _: Permit) -> Result<Self::Output, Error> {
+        app.check::<ElectLeaders>(&self.cluster)?;
+        let managed = app.cluster(&self.cluster)?;
+        managed.settle().await;
+        managed.require_broker(&managed.snapshot(), self.broker)?;
+        managed.running()?.demote(&app.store, self.broker).await
+    }
+}
+
+impl Command for RestoreBroker {
+    type Output = Arc<LeaderReport>;
+    const ACTION: &'static str = "broker.restore";
+    const FEATURE: Feature = DemoteBroker::FEATURE;
+    const WRITES_TO_KAFKA: bool = true;
+
+    fn cluster(&self) -> &str {
+        &self.cluster
+    }
+
+    fn subject(&self) -> String {
+        self.broker.to_string()
+    }
+
+    async fn run(&self, app: &App, _: Permit) -> Result<Self::Output, Error> {
+        app.check::<ElectLeaders>(&self.cluster)?;
+        let managed = app.cluster(&self.cluster)?;
+        // A demoted broker may have left the cluster since.
+        if !app.demoted_brokers(&self.cluster).await?.contains_key(&self.broker) {
+            managed.settle().await;
+            managed.require_broker(&managed.snapshot(), self.broker)?;
+        }
+        managed.running()?.restore(&app.store, self.broker).await
+    }
+}
+
+impl App {
+    pub async fn demoted_brokers(&self, cluster: &str) -> Result<BTreeMap<BrokerId, Demoted>, Error> {
+        Ok(self.store.demoted_brokers(cluster).await?)
+    }
+
+    /// From the snapshot. A poll that hangs has not failed yet, so a reading that is overdue counts as stale too.
+    pub fn stop_check(&self, snapshot: &Snapshot, broker: BrokerId) -> StopCheck {
+        let (now, polling) = (SystemTime::now(), self.settings.polling);
+        let overdue = |period: Duration| {
+            now.checked_sub(2 * period + self.settings.timeouts.request).unwrap_or(SystemTime::UNIX_EPOCH)
+        };
+        StopCheck::of(
+            snapshot,
+            broker,
+            Horizon { metadata: overdue(polling.metadata), configs: overdue(polling.configs) },
+        )
+    }
+
+    pub(super) async fn elect(
+        &self,
+        cluster: &str,
+        action: LeaderAction,
+        scope: &ElectionScope,
+    ) -> Result<Arc<LeaderReport>, Error> {
+        if matches!(scope, ElectionScope::Partitions(_, ids) if ids.is_empty()) {
+            return Err(Error::Invalid("Name at least one partition, or leave the list out for all.".to_owned()));
+        }
+        self.cluster(cluster)?.running()?.elect_leaders(&self.store, action, scope).await
+    }
+}
+
+impl Managed {
+    /// Polls now, and goes by nothing that was read before this call. It also gives the snapshot that it went by.
+    pub async fn fresh_stop_check(&self, broker: BrokerId) -> Result<(StopCheck, Arc<Snapshot>), Error> {
+        let asked = SystemTime::now();
+        let late = timeout(FRESH_POLL_LIMIT, self.running()?.poll_for_stop_check()).await.is_err();
+        let snapshot = self.snapshot();
+        let mut check = StopCheck::of(&snapshot, broker, Horizon { metadata: asked, configs: asked });
+        check.doubts.extend(late.then(|| format!("The brokers did not all answer within {FRESH_POLL_LIMIT:?}.")));
+        Ok((check, snapshot))
+    }
+
+    pub fn leader_reports(&self) -> Vec<Arc<LeaderReport>> {
+        self.running().map(|cluster| cluster.leader_reports()).unwrap_or_default()
+    }
+
+    pub(super) fn require_broker(&self, snapshot: &Snapshot, broker: BrokerId) -> Result<(), Error> {
+        self.require(&snapshot.metadata)?;
+        let known = snapshot.brokers().iter().any(|known| known.id == broker);
+        known.then_some(()).ok_or_else(|| Error::UnknownBroker { cluster: self.name().to_owned(), broker })
+    }
+}
+
+fn subject(scope: &ElectionScope) -> String {
+    match scope {
+        ElectionScope::Cluster => String::new(),
+        ElectionScope::Topic(topic) => topic.clone(),
+        ElectionScope::Partitions(topic, ids) => format!("{topic} {ids:?}"),
+    }
+}

@@ -1,0 +1,225 @@
+//! The commands that make, run and steer reassignment plans.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::{App, Applied, Command, Error, Goal, Orders, Permit, PlanRequest, StoredPlan, Wanted};
+use crate::model::{Feature, PartitionId};
+use crate::planner::formats::read_wanted;
+
+/// In bytes a second. A number under it is most likely meant in another unit.
+pub const MIN_THROTTLE: u64 = 1000;
+pub const MAX_MOVES_PER_BROKER: usize = 1000;
+
+/// Stores a draft. It changes nothing in Kafka, so a read-only cluster allows it.
+pub struct MakePlan {
+    cluster: String,
+    title: String,
+    request: PlanRequest,
+}
+
+pub struct RunPlan {
+    pub cluster: String,
+    pub plan: i64,
+    pub orders: Orders,
+}
+
+pub struct SteerPlan {
+    pub cluster: String,
+    pub plan: i64,
+    pub order: PlanOrder,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub enum PlanOrder {
+    Pause,
+    Resume,
+    Cancel,
+    /// What is `None` stays as it is. A throttle of `Some(None)` is lifted.
+    Pace {
+        bytes_per_second: Option<Option<u64>>,
+        moves_per_broker: Option<usize>,
+    },
+}
+
+/// Cancels reassignments that other tools started.
+pub struct CancelForeignMoves {
+    pub cluster: String,
+    pub partitions: BTreeSet<PartitionId>,
+    /// The cluster's name, typed again.
+    pub confirm: String,
+}
+
+impl MakePlan {
+    pub fn new(cluster: &str, request: PlanRequest) -> Self {
+        Self { cluster: cluster.to_owned(), title: title(&request), request }
+    }
+
+    /// From Kafka's reassignment JSON.
+    pub fn import(cluster: &str, file: &[u8]) -> Result<Self, Error> {
+        Ok(Self::new(cluster, PlanRequest::ByHand(read(file)?)))
+    }
+
+    /// The plan that puts back what another moves.
+    pub fn rollback(cluster: &str, plan: &StoredPlan) -> Result<Self, Error> {
+        let wanted = read(plan.draft.rollback_json().as_bytes())?;
+        Ok(Self { title: format!("Roll back plan {}", plan.id), ..Self::new(cluster, PlanRequest::ByHand(wanted)) })
+    }
+}
+
+impl Command for MakePlan {
+    type Output = Arc<StoredPlan>;
+    const ACTION: &'static str = "plan.make";
+    const FEATURE: Feature = Feature::ReassignPartitions;
+    const WRITES_TO_KAFKA: bool = false;
+
+    fn cluster(&self) -> &str {
+        &self.cluster
+    }
+
+    fn subject(&self) -> String {
+        self.title.clone()
+    }
+
+    async fn run(&self, app: &App, _: Permit) -> Result<Self::Output, Error> {
+        app.make_plan(self).await
+    }
+}
+
+impl Command for RunPlan {
+    type Output = Arc<StoredPlan>;
+    const ACTION: &'static str = "plan.run";
+    const FEATURE: Feature = Feature::ReassignPartitions;
+    const WRITES_TO_KAFKA: bool = true;
+
+    fn cluster(&self) -> &str {
+        &self.cluster
+    }
+
+    fn subject(&self) -> String {
+        format!("{}: {:?}", self.plan, self.orders)
+    }
+
+    async fn run(&self, app: &App, _: Permit) -> Result<Self::Output, Error> {
+        check_pace(self.orders.bytes_per_second, Some(self.orders.moves_per_broker))?;
+        let cluster = app.cluster(&self.cluster)?.running()?.clone();
+        Ok(app.runner(&self.cluster)?.start(&cluster, self.plan, self.orders).await?)
+    }
+}
+
+impl Command for SteerPlan {
+    type Output = Arc<StoredPlan>;
+    const ACTION: &'static str = "plan.steer";
+    const FEATURE: Feature = Feature::ReassignPartitions;
+    const WRITES_TO_KAFKA: bool = true;
+
+    fn cluster(&self) -> &str {
+        &self.cluster
+    }
+
+    fn subject(&self) -> String {
+        format!("{}: {:?}", self.plan, self.order)
+    }
+
+    async fn run(&self, app: &App, _: Permit) -> Result<Self::Output, Error> {
+        let runner = app.runner(&self.cluster)?;
+        Ok(match self.order {
+            PlanOrder::Pause => runner.order(self.plan, |orders| orders.paused = true).await,
+            PlanOrder::Resume => runner.order(self.plan, |orders| orders.paused = false).await,
+            PlanOrder::Cancel => runner.cancel(self.plan).await,
+            PlanOrder::Pace { bytes_per_second, moves_per_broker } => {
+                check_pace(bytes_per_second.flatten(), moves_per_broker)?;
+                let pace = |orders: &mut Orders| {
+                    orders.bytes_per_second = bytes_per_second.unwrap_or(orders.bytes_per_second);
+                    orders.moves_per_broker = moves_per_broker.unwrap_or(orders.moves_per_broker);
+                };
+                runner.order(self.plan, pace).await
+            }
+        }?)
+    }
+}
+
+impl Command for CancelForeignMoves {
+    /// How many were cancelled comes first.
+    type Output = (usize, Applied);
+    const ACTION: &'static str = "reassignment.cancel";
+    const FEATURE: Feature = Feature::ReassignPartitions;
+    const WRITES_TO_KAFKA: bool = true;
+
+    fn cluster(&self) -> &str {
+        &self.cluster
+    }
+
+    fn subject(&self) -> String {
+        self.partitions.iter().map(PartitionId::to_string).collect::<Vec<_>>().join(", ")
+    }
+
+    async fn run(&self, app: &App, _: Permit) -> Result<Self::Output, Error> {
+        Error::unless_typed(&self.confirm, &self.cluster)?;
+        let cluster = app.cluster(&self.cluster)?.running()?.clone();
+        Ok(app.runner(&self.cluster)?.cancel_foreign(&cluster, &self.partitions).await?)
+    }
+}
+
+impl App {
+    pub(super) async fn make_plan(&self, make: &MakePlan) -> Result<Arc<StoredPlan>, Error> {
+        if matches!(&make.request, PlanRequest::Generate { topics: Some(topics), .. } if topics.is_empty()) {
+            return Err(Error::Invalid("Choose at least one topic.".to_owned()));
+        }
+        if matches!(&make.request, PlanRequest::ByHand(wanted) if wanted.partitions.is_empty() && wanted.log_dirs.is_empty())
+        {
+            return Err(Error::Invalid("Choose at least one replica.".to_owned()));
+        }
+        let (cluster, runner) = (self.cluster(&make.cluster)?.running()?.clone(), self.runner(&make.cluster)?);
+        Ok(runner.add(make.title.clone(), cluster.draft_plan(make.request.clone()).await?).await?)
+    }
+}
+
+fn read(file: &[u8]) -> Result<Wanted, Error> {
+    read_wanted(file).map_err(|error| Error::Invalid(format!("The assignment cannot be read: {error}.")))
+}
+
+fn check_pace(bytes_per_second: Option<u64>, moves_per_broker: Option<usize>) -> Result<(), Error> {
+    if bytes_per_second.is_some_and(|rate| rate < MIN_THROTTLE || i64::try_from(rate).is_err()) {
+        return Err(Error::Invalid(format!(
+            "The throttle must be from {MIN_THROTTLE} to {} bytes a second.",
+            i64::MAX
+        )));
+    }
+    if moves_per_broker.is_some_and(|moves| !(1..=MAX_MOVES_PER_BROKER).contains(&moves)) {
+        return Err(Error::Invalid(format!("The moves per broker must be from 1 to {MAX_MOVES_PER_BROKER}.")));
+    }
+    Ok(())
+}
+
+/// Such as "Rebalance orders on brokers 1, 2, 3".
+fn title(request: &PlanRequest) -> String {
+    let name = |topics: BTreeSet<&String>| match topics.first().filter(|_| topics.len() == 1) {
+        Some(topic) => (*topic).clone(),
+        None => format!("{} topics", topics.len()),
+    };
+    let (topics, brokers, goal) = match request {
+        PlanRequest::Generate { topics, brokers, goal } => (topics, brokers, goal),
+        PlanRequest::ByHand(Wanted { partitions, log_dirs, .. }) if partitions.is_empty() => {
+            return format!("Change log dirs of {}", name(log_dirs.iter().map(|it| &it.topic).collect()));
+        }
+        PlanRequest::ByHand(wanted) => {
+            return format!("Assign {} by hand", name(wanted.partitions.iter().map(|it| &it.topic).collect()));
+        }
+    };
+    let topics = topics.as_ref().map_or_else(|| "all topics".to_owned(), |topics| name(topics.iter().collect()));
+    let brokers = match brokers {
+        None => "all live brokers".to_owned(),
+        Some(ids) if ids.len() > 8 => format!("{} brokers", ids.len()),
+        Some(ids) => format!("brokers {}", ids.iter().map(i32::to_string).collect::<Vec<_>>().join(", ")),
+    };
+    match goal {
+        Goal::Rebalance { replication_factor: None } => format!("Rebalance {topics} on {brokers}"),
+        Goal::Rebalance { replication_factor: Some(factor) } => {
+            format!("Set the replication factor of {topics} to {factor} on {brokers}")
+        }
+        Goal::DrainOnly => format!("Drain {topics} onto {brokers}"),
+        Goal::LeadersOnly => format!("Even out the leaders of {topics} on {brokers}"),
+        Goal::BalanceDisk { .. } => format!("Balance the bytes of {topics} on {brokers}"),
+    }
+}

@@ -1,0 +1,74 @@
+//! Each cluster's plan runner. It outlives changes to the cluster's settings, so that there are never two.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+
+use tokio::task::JoinSet;
+
+use super::{App, Error, PlanError, Runner};
+use crate::cluster::Cluster;
+use crate::model::Cause;
+
+#[derive(Default)]
+pub(super) struct Runners(Mutex<BTreeMap<String, Running>>);
+
+/// A runner with its task, which stops when dropped.
+type Running = (Arc<Runner>, JoinSet<()>);
+
+impl App {
+    pub fn runner(&self, cluster: &str) -> Result<Arc<Runner>, Error> {
+        self.cluster(cluster)?;
+        let runner = self.runners.all().get(cluster).map(|(runner, _)| runner.clone());
+        runner.ok_or_else(|| Error::Unavailable {
+            cluster: cluster.to_owned(),
+            cause: "its stored plan is damaged; the log says how".into(),
+        })
+    }
+
+    /// A plan that was active carries on by itself. One that cannot be read must not keep the rest from working.
+    pub(super) async fn start_runner(&self, cluster: &str) {
+        match Runner::load(&self.store, cluster).await {
+            Ok(runner) => {
+                let (runner, mut task) = (Arc::new(runner), JoinSet::new());
+                let (app, name) = (self.this.clone(), cluster.to_owned());
+                task.spawn(runner.clone().keep_running(move || writable(&app, &name)));
+                self.runners.all().insert(cluster.to_owned(), (runner, task));
+            }
+            Err(error) => {
+                tracing::error!(cluster, %error, "the cluster's active plan cannot be read, so no plan can run")
+            }
+        }
+    }
+
+    /// Forgetting a plan midway would leave its throttles for good. A cancel that cannot reach the cluster is let go.
+    pub(super) fn require_no_plan(&self, cluster: &str) -> Result<(), Error> {
+        let active = self.runner(cluster).ok().and_then(|runner| runner.active());
+        match active.filter(|plan| plan.run.as_ref().is_some_and(|run| !run.orders.cancelled)) {
+            Some(plan) => Err(PlanError::State(format!(
+                "Plan {} has not ended. Enable the cluster and cancel it first.",
+                plan.id
+            ))
+            .into()),
+            None => Ok(()),
+        }
+    }
+
+    pub(super) fn stop_runner(&self, cluster: &str) {
+        self.runners.all().remove(cluster);
+    }
+}
+
+impl Runners {
+    fn all(&self) -> MutexGuard<'_, BTreeMap<String, Running>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+fn writable(app: &Weak<App>, name: &str) -> Result<Arc<Cluster>, Cause> {
+    let managed = app.upgrade().and_then(|app| app.cluster(name).ok()).ok_or("The cluster is gone.")?;
+    match managed.running() {
+        Err(_) => Err("The cluster is disabled.".into()),
+        Ok(_) if managed.config.read_only => Err("The cluster is read-only.".into()),
+        Ok(cluster) => Ok(cluster.clone()),
+    }
+}

@@ -1,0 +1,165 @@
+//! Reading and editing the config of a broker, the defaults of all brokers, and a broker's log levels.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use super::actor::Wake;
+use super::writing::until_visible;
+use super::{Applied, Cluster, Error};
+use crate::kafka::{self, Mode, Resource};
+use crate::model::{Address, BrokerId, BrokerKeys, Cause, ConfigChange, ConfigEntry, ConfigSource, Metadata, Source};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum BrokerScope {
+    Broker(BrokerId),
+    AllBrokers,
+    Loggers(BrokerId),
+}
+
+/// It has no `Debug`, since its values may be passwords.
+pub struct BrokerConfigEdit {
+    pub scope: BrokerScope,
+    /// The keys to touch; `None` removes one.
+    pub wanted: BTreeMap<String, Option<String>>,
+    pub read_version: Option<i32>,
+}
+
+impl Cluster {
+    /// For the cluster's defaults, the keys that are not set come too, without values, so that they can be chosen.
+    pub async fn broker_keys(&self, scope: BrokerScope) -> Result<BrokerKeys, Cause> {
+        let address = self.address_for(&*self.metadata()?, scope)?;
+        let describe =
+            async |resource| self.kafka.describe_keys(&address, &resource).await.map_err(|error| error.cause());
+        let mut keys = describe(scope.resource()).await?;
+        if scope != BrokerScope::AllBrokers {
+            return Ok(BrokerKeys { keys, level: ConfigSource::Broker });
+        }
+        let metadata = self.metadata()?;
+        if let Some((id, _)) = metadata.live_brokers().find(|(_, live)| **live == address) {
+            let mut unset = describe(Resource::Broker(id)).await?;
+            unset.retain(|key| keys.iter().all(|set| set.entry.name != key.entry.name));
+            for key in &mut unset {
+                (key.entry.value, key.entry.source, key.synonyms) = (None, ConfigSource::Default, Vec::new());
+            }
+            keys.extend(unset);
+            keys.sort_by(|a, b| a.entry.name.cmp(&b.entry.name));
+        }
+        Ok(BrokerKeys { keys, level: ConfigSource::ClusterDefault })
+    }
+
+    /// Has the broker check an edit, and says what it would change. The values of secret keys come back hidden.
+    pub async fn check_broker_config(&self, edit: &BrokerConfigEdit) -> Result<Vec<ConfigChange>, Error> {
+        let _turn = self.take_turn().await?;
+        let (keys, changes) = self.send_broker_config(edit, &[Mode::Check]).await?;
+        Ok(hide_secrets(&keys, changes))
+    }
+
+    pub async fn edit_broker_config(&self, edit: &BrokerConfigEdit) -> Result<(Vec<ConfigChange>, Applied), Error> {
+        let _turn = self.take_turn().await?;
+        let (keys, changes) = self.send_broker_config(edit, &[Mode::Check, Mode::Apply]).await?;
+        let shows = |now: &BrokerKeys, change: &ConfigChange| match now.own().find(|entry| *entry.name == change.name) {
+            // A logger that loses its level takes on that of the root, and is still listed.
+            Some(_) if change.after.is_none() => matches!(edit.scope, BrokerScope::Loggers(_)),
+            Some(entry) => {
+                entry.sensitive
+                    || entry.value.as_deref() == change.after.as_deref()
+                    || Some(entry) != change.before.as_ref()
+            }
+            None => change.after.is_none(),
+        };
+        let look = || async {
+            self.broker_keys(edit.scope).await.is_ok_and(|now| changes.iter().all(|change| shows(&now, change)))
+        };
+        let applied = until_visible(look).await;
+        self.nudge(Source::BrokerConfigs);
+        // Topics inherit from the brokers, and what is shown of their min ISR must not lag by a whole period.
+        if changes.iter().any(|change| change.name == "min.insync.replicas") {
+            self.poll(Source::TopicConfigs, Wake::Due).await;
+        }
+        Ok((hide_secrets(&keys, changes), applied))
+    }
+
+    async fn send_broker_config(
+        &self,
+        edit: &BrokerConfigEdit,
+        modes: &[Mode],
+    ) -> Result<(BrokerKeys, Vec<ConfigChange>), Error> {
+        let address = self
+            .address_for(&*self.metadata().map_err(Error::Unreachable)?, edit.scope)
+            .map_err(|cause| Error::rejected(&*cause))?;
+        let keys = self.broker_keys(edit.scope).await.map_err(Error::Unreachable)?;
+        if edit.read_version.is_some_and(|version| version != keys.read_version()) {
+            return Err(Error::Changed { what: format!("The {}", edit.scope) });
+        }
+        let changes = keys.changes(&edit.wanted);
+        let set = changes.iter().filter(|change| change.after.is_some());
+        let objections: Vec<_> = set.clone().filter_map(|change| keys.objection(&change.name)).collect();
+        if !objections.is_empty() {
+            return Err(Error::Rejected(objections));
+        }
+        let has_secret = set.clone().any(|change| keys.is_secret(&change.name));
+        for &mode in modes.iter().filter(|_| !changes.is_empty()) {
+            let sent = self.kafka.alter_config(&address, edit.scope.resource(), &changes, mode).await;
+            sent.map_err(|error| match error {
+                kafka::Error::Unsupported { .. } => Error::rejected(
+                    "Before Kafka 2.3, brokers can only replace their whole config, which would erase its sensitive values.",
+                ),
+                // Kafka's words may quote a value, whole or in part.
+                kafka::Error::Refused(refusal) if has_secret && !refusal.is_timeout() => Error::rejected(format!(
+                    "{}. Its words are withheld, since the edit holds a sensitive value; the broker's log has them.",
+                    refusal.without_words()
+                )),
+                error if mode == Mode::Check => Error::from_check(error),
+                error => Error::from_write(error),
+            })?;
+        }
+        Ok((keys, changes))
+    }
+
+    /// Only a broker itself can describe and change its config.
+    fn address_for(&self, metadata: &Metadata, scope: BrokerScope) -> Result<Address, Cause> {
+        match scope {
+            BrokerScope::AllBrokers => self.admin_address(),
+            BrokerScope::Broker(id) | BrokerScope::Loggers(id) => metadata
+                .live_address(id)
+                .cloned()
+                .ok_or_else(|| format!("Broker doesn't exist : {id}, or it is down").into()),
+        }
+    }
+}
+
+impl BrokerScope {
+    fn resource(self) -> Resource {
+        match self {
+            Self::Broker(id) => Resource::Broker(id),
+            Self::AllBrokers => Resource::AllBrokers,
+            Self::Loggers(id) => Resource::Loggers(id),
+        }
+    }
+}
+
+impl fmt::Display for BrokerScope {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Broker(id) => write!(f, "config of broker {id}"),
+            Self::AllBrokers => f.write_str("default config of all brokers"),
+            Self::Loggers(id) => write!(f, "log levels of broker {id}"),
+        }
+    }
+}
+
+/// A secret that is set comes back as the empty text, on a key that is marked sensitive.
+fn hide_secrets(keys: &BrokerKeys, mut changes: Vec<ConfigChange>) -> Vec<ConfigChange> {
+    for change in changes.iter_mut().filter(|change| keys.is_secret(&change.name)) {
+        change.after = change.after.take().map(|_| String::new());
+        let source = change.before.as_ref().map_or(ConfigSource::Default, |before| before.source);
+        change.before = Some(ConfigEntry {
+            name: change.name.as_str().into(),
+            value: None,
+            source,
+            sensitive: true,
+            read_only: false,
+        });
+    }
+    changes
+}

@@ -1,0 +1,88 @@
+//! One group as its coordinator has it right now, which is what a change to its offsets goes by.
+
+use super::{Cluster, Error};
+use crate::model::{
+    BrokerId, Cause, GroupKind, GroupReport, Metadata, OFFSETS_TOPIC, PartitionId, Positions, coordinator_partition,
+};
+
+#[derive(Default)]
+pub(super) struct Standing {
+    /// `None` for a group that does not exist, on a cluster whose offsets topic is missing or hidden from us.
+    pub coordinator: Option<BrokerId>,
+    /// `None` if the group does not exist.
+    pub report: Option<GroupReport>,
+    pub commits: Positions,
+}
+
+impl Cluster {
+    /// A group's commits, read now; `None` if there is no such group.
+    pub async fn group_commits(&self, group: &str) -> Result<Option<Positions>, Cause> {
+        let standing = self.standing(&*self.metadata()?, group).await?;
+        Ok(standing.report.map(|_| standing.commits))
+    }
+
+    pub(super) async fn standing(&self, metadata: &Metadata, group: &str) -> Result<Standing, Cause> {
+        let coordinator = match metadata.topics.get(OFFSETS_TOPIC) {
+            Some(topic) => coordinator_partition(group, topic.partitions.len())
+                .and_then(|index| topic.partitions[index].leader)
+                .ok_or("the group has no coordinator")?,
+            None => {
+                let listed = self.list_groups().await?.into_iter().find(|report| *report.id == *group);
+                let Some(coordinator) = listed.and_then(|report| report.coordinator) else {
+                    return Ok(Standing::default());
+                };
+                coordinator
+            }
+        };
+        self.standing_at(metadata, group, coordinator).await
+    }
+
+    pub(super) async fn standing_at(
+        &self,
+        metadata: &Metadata,
+        group: &str,
+        broker: BrokerId,
+    ) -> Result<Standing, Cause> {
+        let address = metadata.live_address(broker).ok_or("the group's coordinator is down")?;
+        let listed = self.kafka.list_groups(broker, address, Some(group)).await.map_err(|error| error.cause())?.pop();
+        let exists = listed.is_some();
+        // A broker that has yet to load a group does not list it either, but it says so when asked for the commits.
+        let report = listed.unwrap_or_else(|| GroupReport {
+            id: group.into(),
+            kind: GroupKind::Classic,
+            state: None,
+            assignor: None,
+            coordinator: Some(broker),
+            members: Ok(Vec::new()),
+        });
+        let read = self.kafka.read_groups(address, vec![report], metadata).await.map_err(|error| error.cause())?;
+        let read = read.into_iter().next().ok_or("its coordinator did not describe it")?;
+        let commits = read.commits?.into_iter().flat_map(|(topic, offsets)| {
+            offsets
+                .into_iter()
+                .map(move |(partition, offset)| (PartitionId { topic: topic.clone(), partition }, offset))
+        });
+        Ok(Standing { coordinator: Some(broker), report: exists.then_some(read.report), commits: commits.collect() })
+    }
+}
+
+impl Standing {
+    pub fn require_inactive(&self) -> Result<(), Error> {
+        let Some(report) = &self.report else { return Ok(()) };
+        let active = |detail| Err(Error::GroupActive { group: report.id.to_string(), detail });
+        match (report.state.as_deref(), report.members.as_deref()) {
+            (_, Ok([member])) => active(format!("1 member, on {}", member.host.trim_start_matches('/'))),
+            (_, Ok(members @ [_, ..])) => active(format!("{} members", members.len())),
+            (Some("Empty"), _) | (None, Ok(_)) => Ok(()),
+            (Some(state), _) => active(format!("its state is {state}")),
+            (None, Err(cause)) => Err(Error::Unreachable(cause.clone())),
+        }
+    }
+
+    pub fn require_offsets(&self) -> Result<(), Error> {
+        match self.report.as_ref().filter(|report| !report.kind.commits_offsets()) {
+            Some(report) => Err(Error::rejected(format!("A {} group has no committed offsets.", report.kind.label()))),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,202 @@
+//! Working out a change to a group's offsets. Nothing here writes.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::group_standing::Standing;
+use super::writing::Turn;
+use super::{Cluster, Error};
+use crate::kafka::Seek;
+use crate::model::{
+    ChangeKind, OffsetChange, OffsetMove, OffsetsFile, PartitionId, ResetTarget, Topic, commits_version,
+};
+
+/// What an operator wants done to a group's offsets.
+#[derive(Debug, Clone)]
+pub enum OffsetRequest {
+    /// Without a topic it is for every partition that has a commit, and without partitions for all of the topic's.
+    Reset {
+        target: ResetTarget,
+        topic: Option<String>,
+        partitions: Option<BTreeSet<i32>>,
+    },
+    Import(OffsetsFile),
+    /// Back to the commits from before an earlier change, which has this number.
+    Undo(i64, Box<OffsetChange>),
+    DeleteOffsets {
+        topic: String,
+    },
+    DeleteGroup,
+}
+
+/// The moves of a change, and its notes.
+type Worked = (Vec<OffsetMove>, Vec<String>);
+
+impl OffsetRequest {
+    pub fn summary(&self) -> String {
+        match self {
+            Self::Reset { target, topic: None, .. } => target.summary(),
+            Self::Reset { target, topic: Some(topic), .. } => format!("{} on {topic}", target.summary()),
+            Self::Import(_) => "Import from a file".to_owned(),
+            Self::Undo(id, _) => format!("Undo change {id}"),
+            Self::DeleteOffsets { topic } => format!("Delete the offsets on {topic}"),
+            Self::DeleteGroup => "Delete the group".to_owned(),
+        }
+    }
+
+    fn kind(&self) -> ChangeKind {
+        match self {
+            Self::DeleteOffsets { .. } => ChangeKind::DeleteOffsets,
+            Self::DeleteGroup => ChangeKind::DeleteGroup,
+            _ => ChangeKind::Reset,
+        }
+    }
+}
+
+impl Cluster {
+    pub async fn plan_offset_change(&self, group: &str, request: &OffsetRequest) -> Result<OffsetChange, Error> {
+        let turn = self.take_turn().await?;
+        let standing = self.standing(&turn.metadata, group).await.map_err(Error::Unreachable)?;
+        let may_create = matches!(
+            request,
+            OffsetRequest::Import(_) | OffsetRequest::Undo(..) | OffsetRequest::Reset { topic: Some(_), .. }
+        );
+        if standing.report.is_none() && !may_create {
+            return Err(Error::UnknownGroup { cluster: self.config.name.clone(), group: group.to_owned() });
+        }
+        standing.admit(request.kind())?;
+
+        let removals = |topic: Option<&str>| {
+            let commits = standing.commits.iter().filter(|(id, _)| topic.is_none_or(|topic| *id.topic == *topic));
+            (commits.map(|(id, &offset)| OffsetMove::removal(id, Some(offset))).collect(), Vec::new())
+        };
+        let (moves, mut notes) = match request {
+            OffsetRequest::Reset { target, topic, partitions } => {
+                let ids = match topic {
+                    Some(topic) => partitions_of(turn.topic(topic)?, partitions.as_ref()),
+                    None if partitions.is_some() => return Err(Error::rejected("Partitions need a topic.")),
+                    None => {
+                        standing.commits.keys().filter(|id| turn.metadata.partition(id).is_some()).cloned().collect()
+                    }
+                };
+                self.plan_reset(&turn, &standing, *target, &ids).await?
+            }
+            OffsetRequest::Import(file) => self.plan_import(&turn, &standing, file).await?,
+            OffsetRequest::Undo(_, earlier) => self.plan_undo(&turn, &standing, earlier).await?,
+            OffsetRequest::DeleteOffsets { topic } => removals(Some(topic)),
+            OffsetRequest::DeleteGroup => removals(None),
+        };
+        if moves.is_empty() && request.kind() != ChangeKind::DeleteGroup {
+            notes.insert(0, "The group has no commit that this would change.".to_owned());
+            return Err(Error::Rejected(notes));
+        }
+        notes.extend(standing.report.is_none().then(|| "The group does not exist, so this creates it.".to_owned()));
+        let topic_id = |row: &OffsetMove| turn.metadata.topics.get(&row.topic).and_then(|topic| topic.id);
+        Ok(OffsetChange {
+            group: group.to_owned(),
+            kind: request.kind(),
+            summary: request.summary(),
+            notes,
+            cluster_id: turn.metadata.cluster_id.clone(),
+            topic_ids: moves.iter().map(|row| (row.topic.clone(), topic_id(row))).collect(),
+            commits_version: commits_version(&standing.commits),
+            moves,
+        })
+    }
+
+    async fn plan_reset(
+        &self,
+        turn: &Turn<'_>,
+        standing: &Standing,
+        target: ResetTarget,
+        ids: &[PartitionId],
+    ) -> Result<Worked, Error> {
+        // The ends come first: a record that arrives after the search by time must not be skipped.
+        let logs = self.log_ranges(&turn.metadata, ids).await?;
+        let mut at_time = BTreeMap::new();
+        let mut notes = Vec::new();
+        if let ResetTarget::Time(time) = target {
+            at_time = self.seek(&turn.metadata, ids, Seek::Time(time.as_millisecond())).await?;
+            notes.extend(counted(
+                ids.len() - at_time.len(),
+                "Partitions with no record since then, which go to their end",
+            ));
+        }
+        let moved = logs.iter().filter_map(|(id, &log)| {
+            let before = standing.commits.get(id).copied();
+            Some(OffsetMove::within(id, before, target.asks_for(before, log, at_time.get(id).copied())?, log))
+        });
+        let moves: Vec<_> = moved.collect();
+        notes.extend(counted(ids.len() - moves.len(), "Partitions with no commit to shift, which are left out"));
+        Ok((moves, notes))
+    }
+
+    async fn plan_import(&self, turn: &Turn<'_>, standing: &Standing, file: &OffsetsFile) -> Result<Worked, Error> {
+        let unknown = file.rows.iter().filter(|(id, _)| turn.metadata.partition(id).is_none());
+        if let Some((id, (_, line))) = unknown.min_by_key(|(_, (_, line))| *line) {
+            return Err(Error::rejected(match turn.metadata.topics.contains_key(&id.topic) {
+                true => format!("Line {line}: {} has no partition {}.", id.topic, id.partition),
+                false => format!("Line {line}: there is no topic {:?}.", id.topic),
+            }));
+        }
+        let ids: Vec<_> = file.rows.keys().cloned().collect();
+        let logs = self.log_ranges(&turn.metadata, &ids).await?;
+        let moves = (file.rows.iter().zip(logs.into_values()))
+            .map(|((id, &(offset, _)), log)| OffsetMove::within(id, standing.commits.get(id).copied(), offset, log));
+        Ok((
+            moves.collect(),
+            counted(file.of_other_groups, "Rows for other groups, which are left out").into_iter().collect(),
+        ))
+    }
+
+    /// Commits go back exactly as they were, even to where the log no longer has records.
+    async fn plan_undo(&self, turn: &Turn<'_>, standing: &Standing, earlier: &OffsetChange) -> Result<Worked, Error> {
+        if earlier.cluster_id != turn.metadata.cluster_id {
+            return Err(Error::rejected("That change was made on a Kafka cluster with another id."));
+        }
+        let (rows, gone): (Vec<_>, Vec<_>) = earlier.altered().partition(|row| {
+            let same = |topic: &Topic| earlier.topic_ids.get(&row.topic) == Some(&topic.id);
+            turn.metadata
+                .topics
+                .get(&row.topic)
+                .is_some_and(|topic| same(topic) && topic.partition(row.partition).is_some())
+        });
+        let restored: Vec<_> = rows.iter().filter(|row| row.before.is_some()).map(|row| row.id()).collect();
+        let logs = self.log_ranges(&turn.metadata, &restored).await?;
+        let now = |row: &OffsetMove| standing.commits.get(&row.id()).copied();
+        let moves = rows.iter().map(|row| OffsetMove {
+            after: row.before,
+            asked: row.before,
+            log: logs.get(&row.id()).copied(),
+            ..OffsetMove::removal(&row.id(), now(row))
+        });
+        let moved_on = rows.iter().filter(|row| now(row) != row.after && now(row) != row.before).count();
+        let notes = [
+            counted(moved_on, "Partitions whose commit has moved since that change"),
+            counted(gone.len(), "Partitions whose topic was deleted or made anew, which are left out"),
+        ];
+        Ok((moves.collect(), notes.into_iter().flatten().collect()))
+    }
+}
+
+impl Standing {
+    /// Whether a change of this kind can be made to the group as it is.
+    pub fn admit(&self, kind: ChangeKind) -> Result<(), Error> {
+        match kind {
+            ChangeKind::Reset => self.require_offsets().and_then(|()| self.require_inactive()),
+            // Only the coordinator knows which topics a running group subscribes to.
+            ChangeKind::DeleteOffsets => self.require_offsets(),
+            ChangeKind::DeleteGroup => self.require_inactive(),
+        }
+    }
+}
+
+/// The chosen partitions of a topic, or all. One that the topic lacks is refused when its leader is looked for.
+pub(super) fn partitions_of(topic: &Topic, chosen: Option<&BTreeSet<i32>>) -> Vec<PartitionId> {
+    let all = || topic.partitions.iter().map(|partition| partition.id).collect();
+    let id = |partition| PartitionId { topic: topic.name.clone(), partition };
+    chosen.cloned().unwrap_or_else(all).into_iter().map(id).collect()
+}
+
+fn counted(count: usize, what: &str) -> Option<String> {
+    (count > 0).then(|| format!("{what}: {count}."))
+}

@@ -1,0 +1,101 @@
+//! Carrying out a change to a group's offsets, exactly as it was worked out.
+
+use super::actor::Wake;
+use super::group_standing::Standing;
+use super::writing::{Turn, until_visible};
+use super::{Applied, Cluster, Error};
+use crate::kafka::{self, Refusal};
+use crate::model::{Address, ChangeKind, OffsetChange, PartitionId, Source};
+
+impl Cluster {
+    /// Nothing was written unless it succeeds or [`Error::may_have_written`].
+    pub async fn apply_offset_change(&self, change: &OffsetChange) -> Result<Applied, Error> {
+        let turn = self.take_turn().await?;
+        if change.cluster_id != turn.metadata.cluster_id {
+            return Err(Error::Changed { what: "The cluster's id".to_owned() });
+        }
+        for (name, id) in &change.topic_ids {
+            if turn.metadata.topics.get(name).and_then(|topic| topic.id) != *id {
+                return Err(Error::Changed { what: format!("The topic {name}") });
+            }
+        }
+        let standing = self.standing_to_write(&turn, &change.group).await?;
+        standing.admit(change.kind)?;
+        if let Some(what) = change.what_moved(&standing.commits) {
+            return Err(Error::Changed { what });
+        }
+        let (broker, address) = (standing.coordinator.and_then(|id| Some((id, turn.metadata.live_address(id)?))))
+            .ok_or_else(|| Error::Unreachable("the group has no coordinator".into()))?;
+        self.write_offsets(address, change).await?;
+
+        let shows = |now: Standing| match change.kind {
+            ChangeKind::DeleteGroup => now.report.is_none(),
+            _ => change.moves.iter().all(|row| now.commits.get(&row.id()) == row.after.as_ref()),
+        };
+        let look = || async {
+            let shown = self.standing_at(&turn.metadata, &change.group, broker).await.is_ok_and(shows);
+            if shown && self.config.poll_consumers {
+                self.poll(Source::Offsets, Wake::Nudged).await;
+            }
+            shown
+        };
+        Ok(until_visible(look).await)
+    }
+
+    async fn standing_to_write(&self, turn: &Turn<'_>, group: &str) -> Result<Standing, Error> {
+        let standing = self.standing(&turn.metadata, group).await.map_err(Error::Unreachable)?;
+        if standing.coordinator.is_some() {
+            return Ok(standing);
+        }
+        // A cluster's first group has no coordinator until the offsets topic has been made and loaded.
+        let find = || async {
+            let broker = self.kafka.find_coordinator(&turn.admin, group).await.map_err(|error| error.cause())?;
+            self.standing_at(&turn.metadata, group, broker).await
+        };
+        until_visible(|| async { find().await.is_ok() }).await;
+        find().await.map_err(Error::Unreachable)
+    }
+
+    async fn write_offsets(&self, address: &Address, change: &OffsetChange) -> Result<(), Error> {
+        let group = &change.group;
+        let failed = |error| match error {
+            kafka::Error::Refused(refusal) if refusal.is_active_group() => Error::GroupActive {
+                group: group.clone(),
+                detail: match change.kind {
+                    ChangeKind::DeleteOffsets => "it still subscribes to the topic".to_owned(),
+                    _ => "a member has just joined".to_owned(),
+                },
+            },
+            // A coordinator answers so when its write to the offsets topic timed out, and may yet complete.
+            kafka::Error::Refused(refusal) if refusal.is_coordinator_lost() => Error::OutcomeUnknown(refusal.cause()),
+            other => Error::from_write(other),
+        };
+        if change.kind == ChangeKind::DeleteGroup {
+            return self.kafka.delete_group(address, group).await.map_err(failed);
+        }
+        let settle = |sent: usize, reply: Result<Vec<(PartitionId, Refusal)>, kafka::Error>| {
+            let refused = reply.map_err(failed)?;
+            match refused.first() {
+                None => Ok(()),
+                Some((_, refusal)) if refused.len() == sent => Err(failed(refusal.clone().into())),
+                Some((id, refusal)) => Err(Error::PartlyDone(format!(
+                    "Kafka refused {} of {sent} partitions, such as {id}: {refusal}.",
+                    refused.len()
+                ))),
+            }
+        };
+        let commits: Vec<_> = change.altered().filter_map(|row| Some((row.id(), row.after?))).collect();
+        let removals: Vec<_> = change.altered().filter(|row| row.after.is_none()).map(|row| row.id()).collect();
+        if !commits.is_empty() {
+            settle(commits.len(), self.kafka.commit_offsets(address, group, &commits).await)?;
+        }
+        if !removals.is_empty() {
+            let removed = settle(removals.len(), self.kafka.delete_offsets(address, group, &removals).await);
+            removed.map_err(|error| match commits.is_empty() {
+                true => error,
+                false => Error::PartlyDone(format!("The new commits are made, but removing others failed. {error}")),
+            })?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,267 @@
+//! A plan as it was made, with the starting point that it depends on. It is stored as JSON, so a field that is added
+//! later needs a default.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, SystemTime};
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::{BrokerId, Metadata, PartitionId, TopicId};
+use crate::planner::formats::write_json_with_dirs;
+use crate::planner::{Change, Plan};
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Draft {
+    pub cluster_id: Option<String>,
+    /// The topics that have a step.
+    pub topics: BTreeMap<String, TopicMark>,
+    pub plan: Plan,
+    pub dir_moves: Vec<DirMove>,
+    /// What the operator should know besides the planner's warnings, in a sentence each.
+    pub notes: Vec<String>,
+}
+
+/// What lists show of a plan.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Heading {
+    pub title: String,
+    pub made_at: SystemTime,
+    /// The replicas to copy, to another broker or another log dir.
+    pub moves: usize,
+    pub bytes: Option<u64>,
+}
+
+/// A topic as it stood when the plan was made.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TopicMark {
+    pub id: Option<TopicId>,
+    pub version: i32,
+}
+
+/// Takes a replica to another log dir of its broker.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct DirMove {
+    pub topic: String,
+    pub partition: i32,
+    pub broker: BrokerId,
+    /// `None` for a replica that the plan has yet to put on the broker.
+    pub from: Option<String>,
+    pub to: String,
+    pub bytes: Option<u64>,
+    /// The partition's replicas once the plan has run.
+    pub replicas: Vec<BrokerId>,
+    /// The step that changes those replicas, which must be done first.
+    pub follows: Option<usize>,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub enum Step<'a> {
+    Brokers(&'a Change),
+    Dir(&'a DirMove),
+}
+
+impl Draft {
+    /// In the order in which a run counts them.
+    pub fn steps(&self) -> impl Iterator<Item = Step<'_>> {
+        self.plan.changes.iter().map(Step::Brokers).chain(self.dir_moves.iter().map(Step::Dir))
+    }
+
+    pub fn step(&self, index: usize) -> Step<'_> {
+        let changes = &self.plan.changes;
+        changes.get(index).map_or_else(|| Step::Dir(&self.dir_moves[index - changes.len()]), Step::Brokers)
+    }
+
+    pub fn heading(&self, title: String, made_at: SystemTime) -> Heading {
+        let bytes = self.steps().try_fold(0_u64, |sum, step| Some(sum.saturating_add(step.bytes()?)));
+        Heading { title, made_at, moves: self.plan.moves + self.dir_moves.len(), bytes }
+    }
+
+    pub fn warnings(&self) -> Vec<String> {
+        self.plan.warnings.iter().map(ToString::to_string).chain(self.notes.iter().cloned()).collect()
+    }
+
+    /// The plan as the JSON that `kafka-reassign-partitions` takes.
+    pub fn reassignment_json(&self) -> String {
+        self.json(|change| &change.after, |it| Some(&it.to))
+    }
+
+    /// The JSON that puts everything back as it was.
+    pub fn rollback_json(&self) -> String {
+        self.json(|change| &change.before, |it| it.from.as_ref())
+    }
+
+    /// A sentence for each way in which the cluster differs from the plan's starting point.
+    pub fn what_changed(&self, metadata: &Metadata) -> Vec<String> {
+        if self.cluster_id != metadata.cluster_id {
+            let name = |id: &Option<String>| id.clone().unwrap_or_else(|| "unknown".to_owned());
+            return vec![format!(
+                "The cluster's id was {} and is now {}.",
+                name(&self.cluster_id),
+                name(&metadata.cluster_id)
+            )];
+        }
+        let difference = |(name, mark): (&String, &TopicMark)| match metadata.topics.get(name.as_str()) {
+            None => Some(format!("The topic {name} has been deleted.")),
+            Some(topic) if topic.id != mark.id => {
+                Some(format!("The topic {name} has been made anew, with another id."))
+            }
+            Some(topic) if topic.read_version() == mark.version => None,
+            Some(topic) => {
+                let moved = self.plan.changes.iter().filter(|change| change.topic == *name).find_map(|change| {
+                    let now = &topic.partition(change.partition)?.replicas;
+                    (**now != *change.before).then(|| {
+                        format!("{name}-{} was on {:?} and is now on {now:?}.", change.partition, change.before)
+                    })
+                });
+                Some(moved.unwrap_or_else(|| format!("The topic {name} has had partitions added or moved.")))
+            }
+        };
+        self.topics.iter().filter_map(difference).collect()
+    }
+
+    /// How long the plan takes if nothing but the throttle holds it back.
+    pub fn estimate(&self, bytes_per_second: u64) -> Option<Duration> {
+        least_time(self.steps().map(|step| (step, step.replica_bytes())), bytes_per_second)
+    }
+
+    fn json<'a>(
+        &'a self,
+        replicas: impl Fn(&'a Change) -> &'a Vec<BrokerId>,
+        dir: impl Fn(&'a DirMove) -> Option<&'a String>,
+    ) -> String {
+        let staying = self.dir_moves.iter().map(|it| ((&*it.topic, it.partition), &it.replicas));
+        let changing = self.plan.changes.iter().map(|change| ((&*change.topic, change.partition), replicas(change)));
+        let partitions: BTreeMap<_, _> = staying.chain(changing).collect();
+        let dirs: BTreeMap<_, _> = self
+            .dir_moves
+            .iter()
+            .filter_map(|it| Some(((&*it.topic, it.partition, it.broker), dir(it)?.as_str())))
+            .collect();
+        write_json_with_dirs(
+            partitions.into_iter().map(|((topic, partition), replicas)| (topic, partition, replicas.as_slice())),
+            |topic, partition, broker| dirs.get(&(topic, partition, broker)).copied(),
+        )
+    }
+}
+
+impl<'a> Step<'a> {
+    pub fn topic(self) -> &'a str {
+        match self {
+            Self::Brokers(change) => &change.topic,
+            Self::Dir(dir_move) => &dir_move.topic,
+        }
+    }
+
+    pub fn partition(self) -> i32 {
+        match self {
+            Self::Brokers(change) => change.partition,
+            Self::Dir(dir_move) => dir_move.partition,
+        }
+    }
+
+    pub fn id(self) -> PartitionId {
+        PartitionId::new(self.topic(), self.partition())
+    }
+
+    /// The brokers that write a copy.
+    pub fn receivers(self) -> Vec<BrokerId> {
+        match self {
+            Self::Brokers(change) => change.adding().collect(),
+            Self::Dir(dir_move) => vec![dir_move.broker],
+        }
+    }
+
+    /// The size of one copy.
+    pub fn replica_bytes(self) -> Option<u64> {
+        match self {
+            Self::Brokers(change) => change.bytes,
+            Self::Dir(dir_move) => dir_move.bytes,
+        }
+    }
+
+    /// All that the step copies.
+    pub fn bytes(self) -> Option<u64> {
+        match self.receivers().len() as u64 {
+            0 => Some(0),
+            copies => Some(self.replica_bytes()?.saturating_mul(copies)),
+        }
+    }
+}
+
+/// Each broker has a throttle of its own for what it sends, receives and copies between dirs, so the fullest of those
+/// lanes decides. `steps` gives the bytes that each copy lacks.
+pub(super) fn least_time<'a>(
+    steps: impl Iterator<Item = (Step<'a>, Option<u64>)>,
+    bytes_per_second: u64,
+) -> Option<Duration> {
+    let mut lanes = BTreeMap::<(BrokerId, &str), u64>::new();
+    for (step, bytes) in steps {
+        for receiver in step.receivers() {
+            let used = match step {
+                Step::Brokers(change) => vec![(receiver, "in"), (change.before[0], "out")],
+                Step::Dir(_) => vec![(receiver, "disk")],
+            };
+            for lane in used {
+                let sum = lanes.entry(lane).or_default();
+                *sum = sum.saturating_add(bytes?);
+            }
+        }
+    }
+    Some(Duration::from_secs(lanes.into_values().max().unwrap_or(0).div_ceil(bytes_per_second.max(1))))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::fixtures::{dir_move, draft};
+    use crate::model::fixtures::{metadata, topic};
+    use crate::model::{Metadata, Topic};
+    use crate::planner::formats::read_wanted;
+
+    #[test]
+    fn an_outdated_plan_names_what_changed() {
+        let start = "1:12:12 2:23:23";
+        let plan = draft(start, "13 23");
+        let with = |topic| metadata(&[1, 2, 3], vec![topic]);
+        for (now, expected) in [
+            (with(topic("t", "2:12:2 3:23:3")), ""),
+            (with(topic("t", "1:21:12 2:23:23")), "t-0 was on [1, 2] and is now on [2, 1]."),
+            (with(topic("t", "1:12:12 2:21:21")), "The topic t has had partitions added or moved."),
+            (with(topic("u", start)), "The topic t has been deleted."),
+            (
+                with(Topic { id: Some([1; 16]), ..topic("t", start) }),
+                "The topic t has been made anew, with another id.",
+            ),
+            (
+                Metadata { cluster_id: Some("other".into()), ..with(topic("t", start)) },
+                "The cluster's id was fixture and is now other.",
+            ),
+        ] {
+            assert_eq!(plan.what_changed(&now).join(" "), expected);
+        }
+    }
+
+    #[test]
+    fn the_busiest_broker_decides_the_time() {
+        // Every partition has 100 bytes.
+        for (start, after, seconds) in
+            [("1:1:1 2:2:2", "3 4", 10), ("1:1:1 2:2:2", "3 3", 20), ("1:1:1", "1234", 30), ("1:12:12", "21", 0)]
+        {
+            assert_eq!(draft(start, after).estimate(10).map(|time| time.as_secs()), Some(seconds), "{after}");
+        }
+    }
+
+    #[test]
+    fn log_dirs_are_exported_and_read_back() {
+        let mut plan = draft("1:12:12 2:23:23", "12 21");
+        plan.dir_moves.push(dir_move(0, 2, &[1, 2]));
+        for (json, second, dir) in [(plan.reassignment_json(), [2, 1], "/new"), (plan.rollback_json(), [2, 3], "/old")]
+        {
+            let read = read_wanted(json.as_bytes()).unwrap();
+            assert_eq!([&read.partitions[0].replicas[..], &read.partitions[1].replicas], [[1, 2], second]);
+            let dirs: Vec<_> = read.log_dirs.iter().map(|it| (it.partition, it.broker, &*it.dir)).collect();
+            assert_eq!(dirs, [(0, 2, dir)]);
+        }
+    }
+}

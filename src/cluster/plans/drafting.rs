@@ -1,0 +1,298 @@
+//! Making a plan from the cluster as it stands, and checking that it still stands so when the plan is started.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::timeout;
+
+use super::draft::TopicMark;
+use super::{DirMove, Draft, PlanError};
+use crate::cluster::actor::Wake;
+use crate::cluster::{Cluster, Error};
+use crate::model::{BrokerId, Metadata, PartitionId, ReplicaSize, Snapshot, Source, Topic};
+use crate::planner::formats::{Assignment, WantedDir};
+use crate::planner::{self, Broker, Goal, Load, Partition, Plan};
+
+/// A plan can do without fresh sizes, so a broker that hangs is not waited for.
+const SIZES_WITHIN: Duration = Duration::from_secs(5);
+/// How many reasons a refusal gives.
+const REASONS_NAMED: usize = 10;
+
+#[derive(Debug, Clone)]
+pub enum PlanRequest {
+    /// `None` is every topic, and every live broker.
+    Generate {
+        topics: Option<BTreeSet<String>>,
+        brokers: Option<BTreeSet<BrokerId>>,
+        goal: Goal,
+    },
+    ByHand(Wanted),
+}
+
+/// Where some partitions and replicas are to be.
+pub type Wanted = Assignment;
+
+impl Cluster {
+    pub async fn draft_plan(&self, request: PlanRequest) -> Result<Draft, Error> {
+        self.poll(Source::Metadata, Wake::Nudged).await;
+        let _ = timeout(SIZES_WITHIN, self.poll(Source::LogDirs, Wake::Nudged)).await;
+        let (snapshot, metadata) = self.read_placement().await?;
+        let cluster = self.config.name.clone();
+        let work = tokio::task::spawn_blocking(move || {
+            Drafter { cluster: &cluster, snapshot: &snapshot, metadata: &metadata }.draft(request)
+        });
+        work.await.unwrap_or_else(|_| Err(Error::rejected("The planner hit a bug in cmak; its log has the details.")))
+    }
+
+    /// Reads the reassignments and then the metadata, so that a move which the first no longer lists shows in the second.
+    pub(super) async fn read_placement(&self) -> Result<(Arc<Snapshot>, Arc<Metadata>), Error> {
+        self.poll(Source::Reassignments, Wake::Nudged).await;
+        let reassignments = self.snapshot().reassignments.clone();
+        self.poll(Source::Metadata, Wake::Nudged).await;
+        let metadata = self.metadata().map_err(Error::Unreachable)?;
+        match &reassignments.freshness.failure {
+            Some(failure) => Err(Error::Unreachable(failure.cause.clone())),
+            None => Ok((Arc::new(Snapshot { reassignments, ..Snapshot::clone(&self.snapshot()) }), metadata)),
+        }
+    }
+
+    pub(super) async fn check_start(&self, draft: &Draft) -> Result<(), PlanError> {
+        self.poll(Source::Metadata, Wake::Nudged).await;
+        let (_, metadata) = self.read_placement().await?;
+        let changes = draft.what_changed(&metadata);
+        if !changes.is_empty() {
+            return Err(PlanError::Outdated(first_few(changes)));
+        }
+        let down: BTreeSet<_> =
+            draft.steps().flat_map(|step| step.receivers()).filter(|&id| metadata.live_address(id).is_none()).collect();
+        let mut reasons: Vec<_> =
+            down.iter().map(|id| format!("Broker {id} is to get replicas, and it is down.")).collect();
+        let lowered = draft.plan.changes.iter().filter(|change| change.after.len() < change.before.len());
+        let lowered: BTreeSet<_> = lowered.map(|change| (&change.topic, change.after.len())).collect();
+        for (topic, replicas) in lowered {
+            let config = self.refresh_topic_config(topic).await.map_err(Error::Unreachable)?;
+            reasons.extend(config.min_in_sync().filter(|&min| replicas < min).map(|min| {
+                format!("A replication factor of {replicas} is under the min.insync.replicas of {topic}, {min}. Lower that first.")
+            }));
+        }
+        if reasons.is_empty() { Ok(()) } else { Err(Error::Rejected(first_few(reasons)).into()) }
+    }
+}
+
+struct Drafter<'a> {
+    cluster: &'a str,
+    snapshot: &'a Snapshot,
+    metadata: &'a Metadata,
+}
+
+impl<'a> Drafter<'a> {
+    fn draft(&self, request: PlanRequest) -> Result<Draft, Error> {
+        let (plan, dirs, mut notes) = match request {
+            PlanRequest::Generate { topics, brokers, goal } => {
+                let (topics, notes) = topics.map_or_else(|| Ok(self.all_topics()), |names| self.named(&names))?;
+                let brokers = self.brokers(&topics, brokers)?;
+                (planner::plan(&self.partitions(&topics), &brokers, goal), Vec::new(), notes)
+            }
+            PlanRequest::ByHand(Wanted { partitions, log_dirs, notes }) => {
+                let names =
+                    partitions.iter().map(|it| it.topic.clone()).chain(log_dirs.iter().map(|it| it.topic.clone()));
+                let (topics, _) = self.named(&names.collect())?;
+                let brokers = self.brokers(&topics, None)?;
+                (planner::plan_by_hand(&self.partitions(&topics), &brokers, &partitions), log_dirs, notes)
+            }
+        };
+        let plan = plan.map_err(|error| Error::rejected(format!("The plan is impossible: {error}.")))?;
+        let dir_moves = self.dir_moves(&plan, dirs)?;
+        notes.extend(self.cautions(&plan));
+        let mut draft =
+            Draft { cluster_id: self.metadata.cluster_id.clone(), topics: BTreeMap::new(), plan, dir_moves, notes };
+        let names: BTreeSet<_> = draft.steps().map(|step| step.topic()).collect();
+        let topics = names.into_iter().filter_map(|name| self.metadata.topics.get(name));
+        draft.topics = topics
+            .map(|topic| (topic.name.to_string(), TopicMark { id: topic.id, version: topic.read_version() }))
+            .collect();
+        Ok(draft)
+    }
+
+    /// Why a topic's placement cannot be gone by.
+    fn obstacle(&self, topic: &Topic) -> Option<String> {
+        match &topic.error {
+            Some(cause) => Some(format!("Kafka could not describe it ({cause})")),
+            None => (!self.snapshot.topic_moves(&topic.name).is_empty()).then(|| "it is being reassigned".to_owned()),
+        }
+    }
+
+    /// One stuck topic must not keep all others from being planned.
+    fn all_topics(&self) -> (Vec<&'a Topic>, Vec<String>) {
+        let left_out =
+            |topic: &Topic| Some(format!("The topic {} is left out, since {}.", topic.name, self.obstacle(topic)?));
+        let topics = self.metadata.topics.values();
+        (
+            topics.clone().filter(|topic| self.obstacle(topic).is_none()).collect(),
+            first_few(topics.filter_map(left_out).collect()),
+        )
+    }
+
+    fn named(&self, names: &BTreeSet<String>) -> Result<(Vec<&'a Topic>, Vec<String>), Error> {
+        let find = |name: &String| {
+            let unknown = || Error::UnknownTopic { cluster: self.cluster.to_owned(), topic: name.clone() };
+            let topic = self.metadata.topics.get(name.as_str()).ok_or_else(unknown)?;
+            self.obstacle(topic).map_or(Ok(topic), |obstacle| {
+                Err(Error::rejected(format!("The topic {name} cannot be planned, since {obstacle}.")))
+            })
+        };
+        Ok((names.iter().map(find).collect::<Result<_, _>>()?, Vec::new()))
+    }
+
+    /// The leader's size, or else that of the largest replica that is known to be whole.
+    fn bytes(&self, topic: &Topic, partition: &crate::model::Partition) -> Option<u64> {
+        let sizes = self.snapshot.topic_sizes(topic)?;
+        let size = |broker| sizes.bytes(partition.id, broker);
+        partition
+            .leader
+            .and_then(size)
+            .or_else(|| partition.isr.iter().copied().filter_map(size).max())?
+            .try_into()
+            .ok()
+    }
+
+    fn partitions(&self, topics: &[&Topic]) -> Vec<Partition> {
+        let all = topics.iter().flat_map(|&topic| topic.partitions.iter().map(move |partition| (topic, partition)));
+        let planned = all.map(|(topic, partition)| Partition {
+            topic: topic.name.to_string(),
+            partition: partition.id,
+            replicas: partition.replicas.to_vec(),
+            bytes: self.bytes(topic, partition),
+        });
+        planned.collect()
+    }
+
+    /// The chosen brokers, each with what it holds of the topics that are not planned.
+    fn brokers(&self, planned: &[&Topic], chosen: Option<BTreeSet<BrokerId>>) -> Result<Vec<Broker>, Error> {
+        let chosen = chosen.unwrap_or_else(|| self.metadata.live_brokers().map(|(id, _)| id).collect());
+        let missing: Vec<_> = chosen.iter().filter(|&&id| self.metadata.live_address(id).is_none()).collect();
+        if !missing.is_empty() {
+            return Err(Error::rejected(format!(
+                "Nonexistent broker(s) selected: {missing:?}. Only live brokers can be chosen."
+            )));
+        }
+        let planned: BTreeSet<_> = planned.iter().map(|topic| &topic.name).collect();
+        let mut outside = BTreeMap::<BrokerId, Load>::new();
+        for topic in self.metadata.topics.values().filter(|topic| !planned.contains(&topic.name)) {
+            for partition in &topic.partitions {
+                let bytes = self.bytes(topic, partition).unwrap_or(0);
+                for (position, &broker) in partition.replicas.iter().enumerate() {
+                    let load = outside.entry(broker).or_default();
+                    *load = Load {
+                        replicas: load.replicas + 1,
+                        leaders: load.leaders + u64::from(position == 0),
+                        bytes: load.bytes.saturating_add(bytes),
+                    };
+                }
+            }
+        }
+        let broker = |id| Broker {
+            id,
+            rack: self.metadata.brokers[&id].rack.clone(),
+            outside: outside.get(&id).copied().unwrap_or_default(),
+        };
+        Ok(chosen.into_iter().map(broker).collect())
+    }
+
+    /// Leaves out the replicas that are in their dir already.
+    fn dir_moves(&self, plan: &Plan, wanted: Vec<WantedDir>) -> Result<Vec<DirMove>, Error> {
+        let steps: HashMap<_, _> = plan
+            .changes
+            .iter()
+            .enumerate()
+            .map(|(index, change)| ((&*change.topic, change.partition), index))
+            .collect();
+        let (mut moves, mut seen) = (Vec::new(), BTreeSet::new());
+        for WantedDir { topic: name, partition, broker, dir } in wanted {
+            let id = PartitionId::new(&name, partition);
+            let refuse =
+                |reason: String| Error::rejected(format!("{id} cannot go to {dir:?} on broker {broker}: {reason}."));
+            let (topic, now) = self
+                .metadata
+                .topics
+                .get(&id.topic)
+                .zip(self.metadata.partition(&id))
+                .ok_or_else(|| refuse("there is no such partition".into()))?;
+            let follows = steps.get(&(&*name, partition)).copied();
+            let replicas = follows.map_or_else(|| now.replicas.to_vec(), |index| plan.changes[index].after.clone());
+            if !replicas.contains(&broker) {
+                return Err(refuse("it has no replica there".into()));
+            }
+            if !seen.insert((id.clone(), broker)) {
+                return Err(refuse("the replica is listed twice".into()));
+            }
+            let dirs = self.snapshot.log_dirs.get().and_then(|all| all.brokers.get(&broker));
+            let dirs = dirs.ok_or_else(|| refuse("the broker has not described its log dirs".into()))?;
+            let Some(to) = dirs.iter().find(|known| known.path == dir.trim_end_matches('/') && known.error.is_none())
+            else {
+                let usable: Vec<_> =
+                    dirs.iter().filter(|known| known.error.is_none()).map(|known| known.path.as_str()).collect();
+                return Err(refuse(format!("its usable log dirs are {}", usable.join(", "))));
+            };
+            let is_it =
+                |replica: &&ReplicaSize| replica.partition == partition && replica.broker == broker && !replica.future;
+            let held = self.snapshot.topic_sizes(topic).and_then(|sizes| sizes.replicas.iter().find(is_it));
+            let from = held.filter(|_| now.replicas.contains(&broker)).map(|replica| dirs[replica.dir].path.clone());
+            if from.as_ref() != Some(&to.path) {
+                let bytes = self.bytes(topic, now);
+                moves.push(DirMove {
+                    topic: name,
+                    partition,
+                    broker,
+                    from,
+                    to: to.path.clone(),
+                    bytes,
+                    replicas,
+                    follows,
+                });
+            }
+        }
+        Ok(moves)
+    }
+
+    /// What the planner cannot know: which brokers are down, and how full their disks are.
+    fn cautions(&self, plan: &Plan) -> Vec<String> {
+        let mut notes = Vec::new();
+        for broker in &plan.brokers {
+            let (id, leaving) =
+                (broker.id, (broker.before.replicas + broker.arriving.replicas).saturating_sub(broker.after.replicas));
+            if self.metadata.live_address(id).is_none() && leaving > 0 {
+                notes.push(format!(
+                    "Broker {id} is down, and the plan takes {leaving} of its replicas away. Those go first."
+                ));
+            }
+            // Dirs on one volume each report all of its space, so the sum is only an upper bound.
+            let dirs = self.snapshot.log_dirs.get().and_then(|all| all.brokers.get(&id));
+            let free: Option<i128> =
+                dirs.and_then(|dirs| dirs.iter().map(|dir| dir.usable_bytes.map(i128::from)).sum());
+            if free.is_some_and(|free| i128::from(broker.arriving.bytes) > free) {
+                notes.push(format!("Broker {id} is to receive more bytes than its disks have free."));
+            }
+        }
+        let is_offline = |change: &&planner::Change| {
+            self.metadata
+                .partition(&PartitionId::new(&change.topic, change.partition))
+                .is_some_and(|it| it.is_offline())
+        };
+        if let Some(example) = plan.changes.iter().find(is_offline) {
+            notes.push(format!(
+                "Partitions without a leader, such as {}-{}, cannot be copied until they have one.",
+                example.topic, example.partition
+            ));
+        }
+        notes
+    }
+}
+
+pub(super) fn first_few(mut sentences: Vec<String>) -> Vec<String> {
+    let more = sentences.len().saturating_sub(REASONS_NAMED);
+    sentences.truncate(REASONS_NAMED);
+    sentences.extend((more > 0).then(|| format!("There are {more} more like these.")));
+    sentences
+}

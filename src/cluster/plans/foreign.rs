@@ -1,0 +1,92 @@
+//! What surrounds plans: reassignments that other tools started, and forgetting a broker that was drained.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Runner, Step};
+use crate::cluster::actor::Wake;
+use crate::cluster::writing::until_visible;
+use crate::cluster::{Applied, Cluster, Error};
+use crate::model::{BrokerId, Move, PartitionId, Snapshot, Source};
+
+impl Runner {
+    /// The reassignments that are not the active plan's.
+    pub fn foreign_moves(&self, snapshot: &Snapshot) -> BTreeMap<PartitionId, Move> {
+        let all = snapshot.reassignments.get().into_iter().flat_map(|all| &all.topics);
+        let all =
+            all.flat_map(|(topic, moves)| moves.iter().map(|it| (PartitionId::new(topic, it.partition), it.clone())));
+        let mut moves: BTreeMap<_, _> = all.collect();
+        for (_, step, _) in self.active().iter().flat_map(|plan| plan.steps()) {
+            let Step::Brokers(change) = step else { continue };
+            if !moves.is_empty() && moves.get(&step.id()).is_some_and(|it| it.target().eq(change.after.iter().copied()))
+            {
+                moves.remove(&step.id());
+            }
+        }
+        moves
+    }
+
+    /// Cancels exactly these, and says how many of them were still under way. Their throttles are not ours, and stay.
+    pub async fn cancel_foreign(
+        &self,
+        cluster: &Cluster,
+        ids: &BTreeSet<PartitionId>,
+    ) -> Result<(usize, Applied), Error> {
+        let turn = cluster.take_turn().await?;
+        let (snapshot, _) = cluster.read_placement().await?;
+        let foreign = self.foreign_moves(&snapshot);
+        let is_moving = |snapshot: &Snapshot, id: &PartitionId| {
+            snapshot.topic_moves(&id.topic).iter().any(|it| it.partition == id.partition)
+        };
+        if let Some(ours) = ids.iter().find(|id| is_moving(&snapshot, id) && !foreign.contains_key(id)) {
+            return Err(Error::rejected(format!(
+                "The move of {ours} belongs to the active plan. Cancel that instead."
+            )));
+        }
+        let targets: BTreeMap<_, _> =
+            ids.iter().filter(|id| foreign.contains_key(id)).map(|id| (id.clone(), None)).collect();
+        if targets.is_empty() {
+            return Err(Error::rejected("None of these partitions is being reassigned."));
+        }
+        let refused = cluster.kafka.reassign(&turn.admin, &targets).await.map_err(Error::from_write)?;
+        if let Some((id, refusal)) = refused.first() {
+            let reason =
+                format!("Kafka refused {} of {} partitions, such as {id}: {refusal}.", refused.len(), targets.len());
+            return Err(if refused.len() == targets.len() {
+                Error::rejected(reason)
+            } else {
+                Error::PartlyDone(reason)
+            });
+        }
+        let look = || async {
+            cluster.read_placement().await.is_ok_and(|(now, _)| !targets.keys().any(|id| is_moving(&now, id)))
+        };
+        Ok((targets.len(), until_visible(look).await))
+    }
+}
+
+impl Cluster {
+    /// Makes a KRaft controller forget a broker that is down and holds nothing.
+    pub async fn unregister_broker(&self, broker: BrokerId) -> Result<Applied, Error> {
+        let turn = self.take_turn().await?;
+        self.poll(Source::Control, Wake::Nudged).await;
+        let known = turn.metadata.brokers.get(&broker);
+        if !self.snapshot().is_kraft() {
+            return Err(Error::rejected(
+                "Only KRaft keeps a broker registered. With ZooKeeper it is gone once it is down and drained.",
+            ));
+        } else if known.is_some_and(|known| known.live) {
+            return Err(Error::rejected(format!("Broker {broker} is live. Drain it and stop it first.")));
+        } else if let Some(known) = known {
+            return Err(Error::rejected(format!(
+                "Broker {broker} still has replicas: {}. Drain it first.",
+                known.load.replicas
+            )));
+        }
+        self.kafka.unregister_broker(&turn.admin, broker).await.map_err(Error::from_write)?;
+        let look = || async {
+            self.poll(Source::Control, Wake::Nudged).await;
+            self.snapshot().brokers().iter().all(|known| known.id != broker)
+        };
+        Ok(until_visible(look).await)
+    }
+}

@@ -1,0 +1,183 @@
+//! What we did to throttles, kept so that it can be undone exactly. An entry is stored before its write is sent, and
+//! dropped only once the brokers show the old value again. It is stored as JSON, so a field that is added later needs a
+//! default.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::kafka::Edits;
+use crate::model::BrokerId;
+
+pub const LEADER_RATE: &str = "leader.replication.throttled.rate";
+pub const FOLLOWER_RATE: &str = "follower.replication.throttled.rate";
+pub const DISK_RATE: &str = "replica.alter.log.dirs.io.max.bytes.per.second";
+pub const LEADER_REPLICAS: &str = "leader.replication.throttled.replicas";
+pub const FOLLOWER_REPLICAS: &str = "follower.replication.throttled.replicas";
+
+/// The list that throttles every replica of a topic.
+const ALL_REPLICAS: &str = "*";
+
+/// What a throttle is set on. Brokers have rates, and topics have lists of the replicas that the rates apply to.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Holder {
+    Broker(BrokerId),
+    Topic(String),
+}
+
+/// For each key, the one rate that it is to have, or the `partition:broker` items that its list is to include.
+pub type Wish = BTreeMap<String, BTreeSet<String>>;
+
+/// What is owed to one holder, by key.
+pub type Account = BTreeMap<String, Entry>;
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Entry {
+    /// The holder's own value before we came; `None` if it had none.
+    original: Option<String>,
+    /// The rates that we may have set, or the items that we may have added.
+    ours: BTreeSet<String>,
+}
+
+impl Holder {
+    /// The values that give the holder what is wished and take back all else of ours, entered in its `account`.
+    /// `own` holds the keys that are set on the holder itself.
+    pub fn edits(&self, account: &mut Account, own: &BTreeMap<String, String>, wish: &Wish) -> Edits {
+        let keys: BTreeSet<_> = account.keys().chain(wish.keys()).cloned().collect();
+        let edit = |key: String| {
+            let now = own.get(&key).cloned();
+            let entry =
+                account.entry(key.clone()).or_insert_with(|| Entry { original: now.clone(), ..Entry::default() });
+            let wished = wish.get(&key).cloned().unwrap_or_default();
+            let value = match self {
+                Self::Broker(_) => entry.rate(now, wished),
+                Self::Topic(_) => entry.list(now, wished),
+            };
+            (key, value)
+        };
+        keys.into_iter().map(edit).collect()
+    }
+}
+
+/// Forgets what has been taken back, once the edits for `wish` are seen to be in place.
+pub fn settle(account: &mut Account, wish: &Wish) {
+    account.retain(|key, entry| {
+        entry.ours.retain(|ours| wish.get(key).is_some_and(|wished| wished.contains(ours)));
+        wish.contains_key(key)
+    });
+}
+
+/// Whether two values of a key mean the same. Brokers drop the spaces of a list when they describe it.
+pub fn same_value(a: Option<&str>, b: Option<&str>) -> bool {
+    a.map(items) == b.map(items)
+}
+
+impl Entry {
+    fn rate(&mut self, now: Option<String>, wished: BTreeSet<String>) -> Option<String> {
+        // A rate that someone else set meanwhile is the one to go back to.
+        if !now.as_ref().is_some_and(|now| self.ours.contains(now)) {
+            self.original = now;
+        }
+        self.ours.extend(wished.clone());
+        wished.into_iter().next().or_else(|| self.original.clone())
+    }
+
+    fn list(&mut self, now: Option<String>, wished: BTreeSet<String>) -> Option<String> {
+        let mut theirs = now.as_deref().map(items).unwrap_or_default();
+        if theirs.contains(&ALL_REPLICAS) {
+            return now;
+        }
+        theirs.retain(|item| !self.ours.contains(*item));
+        if theirs != self.original.as_deref().map(items).unwrap_or_default() {
+            self.original = (!theirs.is_empty()).then(|| theirs.join(","));
+        }
+        let added: Vec<_> = wished.iter().map(String::as_str).filter(|item| !theirs.contains(item)).collect();
+        self.ours.extend(added.iter().map(|&item| item.to_owned()));
+        if added.is_empty() { self.original.clone() } else { Some([theirs, added].concat().join(",")) }
+    }
+}
+
+fn items(list: &str) -> Vec<&str> {
+    list.split(',').map(str::trim).filter(|item| !item.is_empty()).collect()
+}
+
+impl fmt::Display for Holder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Broker(id) => write!(f, "broker {id}"),
+            Self::Topic(name) => write!(f, "topic {name}"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::model::fixtures::seeded;
+
+    fn wish(wished: &str) -> Wish {
+        let wished: BTreeSet<_> = items(wished).into_iter().map(str::to_owned).collect();
+        (!wished.is_empty()).then(|| ("key".to_owned(), wished)).into_iter().collect()
+    }
+
+    fn edit(holder: &Holder, account: &mut Account, now: Option<&str>, wished: &str) -> Option<String> {
+        let own = now.map(|now| ("key".to_owned(), now.to_owned())).into_iter().collect();
+        holder.edits(account, &own, &wish(wished)).remove("key").unwrap_or(now.map(str::to_owned))
+    }
+
+    #[test]
+    fn ours_is_merged_in_and_only_ours_is_taken_out() {
+        let (broker, topic) = (Holder::Broker(1), Holder::Topic("t".into()));
+        // The last two are what someone else makes of it meanwhile, and what is left in the end.
+        for (holder, before, wished, merged, meanwhile, left) in [
+            (&broker, None, "5", "5", Some("5"), None),
+            (&broker, Some("9"), "5", "5", Some("5"), Some("9")),
+            (&broker, Some("5"), "5", "5", Some("5"), Some("5")),
+            (&broker, Some("9"), "5", "5", Some("7"), Some("7")),
+            (&broker, Some("9"), "5", "5", None, None),
+            (&topic, None, "0:1", "0:1", Some("0:1"), None),
+            (&topic, Some(""), "0:1", "0:1", Some("0:1"), Some("")),
+            (&topic, Some("*"), "0:1", "*", Some("*"), Some("*")),
+            (&topic, Some("7:2, 0:1"), "0:1,0:3", "7:2,0:1,0:3", Some("7:2,0:1,0:3"), Some("7:2, 0:1")),
+            (&topic, None, "0:1", "0:1", Some("0:1,5:5"), Some("5:5")),
+            (&topic, Some("7:2"), "0:1", "7:2,0:1", Some("*"), Some("*")),
+            (&topic, Some("7:2"), "0:1", "7:2,0:1", None, None),
+        ] {
+            let mut account = Account::new();
+            assert_eq!(edit(holder, &mut account, before, wished).as_deref(), Some(merged));
+            settle(&mut account, &wish(wished));
+            assert_eq!(edit(holder, &mut account, meanwhile, "").as_deref(), left, "{before:?} {meanwhile:?}");
+            settle(&mut account, &Wish::new());
+            assert_eq!(account, Account::new());
+        }
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        /// Each round stores the account, and may then crash before its write, or before it settles.
+        #[test]
+        fn the_original_comes_back_whatever_crashes(
+            of_topic: bool,
+            original in prop::option::of("[1-3]"),
+            rounds in prop::collection::vec(("[1-4]?", 0..3), 0..8),
+        ) {
+            let holder = if of_topic { Holder::Topic("t".into()) } else { Holder::Broker(1) };
+            let (mut account, mut value) = (Account::new(), original.clone());
+            for (wished, reached) in rounds.into_iter().chain([(String::new(), 2)]) {
+                let written = edit(&holder, &mut account, value.as_deref(), &wished);
+                if reached > 0 {
+                    value = written;
+                }
+                if reached > 1 {
+                    settle(&mut account, &wish(&wished));
+                }
+            }
+            prop_assert_eq!((value, account), (original, Account::new()));
+        }
+    }
+}

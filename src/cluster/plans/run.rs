@@ -1,0 +1,232 @@
+//! What is stored of a plan that was started: the operator's orders, and how far each step has come. It is stored as
+//! JSON, so a field that is added later needs a default.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+
+use super::drafting::first_few;
+use super::{Draft, Heading, Step};
+use crate::model::Snapshot;
+use crate::store::PlanRow;
+
+#[derive(Debug, Clone)]
+pub struct StoredPlan {
+    pub id: i64,
+    pub heading: Heading,
+    pub draft: Arc<Draft>,
+    /// `None` for a draft.
+    pub run: Option<Run>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Run {
+    pub orders: Orders,
+    pub started_at: SystemTime,
+    /// Set once nothing moves any more and the throttles are back.
+    pub ended_at: Option<SystemTime>,
+    /// One for each step.
+    #[serde(with = "letters")]
+    pub stages: Vec<Stage>,
+    /// Why steps failed or were skipped, by their index.
+    pub remarks: BTreeMap<usize, String>,
+    /// What happened that the operator did not order, in a sentence each.
+    pub notes: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Orders {
+    /// For each broker, and each of sending, receiving and copying between dirs. `None` sets no throttle.
+    pub bytes_per_second: Option<u64>,
+    /// The most partitions that one broker sends or receives at a time.
+    pub moves_per_broker: usize,
+    pub paused: bool,
+    pub cancelled: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Stage {
+    Waiting,
+    /// Stored before the request is sent, so Kafka may or may not have it.
+    Starting,
+    Moving,
+    Done,
+    /// Left as it was, or put back, by a cancel.
+    Cancelled,
+    /// There was nothing left to move.
+    Skipped,
+    Failed,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum PlanState {
+    Draft,
+    Running,
+    Paused,
+    Done,
+    Cancelled,
+    Failed,
+}
+
+impl StoredPlan {
+    pub(super) fn read(row: PlanRow) -> Result<Self, serde_json::Error> {
+        let plan = Self {
+            id: row.id,
+            heading: serde_json::from_str(&row.heading)?,
+            draft: serde_json::from_str(&row.draft)?,
+            run: row.run.as_deref().map(serde_json::from_str).transpose()?,
+        };
+        match &plan.run {
+            Some(run) if run.stages.len() != plan.draft.steps().count() => {
+                Err(serde::de::Error::custom("the plan and its run differ in their number of steps"))
+            }
+            _ => Ok(plan),
+        }
+    }
+
+    pub fn state(&self) -> PlanState {
+        self.run.as_ref().map_or(PlanState::Draft, Run::state)
+    }
+
+    /// How the cluster differs from a draft's starting point, as far as the snapshot shows.
+    pub fn outdated(&self, snapshot: &Snapshot) -> Vec<String> {
+        let metadata = snapshot.metadata.get().filter(|_| self.run.is_none());
+        metadata.map(|metadata| first_few(self.draft.what_changed(metadata))).unwrap_or_default()
+    }
+
+    /// Each step with its index and its stage.
+    pub fn steps(&self) -> impl Iterator<Item = (usize, Step<'_>, Stage)> {
+        let stage = |index: usize| self.run.as_ref().map_or(Stage::Waiting, |run| run.stages[index]);
+        self.draft.steps().enumerate().map(move |(index, step)| (index, step, stage(index)))
+    }
+
+    pub fn under_way(&self) -> impl Iterator<Item = (usize, Step<'_>, Stage)> {
+        self.steps().filter(|(_, _, stage)| stage.is_under_way())
+    }
+}
+
+impl Run {
+    pub(super) fn new(draft: &Draft, orders: Orders, started_at: SystemTime) -> Self {
+        let stages = vec![Stage::Waiting; draft.steps().count()];
+        Self { orders, started_at, ended_at: None, stages, remarks: BTreeMap::new(), notes: Vec::new() }
+    }
+
+    pub fn state(&self) -> PlanState {
+        let Orders { paused, cancelled, .. } = self.orders;
+        match self.ended_at {
+            None if paused && !cancelled => PlanState::Paused,
+            None => PlanState::Running,
+            Some(_) if cancelled => PlanState::Cancelled,
+            Some(_) if self.stages.contains(&Stage::Failed) => PlanState::Failed,
+            Some(_) => PlanState::Done,
+        }
+    }
+
+    pub fn is_cancelling(&self) -> bool {
+        self.orders.cancelled && self.ended_at.is_none()
+    }
+
+    pub fn count(&self, stage: Stage) -> usize {
+        self.stages.iter().filter(|&&other| other == stage).count()
+    }
+
+    pub(super) fn is_settled(&self) -> bool {
+        self.stages.iter().all(|stage| stage.is_settled())
+    }
+
+    pub(super) fn settle(&mut self, index: usize, stage: Stage, remark: String) {
+        self.stages[index] = stage;
+        self.remarks.insert(index, remark);
+    }
+}
+
+impl Orders {
+    pub const DEFAULT_MOVES_PER_BROKER: usize = 5;
+
+    pub fn new(bytes_per_second: Option<u64>, moves_per_broker: Option<usize>) -> Self {
+        let moves_per_broker = moves_per_broker.unwrap_or(Self::DEFAULT_MOVES_PER_BROKER);
+        Self { bytes_per_second, moves_per_broker, paused: false, cancelled: false }
+    }
+}
+
+impl Stage {
+    pub const ALL: [Self; 7] =
+        [Self::Waiting, Self::Starting, Self::Moving, Self::Done, Self::Cancelled, Self::Skipped, Self::Failed];
+
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Waiting => "waiting",
+            Self::Starting | Self::Moving => "moving",
+            Self::Done => "done",
+            Self::Cancelled => "cancelled",
+            Self::Skipped => "skipped",
+            Self::Failed => "failed",
+        }
+    }
+
+    pub fn is_under_way(self) -> bool {
+        matches!(self, Self::Starting | Self::Moving)
+    }
+
+    pub fn is_settled(self) -> bool {
+        self != Self::Waiting && !self.is_under_way()
+    }
+}
+
+impl PlanState {
+    pub const ALL: [Self; 6] = [Self::Draft, Self::Running, Self::Paused, Self::Done, Self::Cancelled, Self::Failed];
+
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Draft => "draft",
+            Self::Running => "running",
+            Self::Paused => "paused",
+            Self::Done => "done",
+            Self::Cancelled => "cancelled",
+            Self::Failed => "failed",
+        }
+    }
+
+    pub fn is_active(self) -> bool {
+        matches!(self, Self::Running | Self::Paused)
+    }
+}
+
+/// A letter for each stage, since a large plan's run is written once a second.
+mod letters {
+    use serde::de::Error;
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    use super::Stage;
+
+    /// In the order of [`Stage::ALL`].
+    const LETTERS: &[u8; Stage::ALL.len()] = b"wsmdckf";
+
+    pub fn serialize<S: Serializer>(stages: &[Stage], serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&stages.iter().map(|&stage| char::from(LETTERS[stage as usize])).collect::<String>())
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Stage>, D::Error> {
+        let stage = |letter| LETTERS.iter().position(|&known| known == letter).map(|index| Stage::ALL[index]);
+        let stages: Option<_> = String::deserialize(deserializer)?.bytes().map(stage).collect();
+        stages.ok_or_else(|| D::Error::custom("a step has an unknown stage"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_run_stored_by_the_first_release_still_reads() {
+        let json = r#"{"orders":{"bytesPerSecond":5,"movesPerBroker":2,"paused":true,"cancelled":false},"startedAt":{"secs_since_epoch":1,"nanos_since_epoch":0},"endedAt":null,"stages":"wsmdckf","remarks":{"6":"Refused."},"notes":[]}"#;
+        let run: Run = serde_json::from_str(json).unwrap();
+        assert_eq!((&run.stages[..], run.state()), (&Stage::ALL[..], PlanState::Paused));
+        assert_eq!(serde_json::to_string(&run).unwrap(), json);
+        assert_eq!(Run { ended_at: Some(run.started_at), ..run }.state(), PlanState::Failed);
+    }
+}

@@ -1,0 +1,237 @@
+//! A cluster's plans: the orders that operators give, and the loop that carries them out. One plan is active at a time.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use arc_swap::{ArcSwap, ArcSwapOption};
+use tokio::sync::{Mutex, Notify, watch};
+use tokio::time::{Instant, sleep, timeout};
+
+use super::progress::Shares;
+use super::round::Rounds;
+use super::{Draft, Heading, Hold, Orders, PlanError, PlanState, Progress, Run, Stage, StoredPlan};
+use crate::cluster::Cluster;
+use crate::cluster::actor::guarded;
+use crate::model::Cause;
+use crate::store::Store;
+
+/// The least pause between rounds, while a plan is active and while none is.
+const PACE: Duration = Duration::from_millis(500);
+const IDLE_PACE: Duration = Duration::from_secs(2);
+/// How long an order waits to be carried out, and a plan for the one before it to finish.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+pub struct Runner {
+    pub(super) cluster: String,
+    pub(super) store: Store,
+    active: ArcSwapOption<StoredPlan>,
+    /// Held while a run is changed, so that an order and a round cannot lose each other's part.
+    saving: Mutex<()>,
+    pub(super) activity: ArcSwap<Activity>,
+    wake: Notify,
+    /// When the last finished round began.
+    rounds: watch::Sender<Instant>,
+}
+
+/// What the last round saw. None of it is stored.
+#[derive(Debug, Clone, Default)]
+pub struct Activity {
+    /// The plan that all but `throttles_left` is about.
+    pub plan: Option<i64>,
+    pub seen_at: Option<SystemTime>,
+    /// What keeps the runner from doing its work. It tries again by itself.
+    pub troubles: Vec<String>,
+    pub holds: BTreeMap<usize, Hold>,
+    pub shares: Shares,
+    pub bytes_per_second: Option<u64>,
+    /// Where a throttle of ours that is no longer needed could not be taken back yet, and why.
+    pub throttles_left: Vec<String>,
+}
+
+impl Runner {
+    pub async fn load(store: &Store, cluster: &str) -> Result<Self, PlanError> {
+        let active = store.active_plan(cluster).await?.map(StoredPlan::read).transpose()?;
+        Ok(Self {
+            cluster: cluster.to_owned(),
+            store: store.clone(),
+            active: ArcSwapOption::from_pointee(active),
+            saving: Mutex::default(),
+            activity: ArcSwap::default(),
+            wake: Notify::new(),
+            rounds: watch::Sender::new(Instant::now()),
+        })
+    }
+
+    /// Never returns. A cluster is started anew when its settings change, so `connect` is asked for it in each round.
+    pub async fn keep_running(self: Arc<Self>, connect: impl Fn() -> Result<Arc<Cluster>, Cause>) {
+        let mut rounds = Rounds::default();
+        loop {
+            let began = Instant::now();
+            if let Err(cause) = guarded(rounds.play(&self, connect())).await {
+                let last = self.activity.load();
+                let plan = self.active().map(|plan| plan.id);
+                if plan.is_some() && last.troubles != [&*cause] {
+                    tracing::warn!(plan, cause = &*cause, "the plan cannot go on for now");
+                }
+                let troubles = vec![cause.to_string()];
+                self.activity.store(Arc::new(Activity {
+                    plan,
+                    troubles,
+                    bytes_per_second: None,
+                    ..Activity::clone(&last)
+                }));
+            }
+            self.rounds.send_replace(began);
+            let pace = if self.active().is_some() { PACE } else { IDLE_PACE };
+            tokio::select! {
+                () = sleep(began.elapsed().clamp(pace, PATIENCE)) => {}
+                () = self.wake.notified() => {}
+            }
+        }
+    }
+
+    pub fn active(&self) -> Option<Arc<StoredPlan>> {
+        self.active.load_full()
+    }
+
+    /// What the last round saw of this plan, or with `None`, of none.
+    pub fn activity(&self, plan: Option<&StoredPlan>) -> Arc<Activity> {
+        let activity = self.activity.load_full();
+        match plan {
+            Some(plan) if plan.state().is_active() && activity.plan == Some(plan.id) => activity,
+            _ => Arc::new(Activity { throttles_left: activity.throttles_left.clone(), ..Activity::default() }),
+        }
+    }
+
+    pub async fn plan(&self, id: i64) -> Result<Arc<StoredPlan>, PlanError> {
+        if let Some(plan) = self.active().filter(|plan| plan.id == id) {
+            return Ok(plan);
+        }
+        let row = self.store.plan(&self.cluster, id).await?.ok_or(PlanError::Unknown(id))?;
+        Ok(Arc::new(StoredPlan::read(row)?))
+    }
+
+    /// Newest first.
+    pub async fn headings(&self) -> Result<Vec<(i64, Heading, PlanState)>, PlanError> {
+        let read = |(id, heading, state): (i64, String, Option<String>)| {
+            let state = PlanState::ALL.into_iter().find(|known| Some(known.label()) == state.as_deref());
+            Ok((id, serde_json::from_str(&heading)?, state.unwrap_or(PlanState::Draft)))
+        };
+        self.store.plan_headings(&self.cluster).await?.into_iter().map(read).collect()
+    }
+
+    pub async fn add(&self, title: String, draft: Draft) -> Result<Arc<StoredPlan>, PlanError> {
+        let heading = draft.heading(title, SystemTime::now());
+        let id = self
+            .store
+            .add_plan(&self.cluster, serde_json::to_string(&heading)?, serde_json::to_string(&draft)?)
+            .await?;
+        Ok(Arc::new(StoredPlan { id, heading, draft: Arc::new(draft), run: None }))
+    }
+
+    /// The run is on disk before Kafka hears of it.
+    pub async fn start(&self, cluster: &Cluster, id: i64, orders: Orders) -> Result<Arc<StoredPlan>, PlanError> {
+        // A script that saw Kafka finish may come before the round that ends the plan before.
+        if self.active().is_some() {
+            self.next_round().await;
+        }
+        let saving = self.saving.lock().await;
+        let plan = self.plan(id).await?;
+        if plan.run.is_some() {
+            return Err(PlanError::State(format!(
+                "Plan {id} is {}, and only a draft can be run.",
+                plan.state().label()
+            )));
+        }
+        if let Some(other) = self.active() {
+            let (other, state) = (other.id, other.state().label());
+            return Err(PlanError::State(format!(
+                "Partition reassignment currently in progress: plan {other} is {state}. Wait for it or cancel it."
+            )));
+        }
+        cluster.check_start(&plan.draft).await?;
+        self.save(&plan, Run::new(&plan.draft, orders, SystemTime::now())).await?;
+        drop(saving);
+        self.next_round().await;
+        self.plan(id).await
+    }
+
+    /// Changes an active plan's orders, and gives the runner a moment to act on them.
+    pub async fn order(&self, id: i64, change: impl FnOnce(&mut Orders)) -> Result<Arc<StoredPlan>, PlanError> {
+        self.amend(id, |run| change(&mut run.orders)).await?;
+        self.next_round().await;
+        self.plan(id).await
+    }
+
+    /// A draft is put aside, and a plan that has ended stays as it is.
+    pub async fn cancel(&self, id: i64) -> Result<Arc<StoredPlan>, PlanError> {
+        let saving = self.saving.lock().await;
+        let (plan, now) = (self.plan(id).await?, SystemTime::now());
+        let mut run = plan.run.clone().unwrap_or_else(|| Run::new(&plan.draft, Orders::new(None, None), now));
+        if run.ended_at.is_some() {
+            return Ok(plan);
+        }
+        run.orders.cancelled = true;
+        run.stages.iter_mut().filter(|stage| **stage == Stage::Waiting).for_each(|stage| *stage = Stage::Cancelled);
+        run.ended_at = plan.run.is_none().then_some(now);
+        self.save(&plan, run).await?;
+        drop(saving);
+        let ended = async {
+            while self.active().is_some_and(|plan| plan.id == id) {
+                self.next_round().await;
+                sleep(PACE / 5).await;
+            }
+        };
+        // What takes longer goes on by itself, and the plan says that it is being cancelled.
+        let _ = timeout(PATIENCE, ended).await;
+        self.plan(id).await
+    }
+
+    pub(super) async fn amend(&self, id: i64, change: impl FnOnce(&mut Run)) -> Result<Arc<StoredPlan>, PlanError> {
+        let _saving = self.saving.lock().await;
+        let plan = self.plan(id).await?;
+        let Some(mut run) = plan.run.clone().filter(|run| run.ended_at.is_none()) else {
+            return Err(PlanError::State(format!("Plan {id} is {}, not running or paused.", plan.state().label())));
+        };
+        change(&mut run);
+        if plan.run.as_ref() == Some(&run) { Ok(plan) } else { self.save(&plan, run).await }
+    }
+
+    async fn save(&self, plan: &StoredPlan, run: Run) -> Result<Arc<StoredPlan>, PlanError> {
+        let state = run.state();
+        self.store.save_plan_run(plan.id, state.label(), serde_json::to_string(&run)?).await?;
+        if state != plan.state() {
+            tracing::info!(cluster = self.cluster, plan = plan.id, state = state.label(), "a plan changed state");
+        }
+        let saved = Arc::new(StoredPlan { run: Some(run), ..plan.clone() });
+        if state.is_active() || plan.state().is_active() {
+            self.active.store(state.is_active().then(|| saved.clone()));
+        }
+        Ok(saved)
+    }
+
+    /// Waits for a round that begins after now, but not for one that hangs on a broker.
+    async fn next_round(&self) {
+        let (now, mut rounds) = (Instant::now(), self.rounds.subscribe());
+        self.wake.notify_one();
+        let _ = timeout(PATIENCE, async { rounds.wait_for(|&began| began >= now).await.map(drop) }).await;
+    }
+}
+
+impl Activity {
+    pub fn progress(&self, plan: &StoredPlan) -> Progress {
+        let progress = Progress::of(plan, &self.shares, self.bytes_per_second);
+        let advancing = plan.state() == PlanState::Running && self.troubles.is_empty();
+        Progress { time_left: progress.time_left.filter(|_| advancing), ..progress }
+    }
+
+    /// A sentence for each reason that holds steps up, with how many it holds.
+    pub fn hold_ups(&self) -> Vec<String> {
+        let mut counts = BTreeMap::<Hold, usize>::new();
+        self.holds.values().for_each(|&hold| *counts.entry(hold).or_default() += 1);
+        let sentence =
+            |(hold, count)| format!("{count} {} because {hold}.", if count == 1 { "move waits" } else { "moves wait" });
+        counts.into_iter().map(sentence).collect()
+    }
+}

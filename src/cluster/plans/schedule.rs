@@ -1,0 +1,205 @@
+//! Which steps may start now, and why the others wait.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use super::judge::{Scene, Sighting};
+use super::{Run, Stage, Step};
+use crate::model::{BrokerId, Partition};
+use crate::planner::Change;
+
+/// The most steps that start in one request. A KRaft controller refuses a request that would write over 10,000 records.
+const MAX_BATCH: usize = 1000;
+
+/// Why a step does not start or cannot finish, other than that it is not its turn.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Hold {
+    BrokerDown(BrokerId),
+    NoLeader,
+    MinIsr { in_sync: usize, needed: usize },
+    Foreign,
+    Unsure,
+}
+
+#[derive(Debug, Default, PartialEq, Eq)]
+pub(super) struct Schedule {
+    pub starts: Vec<usize>,
+    pub holds: BTreeMap<usize, Hold>,
+}
+
+/// Steps that restore a lost replica come first. While one of them waits for a free slot, no other starts.
+pub(super) fn schedule(scene: &Scene<'_>, run: &Run) -> Schedule {
+    let mut schedule = Schedule::default();
+    let mut busy = BTreeMap::<BrokerId, usize>::new();
+    let (mut restoring, mut others) = (Vec::new(), Vec::new());
+    for ((index, step), stage) in scene.draft.steps().enumerate().zip(&run.stages) {
+        let Some(partition) = scene.partition(step).filter(|_| !stage.is_settled()) else { continue };
+        if stage.is_under_way() {
+            slots(step, partition).into_iter().for_each(|broker| *busy.entry(broker).or_default() += 1);
+            let down = step.receivers().into_iter().find(|&broker| !scene.is_live(broker));
+            schedule.holds.extend(down.map(|broker| (index, Hold::BrokerDown(broker))));
+        } else if let Some(hold) = hold(scene, step, partition) {
+            schedule.holds.insert(index, hold);
+        } else {
+            match step {
+                Step::Dir(it) if it.follows.is_some_and(|earlier| run.stages[earlier] != Stage::Done) => {}
+                Step::Brokers(change) if restores(change, partition) => restoring.push((index, step, partition)),
+                _ => others.push((index, step, partition)),
+            }
+        }
+    }
+    if run.orders.paused || run.orders.cancelled {
+        return schedule;
+    }
+    // Those nearest to being lost go first.
+    restoring.sort_by_key(|(_, _, partition)| partition.in_sync().count());
+    for queue in [restoring, others] {
+        let wanted = schedule.starts.len() + queue.len();
+        for (index, step, partition) in queue {
+            let slots = slots(step, partition);
+            let is_free = |broker| busy.get(broker).is_none_or(|&moves| moves < run.orders.moves_per_broker);
+            if schedule.starts.len() < MAX_BATCH && slots.iter().all(is_free) {
+                slots.into_iter().for_each(|broker| *busy.entry(broker).or_default() += 1);
+                schedule.starts.push(index);
+            }
+        }
+        if schedule.starts.len() < wanted {
+            break;
+        }
+    }
+    schedule
+}
+
+/// The brokers on which a step counts against the cap: those that receive a copy, and the leader that sends it.
+fn slots(step: Step<'_>, partition: &Partition) -> Vec<BrokerId> {
+    let mut brokers = step.receivers();
+    if matches!(step, Step::Brokers(_)) && !brokers.is_empty() {
+        brokers.extend(partition.leader.filter(|leader| !step.receivers().contains(leader)));
+    }
+    brokers
+}
+
+fn restores(change: &Change, partition: &Partition) -> bool {
+    change.adding().next().is_some() && change.removing().any(|broker| partition.offline.contains(&broker))
+}
+
+fn hold(scene: &Scene<'_>, step: Step<'_>, partition: &Partition) -> Option<Hold> {
+    if let Some(down) = step.receivers().into_iter().find(|&broker| !scene.is_live(broker)) {
+        return Some(Hold::BrokerDown(down));
+    }
+    let Step::Brokers(change) = step else { return None };
+    match scene.sight(step) {
+        Sighting::AtStart | Sighting::Reordered => {}
+        Sighting::Foreign => return Some(Hold::Foreign),
+        _ => return Some(Hold::Unsure),
+    }
+    let only_reorders = change.adding().chain(change.removing()).count() == 0;
+    if only_reorders {
+        return None;
+    }
+    if partition.is_offline() {
+        return Some(Hold::NoLeader);
+    }
+    if restores(change, partition) {
+        return None;
+    }
+    // With ZooKeeper, such a move would never finish, and would take up its slots meanwhile.
+    if let Some(&down) = change.after.iter().find(|broker| partition.offline.contains(broker)) {
+        return Some(Hold::BrokerDown(down));
+    }
+    let behind = |broker: &&BrokerId| change.before.contains(broker) && !partition.isr.contains(broker);
+    let in_sync = change.after.len() - change.after.iter().filter(behind).count();
+    let min_in_sync = scene.snapshot.topic_config(&change.topic).and_then(|config| config.min_in_sync());
+    let needed = min_in_sync.unwrap_or(usize::MAX).min(change.after.len());
+    (in_sync < needed && change.removing().next().is_some()).then_some(Hold::MinIsr { in_sync, needed })
+}
+
+impl fmt::Display for Hold {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::BrokerDown(broker) => write!(f, "broker {broker} is down"),
+            Self::NoLeader => f.write_str("the partition has no leader to copy from"),
+            Self::MinIsr { in_sync, needed } => {
+                write!(f, "the move would leave {in_sync} in sync, and min ISR needs {needed}")
+            }
+            Self::Foreign => f.write_str("another tool is reassigning the partition"),
+            Self::Unsure => f.write_str("the brokers do not show the partition where the plan expects it"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::{Instant, SystemTime};
+
+    use proptest::prelude::*;
+
+    use super::super::Orders;
+    use super::super::fixtures::{draft, snapshot};
+    use super::super::judge::Copies;
+    use super::*;
+    use crate::model::fixtures::{config, part, seeded};
+    use crate::model::{Configs, Reading};
+
+    /// With a min ISR of 2, and the steps in `moving` under way.
+    fn scheduled(live: &str, layout: &str, after: &str, cap: usize, moving: &[usize]) -> Schedule {
+        let (draft, mut snapshot, mut configs) =
+            (draft(layout, after), snapshot(live, layout, &[]), Configs::default());
+        let (config, read_at) = (config(&[("min.insync.replicas", "2")]), SystemTime::UNIX_EPOCH);
+        configs.absorb([("t".into(), Reading { config, topic_id: None, read_at, asked: Instant::now() })]);
+        snapshot.configs = part(configs);
+        let mut run = Run::new(&draft, Orders::new(None, Some(cap)), read_at);
+        moving.iter().for_each(|&index| run.stages[index] = Stage::Moving);
+        let metadata = snapshot.metadata.get().unwrap();
+        schedule(&Scene { draft: &draft, snapshot: &snapshot, metadata, copies: &Copies::new() }, &run)
+    }
+
+    #[test]
+    fn a_step_waits_while_it_would_do_harm_or_could_not_finish() {
+        for (live, layout, after, expected) in [
+            ("1234", "1:123:123", "124", None),
+            ("123", "1:123:123", "124", Some(Hold::BrokerDown(4))),
+            ("124", "1:123:12", "423", Some(Hold::BrokerDown(3))),
+            ("124", "1:123:12", "124", None),
+            ("14", "1:123:1", "124", None),
+            ("24", ":13:1", "24", Some(Hold::NoLeader)),
+            ("1234", "1:123:12", "423", None),
+            ("1234", "1:12:1", "42", Some(Hold::MinIsr { in_sync: 1, needed: 2 })),
+            ("1234", "1:123:12", "13", Some(Hold::MinIsr { in_sync: 1, needed: 2 })),
+            ("1234", "1:123:1", "1234", None),
+            ("1", "1:12:1", "21", None),
+        ] {
+            let Schedule { starts, holds } = scheduled(live, layout, after, 5, &[]);
+            assert_eq!((holds.get(&0).copied(), starts.is_empty()), (expected, expected.is_some()), "{layout} {after}");
+        }
+    }
+
+    #[test]
+    fn lost_replicas_are_restored_before_anything_else_starts() {
+        // Broker 9 is down. Steps 1 and 2 restore replicas, and step 2's partition has only one left.
+        let (layout, after) = ("5:56:56 1:129:12 1:19:1", "57 123 14");
+        assert_eq!(scheduled("1234567", layout, after, 1, &[]).starts, [2]);
+        assert_eq!(scheduled("1234567", layout, after, 2, &[]).starts, [2, 1, 0]);
+        assert_eq!(scheduled("1234567", layout, after, 1, &[2]).starts, [0_usize; 0]);
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn no_broker_is_over_its_cap_and_no_slot_is_left_idle(
+            moves in prop::collection::vec((1..=4, 5..=8), 1..30),
+            cap in 1..4_usize,
+        ) {
+            let layout: String = moves.iter().map(|(from, _)| format!("{from}:{from}:{from} ")).collect();
+            let after: String = moves.iter().map(|(_, to)| format!("{to} ")).collect();
+            let starts = scheduled("12345678", &layout, &after, cap, &[]).starts;
+            let load = |broker| starts.iter().filter(|&&index| moves[index].0 == broker || moves[index].1 == broker).count();
+            prop_assert!((1..=8).all(|broker| load(broker) <= cap));
+            for (index, &(from, to)) in moves.iter().enumerate() {
+                prop_assert!(starts.contains(&index) || load(from) == cap || load(to) == cap);
+            }
+            prop_assert!(scheduled("12345678", &layout, &after, cap, &starts).starts.is_empty());
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! Committing and deleting a group's offsets, and deleting the group. All go to its coordinator.
+
+use kafka_protocol::messages::offset_commit_request::{OffsetCommitRequestPartition, OffsetCommitRequestTopic};
+use kafka_protocol::messages::offset_delete_request::{OffsetDeleteRequestPartition, OffsetDeleteRequestTopic};
+use kafka_protocol::messages::{
+    DeleteGroupsRequest, FindCoordinatorRequest, GroupId, OffsetCommitRequest, OffsetDeleteRequest,
+};
+
+use super::{Client, Error, Refusal, only, text, topic_name};
+use crate::model::{Address, BrokerId, PartitionId};
+
+/// The partitions that a broker refused; it carried out the rest.
+type Refused = Vec<(PartitionId, Refusal)>;
+
+impl Client {
+    /// Only for writes: asking creates the offsets topic where it is missing.
+    pub async fn find_coordinator(&self, address: &Address, group: &str) -> Result<BrokerId, Error> {
+        let mut link = self.link(address).await?;
+        // Later versions only add asking about many groups at once.
+        let version = link.version::<FindCoordinatorRequest>()?.min(3);
+        let reply = link.call(&FindCoordinatorRequest::default().with_key(text(group)), version).await?;
+        Refusal::check(reply.error_code, reply.error_message.as_deref())?;
+        Ok(reply.node_id.0)
+    }
+
+    /// Commits as no member, which Kafka accepts only while the group has none. `offsets` must be in order of topic.
+    pub async fn commit_offsets(
+        &self,
+        address: &Address,
+        group: &str,
+        offsets: &[(PartitionId, i64)],
+    ) -> Result<Refused, Error> {
+        let topics = offsets.chunk_by(|(a, _), (b, _)| a.topic == b.topic).map(|rows| {
+            let partitions = rows.iter().map(|(id, offset)| {
+                OffsetCommitRequestPartition::default()
+                    .with_partition_index(id.partition)
+                    .with_committed_offset(*offset)
+            });
+            OffsetCommitRequestTopic::default()
+                .with_name(topic_name(&rows[0].0.topic))
+                .with_partitions(partitions.collect())
+        });
+        let request = OffsetCommitRequest::default().with_group_id(GroupId(text(group))).with_topics(topics.collect());
+        let reply = self.call(address, &request).await?;
+        only(address, &reply.topics)?;
+        Ok(refused(reply.topics.iter().flat_map(|topic| {
+            topic.partitions.iter().map(|row| (topic.name.as_str(), row.partition_index, row.error_code))
+        })))
+    }
+
+    /// `partitions` must be in order of topic.
+    pub async fn delete_offsets(
+        &self,
+        address: &Address,
+        group: &str,
+        partitions: &[PartitionId],
+    ) -> Result<Refused, Error> {
+        // Kafka takes commits for the empty id but refuses OffsetDelete for it. To every client, -1 is no commit.
+        if group.is_empty() {
+            let offsets: Vec<_> = partitions.iter().map(|id| (id.clone(), -1)).collect();
+            return self.commit_offsets(address, group, &offsets).await;
+        }
+        let topics = partitions.chunk_by(|a, b| a.topic == b.topic).map(|ids| {
+            let partitions =
+                ids.iter().map(|id| OffsetDeleteRequestPartition::default().with_partition_index(id.partition));
+            OffsetDeleteRequestTopic::default()
+                .with_name(topic_name(&ids[0].topic))
+                .with_partitions(partitions.collect())
+        });
+        let request = OffsetDeleteRequest::default().with_group_id(GroupId(text(group))).with_topics(topics.collect());
+        let reply = self.call(address, &request).await?;
+        Refusal::check(reply.error_code, None)?;
+        only(address, &reply.topics)?;
+        Ok(refused(reply.topics.iter().flat_map(|topic| {
+            topic.partitions.iter().map(|row| (topic.name.as_str(), row.partition_index, row.error_code))
+        })))
+    }
+
+    pub async fn delete_group(&self, address: &Address, group: &str) -> Result<(), Error> {
+        let request = DeleteGroupsRequest::default().with_groups_names(vec![GroupId(text(group))]);
+        let reply = self.call(address, &request).await?;
+        Ok(Refusal::check(only(address, &reply.results)?.error_code, None)?)
+    }
+}
+
+/// Picks the failures from rows of topic, partition and error code.
+pub(super) fn refused<'a>(results: impl Iterator<Item = (&'a str, i32, i16)>) -> Refused {
+    results
+        .filter_map(|(topic, partition, code)| {
+            Some((PartitionId::new(topic, partition), Refusal::check(code, None).err()?))
+        })
+        .collect()
+}

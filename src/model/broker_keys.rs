@@ -1,0 +1,194 @@
+//! A broker's config keys in full, and what an edit would do to them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{BrokerId, Config, ConfigChange, ConfigEntry, ConfigSource, KeyHelp, Name, content_version};
+
+/// Keys that older brokers describe only once they are set.
+const UNLISTED: [&str; 3] = [
+    "leader.replication.throttled.rate",
+    "follower.replication.throttled.rate",
+    "replica.alter.log.dirs.io.max.bytes.per.second",
+];
+
+/// Keys that are meant to differ from broker to broker.
+const IDENTITY: [&str; 9] = [
+    "advertised.host.name",
+    "advertised.listeners",
+    "advertised.port",
+    "broker.id",
+    "broker.rack",
+    "host.name",
+    "listeners",
+    "node.id",
+    "port",
+];
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct DescribedKey {
+    pub entry: ConfigEntry,
+    /// Every setting that bears on the key. The first is in force.
+    pub synonyms: Vec<Synonym>,
+    pub help: KeyHelp,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Synonym {
+    pub name: String,
+    pub value: Option<String>,
+    pub source: ConfigSource,
+}
+
+/// The keys of one broker, of the cluster's defaults, or of a broker's loggers.
+#[derive(Debug, Clone)]
+pub struct BrokerKeys {
+    /// By name.
+    pub keys: Vec<DescribedKey>,
+    /// The source of the values that an edit here sets.
+    pub level: ConfigSource,
+}
+
+/// A key on which brokers disagree.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Difference {
+    pub name: Name,
+    /// Each value with the brokers that have it. `None` is unset.
+    pub values: BTreeMap<Option<Name>, Vec<BrokerId>>,
+    /// Whether it is a key such as `node.id`.
+    pub expected: bool,
+}
+
+impl DescribedKey {
+    /// Kafka gives a key the source of its strongest synonym, which would make `log.retention.hours` look dynamic once
+    /// `log.retention.ms` is. Here the source is that of the key's own value.
+    pub fn new(mut entry: ConfigEntry, synonyms: Vec<Synonym>, help: KeyHelp) -> Self {
+        let own = synonyms.iter().find(|synonym| synonym.name == *entry.name);
+        if !synonyms.is_empty() {
+            entry.source = own.map_or(ConfigSource::Default, |own| own.source);
+        }
+        Self { entry, synonyms, help }
+    }
+
+    /// The other key whose value is in force instead of this one's.
+    pub fn overridden_by(&self) -> Option<&Synonym> {
+        self.synonyms.first().filter(|first| first.name != *self.entry.name)
+    }
+}
+
+impl BrokerKeys {
+    pub fn get(&self, name: &str) -> Option<&DescribedKey> {
+        self.keys.binary_search_by(|key| (*key.entry.name).cmp(name)).ok().map(|index| &self.keys[index])
+    }
+
+    /// The keys that are set at this level.
+    pub fn own(&self) -> impl Iterator<Item = &ConfigEntry> {
+        self.keys.iter().map(|key| &key.entry).filter(|entry| entry.source == self.level)
+    }
+
+    /// Changes when a key of this level does, unless it is a hidden one.
+    pub fn read_version(&self) -> i32 {
+        content_version(
+            self.own().flat_map(|entry| [entry.name.as_bytes(), entry.value.as_deref().unwrap_or("").as_bytes()]),
+        )
+    }
+
+    /// As [`Config::changes`].
+    pub fn changes(&self, wanted: &BTreeMap<String, Option<String>>) -> Vec<ConfigChange> {
+        Config::new(self.keys.iter().map(|key| key.entry.clone())).changes_at(self.level, wanted)
+    }
+
+    /// A key such as `listener.name.internal.ssl.key.password` is described as the key that it ends with.
+    pub fn describing(&self, name: &str) -> Option<&DescribedKey> {
+        let endings =
+            name.match_indices('.').map(|(dot, _)| &name[dot + 1..]).filter(|_| name.starts_with("listener.name."));
+        [name].into_iter().chain(endings).find_map(|name| self.get(name))
+    }
+
+    /// Whether a value for this key must be kept out of pages, replies and logs. An unknown key might be anything.
+    pub fn is_secret(&self, name: &str) -> bool {
+        !UNLISTED.contains(&name) && self.describing(name).is_none_or(|key| key.entry.sensitive)
+    }
+
+    /// Why a key should not be set. Kafka would store a misspelt one without a word.
+    pub fn objection(&self, name: &str) -> Option<String> {
+        if UNLISTED.contains(&name) || self.describing(name).is_some() {
+            return None;
+        }
+        let known = self.keys.iter().map(|key| &*key.entry.name).chain(UNLISTED);
+        let nearest =
+            known.map(|known| (strsim::levenshtein(name, known), known)).min().filter(|&(distance, _)| distance <= 3);
+        let hint = nearest.map(|(_, known)| format!(" Did you mean {known}?")).unwrap_or_default();
+        Some(format!("The broker does not know {name:?}.{hint}"))
+    }
+}
+
+impl Difference {
+    /// The unexpected ones first. Hidden values cannot be compared, so they are left out.
+    pub fn among<'a>(configs: impl Iterator<Item = (BrokerId, &'a Config)> + Clone) -> Vec<Self> {
+        let entries = configs.clone().flat_map(|(_, config)| config.entries());
+        let names: BTreeSet<_> = entries.filter(|entry| !entry.sensitive).map(|entry| &entry.name).collect();
+        let difference = |name: &Name| {
+            let mut values = BTreeMap::<_, Vec<_>>::new();
+            for (broker, config) in configs.clone() {
+                values.entry(config.entry(name).and_then(|entry| entry.value.clone())).or_default().push(broker);
+            }
+            (values.len() > 1).then(|| Self { name: name.clone(), values, expected: IDENTITY.contains(&&**name) })
+        };
+        let mut differences: Vec<_> = names.into_iter().filter_map(difference).collect();
+        differences.sort_by_key(|difference| difference.expected);
+        differences
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::fixtures::config;
+
+    fn key(name: &str, sensitive: bool, synonyms: &[(&str, ConfigSource)]) -> DescribedKey {
+        let source = synonyms.first().map_or(ConfigSource::Default, |&(_, source)| source);
+        let entry = ConfigEntry { name: name.into(), value: None, source, sensitive, read_only: false };
+        let synonyms = synonyms.iter().map(|&(name, source)| Synonym { name: name.into(), value: None, source });
+        DescribedKey::new(entry, synonyms.collect(), KeyHelp { kind: "", text: String::new() })
+    }
+
+    #[test]
+    fn a_key_does_not_take_on_the_source_of_its_synonym() {
+        let hours = key("hours", false, &[("ms", ConfigSource::Broker), ("hours", ConfigSource::BrokerFile)]);
+        assert_eq!(
+            (hours.entry.source, hours.overridden_by().map(|it| &*it.name)),
+            (ConfigSource::BrokerFile, Some("ms"))
+        );
+        assert_eq!(key("minutes", false, &[("ms", ConfigSource::Broker)]).entry.source, ConfigSource::Default);
+    }
+
+    #[test]
+    fn unknown_keys_are_refused_and_treated_as_secret() {
+        let keys = vec![key("num.io.threads", false, &[]), key("ssl.key.password", true, &[])];
+        let keys = BrokerKeys { keys, level: ConfigSource::Broker };
+        for (name, secret, objection) in [
+            ("num.io.threads", false, ""),
+            ("leader.replication.throttled.rate", false, ""),
+            ("listener.name.in.ssl.key.password", true, ""),
+            ("my.num.io.threads.x", true, "The broker does not know \"my.num.io.threads.x\"."),
+            ("num.io.thread", true, "The broker does not know \"num.io.thread\". Did you mean num.io.threads?"),
+        ] {
+            assert_eq!((keys.is_secret(name), &*keys.objection(name).unwrap_or_default()), (secret, objection));
+        }
+    }
+
+    #[test]
+    fn differences_group_brokers_by_value() {
+        let configs = [
+            config(&[("node.id", "1"), ("same", "x"), ("threads", "4")]),
+            config(&[("node.id", "2"), ("same", "x"), ("threads", "4")]),
+            config(&[("node.id", "3"), ("same", "x")]),
+        ];
+        let differences = Difference::among((1..).zip(&configs));
+        assert_eq!(
+            differences.iter().map(|it| (&*it.name, it.expected)).collect::<Vec<_>>(),
+            [("threads", false), ("node.id", true)]
+        );
+        assert_eq!(differences[0].values, [(None, vec![3]), (Some("4".into()), vec![1, 2])].into());
+    }
+}

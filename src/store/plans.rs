@@ -1,0 +1,123 @@
+//! Reassignment plans, the throttles that are owed back, and CMAK's saved assignments. Their JSON is the caller's.
+
+use rusqlite::{OptionalExtension, Row, params};
+
+use super::{Error, Store};
+
+/// AUTOINCREMENT keeps a stale link from leading to another plan. A run is written often, so it lies apart from its draft.
+pub(super) const SCHEMA: &str = "
+    CREATE TABLE plans (
+        id INTEGER PRIMARY KEY AUTOINCREMENT, cluster TEXT NOT NULL, heading TEXT NOT NULL, draft TEXT NOT NULL
+    ) STRICT;
+    CREATE INDEX plans_by_cluster ON plans (cluster);
+    CREATE TABLE plan_runs (plan INTEGER PRIMARY KEY, state TEXT NOT NULL, run TEXT NOT NULL) STRICT;
+    CREATE TABLE throttles (
+        cluster TEXT NOT NULL, cluster_id TEXT NOT NULL, ledger TEXT NOT NULL, PRIMARY KEY (cluster, cluster_id)
+    ) STRICT;
+    CREATE TABLE saved_assignments (
+        cluster TEXT NOT NULL, topic TEXT NOT NULL, assignment TEXT NOT NULL, PRIMARY KEY (cluster, topic)
+    ) STRICT;
+    CREATE TRIGGER run_of_deleted_plan AFTER DELETE ON plans BEGIN DELETE FROM plan_runs WHERE plan = old.id; END;
+    CREATE TRIGGER plans_of_deleted_cluster AFTER DELETE ON clusters BEGIN
+        DELETE FROM plans WHERE cluster = old.name;
+        DELETE FROM throttles WHERE cluster = old.name;
+        DELETE FROM saved_assignments WHERE cluster = old.name;
+    END";
+
+/// How many plans a cluster keeps in each state. Drafts therefore never push out a plan that ran.
+const KEPT: i64 = 100;
+
+const FROM_PLANS: &str = "FROM plans LEFT JOIN plan_runs ON plan = id WHERE cluster = ?1";
+
+pub struct PlanRow {
+    pub id: i64,
+    pub heading: String,
+    pub draft: String,
+    pub run: Option<String>,
+}
+
+impl Store {
+    pub async fn add_plan(&self, cluster: &str, heading: String, draft: String) -> Result<i64, Error> {
+        let cluster = cluster.to_owned();
+        self.run(move |connection| {
+            let transaction = connection.transaction()?;
+            let insert = "INSERT INTO plans (cluster, heading, draft) VALUES (?1, ?2, ?3) RETURNING id";
+            let id = transaction.query_row(insert, params![cluster, heading, draft], |row| row.get(0))?;
+            let prune = format!(
+                "DELETE FROM plans WHERE id IN (SELECT id FROM (
+                     SELECT id, row_number() OVER (PARTITION BY state ORDER BY id DESC) AS place {FROM_PLANS}
+                 ) WHERE place > ?2)"
+            );
+            transaction.execute(&prune, params![cluster, KEPT])?;
+            transaction.commit()?;
+            Ok(id)
+        })
+        .await
+    }
+
+    pub async fn plan(&self, cluster: &str, id: i64) -> Result<Option<PlanRow>, Error> {
+        let (cluster, query) = (cluster.to_owned(), format!("SELECT id, heading, draft, run {FROM_PLANS} AND id = ?2"));
+        self.run(move |connection| connection.query_row(&query, params![cluster, id], plan_row).optional()).await
+    }
+
+    /// The plan that is running or paused.
+    pub async fn active_plan(&self, cluster: &str) -> Result<Option<PlanRow>, Error> {
+        let cluster = cluster.to_owned();
+        let query = format!("SELECT id, heading, draft, run {FROM_PLANS} AND state IN ('running', 'paused')");
+        self.run(move |connection| connection.query_row(&query, [cluster], plan_row).optional()).await
+    }
+
+    /// Each plan's id, heading and state, newest first. A draft has no state.
+    pub async fn plan_headings(&self, cluster: &str) -> Result<Vec<(i64, String, Option<String>)>, Error> {
+        let (cluster, query) = (cluster.to_owned(), format!("SELECT id, heading, state {FROM_PLANS} ORDER BY id DESC"));
+        self.run(move |connection| connection.prepare(&query)?.query_map([cluster], |row| row.try_into())?.collect())
+            .await
+    }
+
+    /// Fails if the plan is gone, so that nothing runs which a restart would not find.
+    pub async fn save_plan_run(&self, id: i64, state: &'static str, run: String) -> Result<(), Error> {
+        let statement = "INSERT OR REPLACE INTO plan_runs SELECT id, ?2, ?3 FROM plans WHERE id = ?1";
+        self.run(move |connection| match connection.execute(statement, params![id, state, run])? {
+            0 => Err(rusqlite::Error::QueryReturnedNoRows),
+            _ => Ok(()),
+        })
+        .await
+    }
+
+    pub async fn throttle_ledger(&self, cluster: &str, cluster_id: &str) -> Result<Option<String>, Error> {
+        let key = [cluster.to_owned(), cluster_id.to_owned()];
+        let query = "SELECT ledger FROM throttles WHERE cluster = ?1 AND cluster_id = ?2";
+        self.run(move |connection| connection.query_row(query, key, |row| row.get(0)).optional()).await
+    }
+
+    pub async fn save_throttle_ledger(&self, cluster: &str, cluster_id: &str, ledger: String) -> Result<(), Error> {
+        let row = [cluster.to_owned(), cluster_id.to_owned(), ledger];
+        let statement = "INSERT OR REPLACE INTO throttles VALUES (?1, ?2, ?3)";
+        self.run(move |connection| connection.execute(statement, row).map(drop)).await
+    }
+
+    /// Each topic with its assignment, by name.
+    pub async fn saved_assignments(&self, cluster: &str) -> Result<Vec<(String, String)>, Error> {
+        let cluster = cluster.to_owned();
+        let query = "SELECT topic, assignment FROM saved_assignments WHERE cluster = ?1 ORDER BY topic";
+        self.run(move |connection| connection.prepare(query)?.query_map([cluster], |row| row.try_into())?.collect())
+            .await
+    }
+
+    pub async fn save_assignments(&self, cluster: &str, topics: Vec<(String, String)>) -> Result<(), Error> {
+        let cluster = cluster.to_owned();
+        self.run(move |connection| {
+            let transaction = connection.transaction()?;
+            for (topic, assignment) in topics {
+                let statement = "INSERT OR REPLACE INTO saved_assignments VALUES (?1, ?2, ?3)";
+                transaction.execute(statement, params![cluster, topic, assignment])?;
+            }
+            transaction.commit()
+        })
+        .await
+    }
+}
+
+fn plan_row(row: &Row<'_>) -> rusqlite::Result<PlanRow> {
+    Ok(PlanRow { id: row.get(0)?, heading: row.get(1)?, draft: row.get(2)?, run: row.get(3)? })
+}

@@ -1,0 +1,188 @@
+//! The config of a broker, the defaults of all brokers, and log levels.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::State;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::Reply;
+use super::freshness::Freshness;
+use super::request::{Body, Segments};
+use super::topic_config::{ConfigChanges, ConfigPatch, DescribedEntry, EditedConfig, Setting};
+use crate::app::{App, BrokerConfigEdit, BrokerScope, Caller, EditBrokerConfig, PreviewBrokerConfig};
+use crate::model::{BrokerId, DescribedKey, Source};
+use crate::web::rows;
+
+type BrokerPath = Segments<(String, BrokerId)>;
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct BrokerConfig {
+    /// Changes when a key that is set here does, unless it is a sensitive one.
+    read_version: i32,
+    /// By name.
+    entries: Vec<BrokerEntry>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct BrokerEntry {
+    #[serde(flatten)]
+    entry: DescribedEntry,
+    /// Every setting that bears on the key. The first is in force.
+    synonyms: Vec<Synonym>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Synonym {
+    name: String,
+    #[serde(flatten)]
+    setting: Setting,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Differences {
+    differences: Vec<Difference>,
+    freshness: Freshness,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Difference {
+    name: String,
+    /// Whether it is a key such as `node.id`, which is meant to differ.
+    expected: bool,
+    values: Vec<HeldValue>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct HeldValue {
+    value: Option<String>,
+    brokers: Vec<i32>,
+}
+
+/// Ask a broker for every key of its config
+#[utoipa::path(get, path = "/clusters/{cluster}/brokers/{id}/config", tag = "brokers", responses((status = OK, body = BrokerConfig)))]
+pub async fn get_broker_config(
+    State(app): State<Arc<App>>,
+    Segments((cluster, id)): BrokerPath,
+) -> Reply<BrokerConfig> {
+    read(&app, &cluster, BrokerScope::Broker(id)).await
+}
+
+/// Set or remove some of a broker's dynamic keys
+#[utoipa::path(patch, path = "/clusters/{cluster}/brokers/{id}/config", tag = "brokers", request_body = ConfigPatch,
+    responses((status = OK, body = EditedConfig)))]
+pub async fn edit_broker_config(
+    State(app): State<Arc<App>>,
+    caller: Caller,
+    Segments((cluster, id)): BrokerPath,
+    Body(patch): Body<ConfigPatch>,
+) -> Reply<EditedConfig> {
+    Ok(Json(app.execute(&caller, command(cluster, BrokerScope::Broker(id), patch)).await?.into()))
+}
+
+/// Have a broker check an edit, and see what it would change
+#[utoipa::path(post, path = "/clusters/{cluster}/brokers/{id}/config/preview", tag = "brokers", request_body = ConfigPatch,
+    responses((status = OK, body = ConfigChanges)))]
+pub async fn preview_broker_config(
+    State(app): State<Arc<App>>,
+    caller: Caller,
+    Segments((cluster, id)): BrokerPath,
+    Body(patch): Body<ConfigPatch>,
+) -> Reply<ConfigChanges> {
+    Ok(Json(app.execute(&caller, PreviewBrokerConfig(command(cluster, BrokerScope::Broker(id), patch))).await?.into()))
+}
+
+/// Get the dynamic defaults of all brokers
+#[utoipa::path(get, path = "/clusters/{cluster}/broker-config", tag = "brokers", responses((status = OK, body = BrokerConfig)))]
+pub async fn get_default_config(
+    State(app): State<Arc<App>>,
+    Segments(cluster): Segments<String>,
+) -> Reply<BrokerConfig> {
+    read(&app, &cluster, BrokerScope::AllBrokers).await
+}
+
+/// Set or remove some dynamic defaults of all brokers
+#[utoipa::path(patch, path = "/clusters/{cluster}/broker-config", tag = "brokers", request_body = ConfigPatch,
+    responses((status = OK, body = EditedConfig)))]
+pub async fn edit_default_config(
+    State(app): State<Arc<App>>,
+    caller: Caller,
+    Segments(cluster): Segments<String>,
+    Body(patch): Body<ConfigPatch>,
+) -> Reply<EditedConfig> {
+    Ok(Json(app.execute(&caller, command(cluster, BrokerScope::AllBrokers, patch)).await?.into()))
+}
+
+/// Have a broker check an edit of the defaults, and see what it would change
+#[utoipa::path(post, path = "/clusters/{cluster}/broker-config/preview", tag = "brokers", request_body = ConfigPatch,
+    responses((status = OK, body = ConfigChanges)))]
+pub async fn preview_default_config(
+    State(app): State<Arc<App>>,
+    caller: Caller,
+    Segments(cluster): Segments<String>,
+    Body(patch): Body<ConfigPatch>,
+) -> Reply<ConfigChanges> {
+    Ok(Json(app.execute(&caller, PreviewBrokerConfig(command(cluster, BrokerScope::AllBrokers, patch))).await?.into()))
+}
+
+/// List the keys on which the live brokers differ
+#[utoipa::path(get, path = "/clusters/{cluster}/broker-config/differences", tag = "brokers", responses((status = OK, body = Differences)))]
+pub async fn list_differences(State(app): State<Arc<App>>, Segments(cluster): Segments<String>) -> Reply<Differences> {
+    let managed = app.enabled_cluster(&cluster)?;
+    let snapshot = managed.snapshot();
+    managed.require(&snapshot.broker_configs)?;
+    let differences = rows::differences(&snapshot).into_iter().map(|difference| Difference {
+        name: difference.name.to_string(),
+        expected: difference.expected,
+        values: difference
+            .values
+            .into_iter()
+            .map(|(value, brokers)| HeldValue { value: value.as_deref().map(str::to_owned), brokers })
+            .collect(),
+    });
+    Ok(Json(Differences {
+        differences: differences.collect(),
+        freshness: Freshness::of(&managed, &snapshot, &[Source::BrokerConfigs]),
+    }))
+}
+
+/// Ask a broker for its loggers and their levels
+#[utoipa::path(get, path = "/clusters/{cluster}/brokers/{id}/loggers", tag = "brokers", responses((status = OK, body = BrokerConfig)))]
+pub async fn get_loggers(State(app): State<Arc<App>>, Segments((cluster, id)): BrokerPath) -> Reply<BrokerConfig> {
+    read(&app, &cluster, BrokerScope::Loggers(id)).await
+}
+
+/// Set log levels, until the broker restarts
+#[utoipa::path(patch, path = "/clusters/{cluster}/brokers/{id}/loggers", tag = "brokers", request_body = ConfigPatch,
+    responses((status = OK, body = EditedConfig)))]
+pub async fn edit_loggers(
+    State(app): State<Arc<App>>,
+    caller: Caller,
+    Segments((cluster, id)): BrokerPath,
+    Body(patch): Body<ConfigPatch>,
+) -> Reply<EditedConfig> {
+    Ok(Json(app.execute(&caller, command(cluster, BrokerScope::Loggers(id), patch)).await?.into()))
+}
+
+async fn read(app: &App, cluster: &str, scope: BrokerScope) -> Reply<BrokerConfig> {
+    let keys = app.enabled_cluster(cluster)?.broker_keys(scope).await?;
+    let entry = |key: &DescribedKey| BrokerEntry {
+        entry: DescribedEntry::new(&key.entry, Some(&key.help).filter(|help| !help.kind.is_empty())),
+        synonyms: key
+            .synonyms
+            .iter()
+            .map(|it| Synonym { name: it.name.clone(), setting: Setting::new(it.value.as_deref(), it.source) })
+            .collect(),
+    };
+    let shown = keys.keys.iter().filter(|key| scope != BrokerScope::AllBrokers || key.entry.source == keys.level);
+    Ok(Json(BrokerConfig { read_version: keys.read_version(), entries: shown.map(entry).collect() }))
+}
+
+fn command(cluster: String, scope: BrokerScope, patch: ConfigPatch) -> EditBrokerConfig {
+    EditBrokerConfig {
+        cluster,
+        edit: BrokerConfigEdit { scope, wanted: patch.configs, read_version: patch.read_version },
+    }
+}

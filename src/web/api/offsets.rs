@@ -1,0 +1,282 @@
+//! Resetting, exporting, importing and deleting a group's offsets, and deleting the group.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use axum::response::Response;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::paging::{self, ListQuery, Page};
+use super::request::{Body, Segments, Text};
+use super::topic_writes::Applied;
+use super::{Problem, Reply};
+use crate::app::{
+    self, App, ApplyOffsets, Caller, ChangeRecord, DeleteGroup, DeleteOffsets, OffsetRequest, PreviewOffsets,
+    StoredChange,
+};
+use crate::model::{self, Outside, ResetTarget};
+use crate::web::extract::Params;
+use crate::web::offsets;
+
+type Created = Result<(StatusCode, Json<OffsetChange>), Problem>;
+
+#[derive(Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Reset {
+    group: String,
+    /// `earliest`, `latest`, `time`, `offset` or `shift`. The last three take the field of their name.
+    to: String,
+    /// RFC 3339; without an offset it is UTC.
+    time: Option<String>,
+    offset: Option<i64>,
+    /// Below 0 goes back.
+    shift: Option<i64>,
+    /// By default, every partition on which the group has a commit.
+    topic: Option<String>,
+    /// Of `topic`; all by default.
+    partitions: Option<BTreeSet<i32>>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct OffsetChangeSummary {
+    id: i64,
+    group: String,
+    summary: String,
+    /// `preview`, `applied`, or `unconfirmed` if it was sent and Kafka did not confirm all of it.
+    state: &'static str,
+    /// When it was applied, or until then, previewed.
+    at: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct OffsetChange {
+    #[serde(flatten)]
+    summary: OffsetChangeSummary,
+    /// What was left out or deserves a second look.
+    notes: Vec<String>,
+    partitions: Vec<OffsetMove>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct OffsetMove {
+    topic: String,
+    partition: i32,
+    /// Null is no commit, here and in `after`.
+    before: Option<i64>,
+    after: Option<i64>,
+    asked: Option<i64>,
+    /// `before-start` or `beyond-end` if `asked` lies outside the log.
+    outside: Option<&'static str>,
+    start: Option<i64>,
+    end: Option<i64>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct OffsetChanges {
+    changes: Vec<OffsetChangeSummary>,
+    page: Page,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct AppliedOffsetChange {
+    /// The change, which can be undone.
+    id: i64,
+    #[serde(flatten)]
+    applied: Applied,
+}
+
+/// Preview a reset of a group's offsets
+///
+/// Nothing is committed until the change is applied.
+#[utoipa::path(post, path = "/clusters/{cluster}/offset-changes", tag = "groups", request_body = Reset,
+    responses((status = CREATED, body = OffsetChange)))]
+pub async fn preview_reset(
+    State(app): State<Arc<App>>,
+    caller: Caller,
+    Segments(cluster): Segments<String>,
+    Body(reset): Body<Reset>,
+) -> Created {
+    let request = OffsetRequest::Reset { target: reset.target()?, topic: reset.topic, partitions: reset.partitions };
+    preview(&app, &caller, PreviewOffsets::new(&cluster, &reset.group, request)).await
+}
+
+/// List the changes to offsets that were made from here, newest first
+#[utoipa::path(get, path = "/clusters/{cluster}/offset-changes", tag = "groups",
+    params(("group" = Option<String>, Query, description = "Only those of this group"), ListQuery<ChangeRecord>),
+    responses((status = OK, body = OffsetChanges)))]
+pub async fn list_offset_changes(
+    State(app): State<Arc<App>>,
+    Segments(cluster): Segments<String>,
+    params: Params,
+) -> Reply<OffsetChanges> {
+    let (records, page) = paging::select(&params, offsets::history(&app, &cluster, params.get("group")).await?)?;
+    Ok(Json(OffsetChanges { changes: records.into_iter().map(Into::into).collect(), page }))
+}
+
+/// Get a change to offsets, previewed or applied
+#[utoipa::path(get, path = "/clusters/{cluster}/offset-changes/{change}", tag = "groups",
+    responses((status = OK, body = OffsetChange)))]
+pub async fn get_offset_change(
+    State(app): State<Arc<App>>,
+    Segments((cluster, id)): Segments<(String, i64)>,
+) -> Reply<OffsetChange> {
+    Ok(Json(app.offset_change(&cluster, id).await?.into()))
+}
+
+/// Commit exactly what a preview shows
+///
+/// It is refused if the group is active, or its commits have moved since.
+#[utoipa::path(post, path = "/clusters/{cluster}/offset-changes/{change}/apply", tag = "groups",
+    responses((status = OK, body = AppliedOffsetChange)))]
+pub async fn apply_offset_change(
+    State(app): State<Arc<App>>,
+    caller: Caller,
+    Segments((cluster, id)): Segments<(String, i64)>,
+) -> Reply<AppliedOffsetChange> {
+    app.check::<ApplyOffsets>(&cluster)?;
+    let stored = app.offset_change(&cluster, id).await?;
+    Ok(Json(app.execute(&caller, ApplyOffsets { cluster, stored }).await?.into()))
+}
+
+/// Preview the undoing of a change
+///
+/// The reply is a new change, which takes effect once it is applied.
+#[utoipa::path(post, path = "/clusters/{cluster}/offset-changes/{change}/undo", tag = "groups",
+    responses((status = CREATED, body = OffsetChange)))]
+pub async fn preview_undo(
+    State(app): State<Arc<App>>,
+    caller: Caller,
+    Segments((cluster, id)): Segments<(String, i64)>,
+) -> Created {
+    app.check::<PreviewOffsets>(&cluster)?;
+    preview(&app, &caller, PreviewOffsets::undo(&cluster, app.offset_change(&cluster, id).await?)?).await
+}
+
+/// Export a group's offsets in the CSV of kafka-consumer-groups
+#[utoipa::path(get, path = "/clusters/{cluster}/group/offsets", tag = "groups",
+    params(("id" = String, Query, description = "The group's id, which may be empty"),
+        ("groupColumn" = Option<bool>, Query, description = "Whether each row starts with the group")),
+    responses((status = OK, body = String, content_type = "text/csv")))]
+pub async fn export_offsets(
+    State(app): State<Arc<App>>,
+    Segments(cluster): Segments<String>,
+    params: Params,
+) -> Result<Response, Problem> {
+    let group_column = params.get("groupColumn").map_or(Ok(false), str::parse);
+    let group_column = group_column.map_err(|_| Problem::in_field("groupColumn", "expected true or false"))?;
+    Ok(offsets::export(&*app.enabled_cluster(&cluster)?, required(&params, "id")?, group_column).await?)
+}
+
+/// Preview an import of offsets from the CSV of kafka-consumer-groups
+#[utoipa::path(post, path = "/clusters/{cluster}/group/offsets", tag = "groups",
+    params(("id" = String, Query, description = "The group's id, which may be empty or new")),
+    request_body(content = String, content_type = "text/csv"), responses((status = CREATED, body = OffsetChange)))]
+pub async fn preview_import(
+    State(app): State<Arc<App>>,
+    caller: Caller,
+    Segments(cluster): Segments<String>,
+    params: Params,
+    Text(csv): Text,
+) -> Created {
+    app.check::<PreviewOffsets>(&cluster)?;
+    preview(&app, &caller, PreviewOffsets::import(&cluster, required(&params, "id")?, &csv)?).await
+}
+
+/// Delete a group's offsets on one topic
+#[utoipa::path(delete, path = "/clusters/{cluster}/group/offsets", tag = "groups",
+    params(("id" = String, Query, description = "The group's id, which may be empty"),
+        ("topic" = String, Query, description = "A topic that no member subscribes to")),
+    responses((status = OK, body = AppliedOffsetChange)))]
+pub async fn delete_offsets(
+    State(app): State<Arc<App>>,
+    caller: Caller,
+    Segments(cluster): Segments<String>,
+    params: Params,
+) -> Reply<AppliedOffsetChange> {
+    let (group, topic) = (required(&params, "id")?.to_owned(), required(&params, "topic")?.to_owned());
+    Ok(Json(app.execute(&caller, DeleteOffsets { cluster, group, topic }).await?.into()))
+}
+
+/// Delete a group that has no members
+#[utoipa::path(delete, path = "/clusters/{cluster}/group", tag = "groups",
+    params(("id" = String, Query, description = "The group's id, which may be empty"),
+        ("confirm" = String, Query, description = "The id again, or `blank` for the empty one")),
+    responses((status = OK, body = AppliedOffsetChange)))]
+pub async fn delete_group(
+    State(app): State<Arc<App>>,
+    caller: Caller,
+    Segments(cluster): Segments<String>,
+    params: Params,
+) -> Reply<AppliedOffsetChange> {
+    let (group, confirm) = (required(&params, "id")?.to_owned(), params.get("confirm").unwrap_or("").to_owned());
+    Ok(Json(app.execute(&caller, DeleteGroup { cluster, group, confirm }).await?.into()))
+}
+
+async fn preview(app: &Arc<App>, caller: &Caller, command: PreviewOffsets) -> Created {
+    Ok((StatusCode::CREATED, Json(app.execute(caller, command).await?.into())))
+}
+
+fn required<'a>(params: &'a Params, name: &str) -> Result<&'a str, Problem> {
+    params.get(name).ok_or_else(|| Problem::in_field(name, "it is required"))
+}
+
+impl Reset {
+    fn target(&self) -> Result<ResetTarget, Problem> {
+        let text = |number: Option<i64>| number.map(|number| number.to_string());
+        let given = [("time", self.time.clone()), ("offset", text(self.offset)), ("shift", text(self.shift))];
+        let (mut field, mut value) = ("to", String::new());
+        for (name, given) in given {
+            if name == self.to {
+                (field, value) = (name, given.unwrap_or_default());
+            } else if given.is_some() {
+                return Err(Problem::in_field(name, format!("it goes only with \"to\": \"{name}\"")));
+            }
+        }
+        ResetTarget::parse(&self.to, &value).map_err(|reason| Problem::in_field(field, reason))
+    }
+}
+
+impl From<ChangeRecord> for OffsetChangeSummary {
+    fn from(ChangeRecord { id, group, summary, state, at }: ChangeRecord) -> Self {
+        Self {
+            id,
+            group,
+            summary,
+            state: state.label(),
+            at: jiff::Timestamp::try_from(at).ok().map(|at| at.to_string()),
+        }
+    }
+}
+
+impl From<StoredChange> for OffsetChange {
+    fn from(StoredChange { record, change }: StoredChange) -> Self {
+        let row = |row: &model::OffsetMove| OffsetMove {
+            topic: row.topic.to_string(),
+            partition: row.partition,
+            before: row.before,
+            after: row.after,
+            asked: row.asked,
+            outside: row.outside().map(outside),
+            start: row.log.map(|log| log.start),
+            end: row.log.map(|log| log.end),
+        };
+        Self { summary: record.into(), partitions: change.moves.iter().map(row).collect(), notes: change.notes }
+    }
+}
+
+impl From<(i64, app::Applied)> for AppliedOffsetChange {
+    fn from((id, applied): (i64, app::Applied)) -> Self {
+        Self { id, applied: applied.into() }
+    }
+}
+
+pub fn outside(outside: Outside) -> &'static str {
+    match outside {
+        Outside::BeforeStart => "before-start",
+        Outside::BeyondEnd => "beyond-end",
+    }
+}

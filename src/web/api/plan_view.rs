@@ -1,0 +1,203 @@
+//! A plan as the API shows it.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use serde_json::value::RawValue;
+use utoipa::ToSchema;
+
+use super::freshness::time;
+use crate::app::{self, Runner, Stage, StoredPlan};
+use crate::web::rows::{PlanRow, StepRow};
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PlanSummary {
+    id: i64,
+    title: String,
+    /// `draft`, `running`, `paused`, `done`, `cancelled` or `failed`. The last three come once the throttles are back.
+    state: &'static str,
+    #[schema(format = DateTime)]
+    made_at: String,
+    /// The replicas to copy, to another broker or another log dir.
+    moves: usize,
+    /// Null if the size of a partition to copy is not known.
+    bytes: Option<u64>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Plan {
+    #[serde(flatten)]
+    summary: PlanSummary,
+    /// The partitions whose preferred leader changes.
+    leader_changes: usize,
+    /// The least time that it takes at `throttleBytesPerSecond`, from the query or else from the run.
+    estimated_seconds: Option<u64>,
+    warnings: Vec<String>,
+    /// How the cluster differs by now from a draft's starting point. Such a draft cannot be run.
+    outdated: Vec<String>,
+    brokers: Vec<BrokerChange>,
+    run: Option<Run>,
+    /// Where a throttle of ours could not be taken back yet, and why. That is tried until it works.
+    throttles_left: Vec<String>,
+    /// Kafka's reassignment JSON, with the partitions that change.
+    #[schema(value_type = Object)]
+    assignment: Option<Box<RawValue>>,
+}
+
+/// Counts only the plan's topics.
+#[derive(Serialize, ToSchema)]
+struct BrokerChange {
+    id: i32,
+    rack: Option<String>,
+    before: Load,
+    after: Load,
+    /// What it copies.
+    arriving: Load,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Load {
+    replicas: u64,
+    /// Preferred leaders.
+    leaders: u64,
+    /// Of the replicas whose size is known.
+    bytes: u64,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct Run {
+    throttle_bytes_per_second: Option<u64>,
+    moves_per_broker: usize,
+    /// A cancel was asked for, and is not complete yet.
+    cancelling: bool,
+    #[schema(format = DateTime)]
+    started_at: String,
+    #[schema(format = DateTime)]
+    ended_at: Option<String>,
+    /// When the runner last saw the cluster.
+    #[schema(format = DateTime)]
+    seen_at: Option<String>,
+    /// The number of steps in each stage.
+    steps: BTreeMap<&'static str, usize>,
+    /// At the sizes that the plan was made with.
+    copied_bytes: Option<u64>,
+    percent: u64,
+    /// Over the last minute.
+    bytes_per_second: Option<u64>,
+    eta_seconds: Option<u64>,
+    /// Why steps wait.
+    hold_ups: Vec<String>,
+    /// What keeps the runner from doing its work. It tries again by itself.
+    troubles: Vec<String>,
+    notes: Vec<String>,
+}
+
+/// One partition's change of replicas, or one replica's change of log dir.
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Step {
+    topic: String,
+    partition: i32,
+    /// Null, as is `after`, for a change of log dir.
+    before: Option<Vec<i32>>,
+    after: Option<Vec<i32>>,
+    log_dir: Option<DirChange>,
+    bytes: Option<u64>,
+    /// `waiting`, `moving`, `done`, `cancelled`, `skipped` or `failed`.
+    stage: &'static str,
+    percent: Option<i64>,
+    detail: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct DirChange {
+    broker: i32,
+    from: Option<String>,
+    to: String,
+}
+
+impl Plan {
+    pub fn new(managed: &app::Managed, runner: &Runner, plan: &StoredPlan, throttle: Option<u64>) -> Self {
+        let (activity, draft) = (runner.activity(Some(plan)), &plan.draft);
+        let throttle = throttle.or(plan.run.as_ref().and_then(|run| run.orders.bytes_per_second));
+        let brokers = draft.plan.brokers.iter().map(|broker| BrokerChange {
+            id: broker.id,
+            rack: broker.rack.clone(),
+            before: broker.before.into(),
+            after: broker.after.into(),
+            arriving: broker.arriving.into(),
+        });
+        Self {
+            summary: PlanRow { id: plan.id, heading: plan.heading.clone(), state: plan.state() }.into(),
+            leader_changes: draft.plan.leader_changes,
+            estimated_seconds: throttle.and_then(|rate| draft.estimate(rate)).map(|time| time.as_secs()),
+            warnings: draft.warnings(),
+            outdated: plan.outdated(&managed.snapshot()),
+            brokers: brokers.collect(),
+            run: plan.run.as_ref().map(|run| Run::new(plan, run, &activity)),
+            throttles_left: activity.throttles_left.clone(),
+            assignment: RawValue::from_string(draft.reassignment_json()).ok(),
+        }
+    }
+}
+
+impl Run {
+    fn new(plan: &StoredPlan, run: &app::Run, activity: &app::Activity) -> Self {
+        let (progress, mut steps) = (activity.progress(plan), BTreeMap::new());
+        Stage::ALL.into_iter().for_each(|stage| *steps.entry(stage.label()).or_default() += run.count(stage));
+        Self {
+            throttle_bytes_per_second: run.orders.bytes_per_second,
+            moves_per_broker: run.orders.moves_per_broker,
+            cancelling: run.is_cancelling(),
+            started_at: time(run.started_at),
+            ended_at: run.ended_at.map(time),
+            seen_at: activity.seen_at.map(time),
+            steps,
+            copied_bytes: progress.copied_bytes,
+            percent: progress.percent,
+            bytes_per_second: activity.bytes_per_second,
+            eta_seconds: progress.time_left.map(|time| time.as_secs()),
+            hold_ups: activity.hold_ups(),
+            troubles: activity.troubles.clone(),
+            notes: run.notes.clone(),
+        }
+    }
+}
+
+impl From<PlanRow> for PlanSummary {
+    fn from(PlanRow { id, heading, state }: PlanRow) -> Self {
+        let app::Heading { title, made_at, moves, bytes } = heading;
+        Self { id, title, state: state.label(), made_at: time(made_at), moves, bytes }
+    }
+}
+
+impl From<app::Load> for Load {
+    fn from(app::Load { replicas, leaders, bytes }: app::Load) -> Self {
+        Self { replicas, leaders, bytes }
+    }
+}
+
+impl From<StepRow<'_>> for Step {
+    fn from(row: StepRow<'_>) -> Self {
+        let (before, after, log_dir) = match row.step {
+            app::Step::Brokers(change) => (Some(change.before.clone()), Some(change.after.clone()), None),
+            app::Step::Dir(it) => {
+                (None, None, Some(DirChange { broker: it.broker, from: it.from.clone(), to: it.to.clone() }))
+            }
+        };
+        Self {
+            topic: row.step.topic().to_owned(),
+            partition: row.step.partition(),
+            before,
+            after,
+            log_dir,
+            bytes: row.step.bytes(),
+            stage: row.stage.label(),
+            percent: row.percent,
+            detail: row.detail,
+        }
+    }
+}

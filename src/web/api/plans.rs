@@ -1,0 +1,239 @@
+//! Making, reading, running and steering reassignment plans.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use axum::response::Response;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use utoipa::ToSchema;
+
+use super::paging::{self, ListQuery, Page};
+use super::plan_view::{Plan, PlanSummary, Step};
+use super::request::{Body, Segments, given};
+use super::{Problem, Reply};
+use crate::app::{
+    App, Caller, MakePlan, Orders, PlanOrder, PlanRequest, RunPlan, SteerPlan, StoredPlan, Wanted, WantedDir,
+};
+use crate::web::extract::Params;
+use crate::web::plans::{self, GOALS};
+use crate::web::rows::{PlanRow, StepRow};
+
+type Created = Result<(StatusCode, Json<Plan>), Problem>;
+type PlanPath = Segments<(String, i64)>;
+
+/// Give `assignment`, or `logDirMoves`, or any of the other fields.
+#[derive(Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct NewPlan {
+    /// All by default, internal ones too.
+    topics: Option<BTreeSet<String>>,
+    /// All live ones by default. The others are drained.
+    brokers: Option<BTreeSet<i32>>,
+    /// By default each partition keeps its own.
+    replication_factor: Option<usize>,
+    /// `rebalance` (the default), `drain-only`, `leaders-only` or `balance-disk`.
+    goal: Option<String>,
+    /// Kafka's reassignment JSON.
+    #[schema(value_type = Option<Object>)]
+    assignment: Option<Box<RawValue>>,
+    log_dir_moves: Option<Vec<LogDirMove>>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct LogDirMove {
+    topic: String,
+    partition: i32,
+    broker: i32,
+    dir: String,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Pace {
+    /// For each broker and direction. Null is no throttle, which is how a plan starts by default.
+    #[serde(default, deserialize_with = "given")]
+    throttle_bytes_per_second: Option<Option<u64>>,
+    /// The most partitions that one broker sends or receives at a time. A plan starts with 5.
+    moves_per_broker: Option<usize>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Plans {
+    plans: Vec<PlanSummary>,
+    page: Page,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Steps {
+    steps: Vec<Step>,
+    page: Page,
+}
+
+/// List plans, newest first
+#[utoipa::path(get, path = "/clusters/{cluster}/plans", tag = "plans", params(ListQuery<PlanRow>),
+    responses((status = OK, body = Plans)))]
+pub async fn list_plans(
+    State(app): State<Arc<App>>,
+    Segments(cluster): Segments<String>,
+    params: Params,
+) -> Reply<Plans> {
+    let (rows, page) = paging::select(&params, app.runner(&cluster)?.headings().await?.into_iter().map(PlanRow::from))?;
+    Ok(Json(Plans { plans: rows.into_iter().map(Into::into).collect(), page }))
+}
+
+/// Make a plan
+///
+/// Nothing moves until it is run.
+#[utoipa::path(post, path = "/clusters/{cluster}/plans", tag = "plans", request_body = NewPlan,
+    responses((status = CREATED, body = Plan)))]
+pub async fn make_plan(
+    State(app): State<Arc<App>>,
+    caller: Caller,
+    Segments(cluster): Segments<String>,
+    Body(new): Body<NewPlan>,
+) -> Created {
+    let plan = app.execute(&caller, new.into_command(&cluster)?).await?;
+    Ok((StatusCode::CREATED, show(&app, &cluster, &plan, None)?))
+}
+
+/// Get a plan, with its progress
+#[utoipa::path(get, path = "/clusters/{cluster}/plans/{plan}", tag = "plans",
+    params(("throttleBytesPerSecond" = Option<u64>, Query, description = "The throttle to estimate the time for")),
+    responses((status = OK, body = Plan)))]
+pub async fn get_plan(State(app): State<Arc<App>>, Segments((cluster, id)): PlanPath, params: Params) -> Reply<Plan> {
+    let throttle = params.get("throttleBytesPerSecond").map(str::parse::<std::num::NonZeroU64>).transpose();
+    let throttle =
+        throttle.map_err(|_| Problem::in_field("throttleBytesPerSecond", "expected a whole number above 0"))?;
+    show(&app, &cluster, &*app.runner(&cluster)?.plan(id).await?, throttle.map(Into::into))
+}
+
+/// List a plan's steps, those that failed or are under way first
+#[utoipa::path(get, path = "/clusters/{cluster}/plans/{plan}/steps", tag = "plans", params(ListQuery<StepRow>),
+    responses((status = OK, body = Steps)))]
+pub async fn list_steps(
+    State(app): State<Arc<App>>,
+    Segments((cluster, id)): PlanPath,
+    params: Params,
+) -> Reply<Steps> {
+    let runner = app.runner(&cluster)?;
+    let plan = runner.plan(id).await?;
+    let (rows, page) = paging::select(&params, StepRow::all(&plan, &runner.activity(Some(&plan))))?;
+    Ok(Json(Steps { steps: rows.into_iter().map(Into::into).collect(), page }))
+}
+
+/// Download a plan as Kafka's reassignment JSON
+#[utoipa::path(get, path = "/clusters/{cluster}/plans/{plan}/assignment", tag = "plans", responses((status = OK, body = Object)))]
+pub async fn export_plan(State(app): State<Arc<App>>, Segments((cluster, id)): PlanPath) -> Result<Response, Problem> {
+    Ok(plans::export(&*app.runner(&cluster)?.plan(id).await?))
+}
+
+/// Download the reassignment JSON that undoes a plan
+#[utoipa::path(get, path = "/clusters/{cluster}/plans/{plan}/rollback", tag = "plans", responses((status = OK, body = Object)))]
+pub async fn export_rollback(
+    State(app): State<Arc<App>>,
+    Segments((cluster, id)): PlanPath,
+) -> Result<Response, Problem> {
+    Ok(plans::export_rollback(&*app.runner(&cluster)?.plan(id).await?))
+}
+
+/// Make the plan that undoes a plan
+#[utoipa::path(post, path = "/clusters/{cluster}/plans/{plan}/rollback", tag = "plans", responses((status = CREATED, body = Plan)))]
+pub async fn plan_rollback(State(app): State<Arc<App>>, caller: Caller, Segments((cluster, id)): PlanPath) -> Created {
+    app.check::<MakePlan>(&cluster)?;
+    let plan = app.execute(&caller, MakePlan::rollback(&cluster, &*app.runner(&cluster)?.plan(id).await?)?).await?;
+    Ok((StatusCode::CREATED, show(&app, &cluster, &plan, None)?))
+}
+
+/// Run a draft
+///
+/// It is refused if its starting point has changed, or another plan is active.
+#[utoipa::path(post, path = "/clusters/{cluster}/plans/{plan}/run", tag = "plans", request_body = Pace,
+    responses((status = OK, body = Plan)))]
+pub async fn run_plan(
+    State(app): State<Arc<App>>,
+    caller: Caller,
+    Segments((cluster, plan)): PlanPath,
+    Body(pace): Body<Pace>,
+) -> Reply<Plan> {
+    let orders = Orders::new(pace.throttle_bytes_per_second.flatten(), pace.moves_per_broker);
+    let plan = app.execute(&caller, RunPlan { cluster: cluster.clone(), plan, orders }).await?;
+    show(&app, &cluster, &plan, None)
+}
+
+/// Change the throttle or the cap of an active plan
+#[utoipa::path(patch, path = "/clusters/{cluster}/plans/{plan}", tag = "plans", request_body = Pace,
+    responses((status = OK, body = Plan)))]
+pub async fn pace_plan(
+    State(app): State<Arc<App>>,
+    caller: Caller,
+    path: PlanPath,
+    Body(pace): Body<Pace>,
+) -> Reply<Plan> {
+    let order =
+        PlanOrder::Pace { bytes_per_second: pace.throttle_bytes_per_second, moves_per_broker: pace.moves_per_broker };
+    steer(&app, &caller, path, order).await
+}
+
+/// Start no more moves
+///
+/// Those under way finish.
+#[utoipa::path(post, path = "/clusters/{cluster}/plans/{plan}/pause", tag = "plans", responses((status = OK, body = Plan)))]
+pub async fn pause_plan(State(app): State<Arc<App>>, caller: Caller, path: PlanPath) -> Reply<Plan> {
+    steer(&app, &caller, path, PlanOrder::Pause).await
+}
+
+/// Go on with a paused plan
+#[utoipa::path(post, path = "/clusters/{cluster}/plans/{plan}/resume", tag = "plans", responses((status = OK, body = Plan)))]
+pub async fn resume_plan(State(app): State<Arc<App>>, caller: Caller, path: PlanPath) -> Reply<Plan> {
+    steer(&app, &caller, path, PlanOrder::Resume).await
+}
+
+/// Cancel a plan
+///
+/// Moves under way are undone, and those that are done stay. The request waits up to ten seconds for that.
+#[utoipa::path(post, path = "/clusters/{cluster}/plans/{plan}/cancel", tag = "plans", responses((status = OK, body = Plan)))]
+pub async fn cancel_plan(State(app): State<Arc<App>>, caller: Caller, path: PlanPath) -> Reply<Plan> {
+    steer(&app, &caller, path, PlanOrder::Cancel).await
+}
+
+async fn steer(app: &Arc<App>, caller: &Caller, Segments((cluster, plan)): PlanPath, order: PlanOrder) -> Reply<Plan> {
+    let plan = app.execute(caller, SteerPlan { cluster: cluster.clone(), plan, order }).await?;
+    show(app, &cluster, &plan, None)
+}
+
+fn show(app: &App, cluster: &str, plan: &StoredPlan, throttle: Option<u64>) -> Reply<Plan> {
+    Ok(Json(Plan::new(&*app.cluster(cluster)?, &*app.runner(cluster)?, plan, throttle)))
+}
+
+impl NewPlan {
+    fn into_command(self, cluster: &str) -> Result<MakePlan, Problem> {
+        let Self { topics, brokers, replication_factor, goal, assignment, log_dir_moves } = self;
+        let generates = topics.is_some() || brokers.is_some() || replication_factor.is_some() || goal.is_some();
+        match (assignment, log_dir_moves) {
+            (None, None) => {
+                let goal = plans::goal(goal.as_deref().unwrap_or(GOALS[0]), replication_factor);
+                let goal = goal.map_err(|reason| Problem::in_field("goal", reason))?;
+                Ok(MakePlan::new(cluster, PlanRequest::Generate { topics, brokers, goal }))
+            }
+            (Some(json), None) if !generates => Ok(MakePlan::import(cluster, json.get().as_bytes())?),
+            (None, Some(moves)) if !generates => {
+                let dirs = moves.into_iter().map(|LogDirMove { topic, partition, broker, dir }| WantedDir {
+                    topic,
+                    partition,
+                    broker,
+                    dir,
+                });
+                Ok(MakePlan::new(
+                    cluster,
+                    PlanRequest::ByHand(Wanted { log_dirs: dirs.collect(), ..Wanted::default() }),
+                ))
+            }
+            _ => Err(Problem::invalid("assignment and logDirMoves each go with no other field.")),
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! Whether a broker can be stopped now, for rolling-restart scripts.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::State;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::freshness::{millis, time};
+use super::request::Segments;
+use super::{Problem, Reply};
+use crate::app::{App, Error};
+use crate::model::{BrokerId, StopVerdict};
+use crate::web::extract::Params;
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct StopCheck {
+    /// `yes`, `no` or `unknown`.
+    verdict: &'static str,
+    /// The age of the oldest reading behind the verdict.
+    age_millis: Option<u64>,
+    /// When that reading was begun.
+    #[schema(format = DateTime)]
+    read_at: Option<String>,
+    live: Option<bool>,
+    demoted: bool,
+    /// The partitions that the broker leads.
+    leaders: Option<usize>,
+    /// Its replicas that are not in sync. After a restart, wait for 0.
+    replicas_behind: Option<usize>,
+    /// The partitions that would be left without a leader.
+    offline: Vec<EndangeredPartition>,
+    /// The partitions that would refuse writes with acks=all.
+    under_min_isr: Vec<EndangeredPartition>,
+    /// Set if the KRaft quorum would be left without a majority.
+    quorum: Option<EndangeredQuorum>,
+    /// What is stale or has not been read.
+    doubts: Vec<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct EndangeredPartition {
+    topic: String,
+    partition: i32,
+    /// The in-sync replicas that would be left.
+    in_sync_left: Vec<i32>,
+    min_isr: Option<usize>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct EndangeredQuorum {
+    voters: usize,
+    /// The other voters that are up to date.
+    left: usize,
+    needed: usize,
+}
+
+/// Can this broker be stopped now?
+#[utoipa::path(get, path = "/clusters/{cluster}/brokers/{id}/stop-check", tag = "leaders",
+    params(("fresh" = Option<bool>, Query, description = "Poll now, and go by nothing read before this request")),
+    responses((status = OK, body = StopCheck)))]
+pub async fn check_stop(
+    State(app): State<Arc<App>>,
+    params: Params,
+    Segments((cluster, id)): Segments<(String, BrokerId)>,
+) -> Reply<StopCheck> {
+    // A misspelt `fresh` must not get an old answer in silence.
+    if let Some((name, _)) = params.0.iter().find(|(name, _)| name != "fresh") {
+        return Err(Problem::in_field(name, "there is no such parameter; expected `fresh`"));
+    }
+    let managed = app.enabled_cluster(&cluster)?;
+    let (check, snapshot) = match params.get("fresh") {
+        Some("true") => managed.fresh_stop_check(id).await?,
+        None | Some("false") => {
+            let snapshot = managed.snapshot();
+            (app.stop_check(&snapshot, id), snapshot)
+        }
+        Some(_) => return Err(Problem::in_field("fresh", "expected true or false")),
+    };
+    let broker = snapshot.brokers().into_iter().find(|broker| broker.id == id);
+    if broker.is_none() && snapshot.metadata.get().is_some() {
+        return Err(Error::UnknownBroker { cluster, broker: id }.into());
+    }
+    let partitions = |offline: bool| {
+        let risks = check.risks.iter().filter(|risk| risk.goes_offline() == offline);
+        let partitions = risks.map(|risk| EndangeredPartition {
+            topic: risk.id.topic.to_string(),
+            partition: risk.id.partition,
+            in_sync_left: risk.left.to_vec(),
+            min_isr: risk.min_in_sync,
+        });
+        partitions.collect()
+    };
+    Ok(Json(StopCheck {
+        verdict: match check.verdict() {
+            StopVerdict::Yes => "yes",
+            StopVerdict::No => "no",
+            StopVerdict::Unknown => "unknown",
+        },
+        demoted: app.demoted_brokers(&cluster).await?.contains_key(&id),
+        age_millis: check.read_at.map(|at| millis(at.elapsed().unwrap_or_default())),
+        read_at: check.read_at.map(time),
+        live: broker.as_ref().map(|broker| broker.live),
+        leaders: broker.as_ref().map(|broker| broker.load.leaders),
+        replicas_behind: broker.map(|broker| broker.load.replicas.saturating_sub(broker.load.in_sync)),
+        offline: partitions(true),
+        under_min_isr: partitions(false),
+        quorum: check.quorum.map(|risk| EndangeredQuorum { voters: risk.voters, left: risk.left, needed: risk.needed }),
+        doubts: check.doubts,
+    }))
+}

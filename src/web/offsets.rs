@@ -1,0 +1,37 @@
+//! What pages and the API share of groups' offsets: the download, and the list of changes.
+
+use axum::response::Response;
+
+use super::list::{Key, Row};
+use super::uploads::download;
+use crate::app::{App, ChangeRecord, Error, Managed};
+use crate::model::offsets_csv;
+
+/// How much of a group's id goes into the file's name.
+const NAME_CHARS: usize = 100;
+
+pub async fn export(managed: &Managed, group: &str, group_column: bool) -> Result<Response, Error> {
+    let csv = offsets_csv(group_column.then_some(group), &managed.commits(group).await?).map_err(|_| Error::Bug)?;
+    let plain = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
+    let name: String = group.chars().take(NAME_CHARS).map(plain).collect();
+    Ok(download("text/csv; charset=utf-8", &format!("offsets-{name}.csv"), csv))
+}
+
+/// The changes made to a cluster's groups, or to one of them.
+pub async fn history(app: &App, cluster: &str, group: Option<&str>) -> Result<Vec<ChangeRecord>, Error> {
+    let mut records = app.offset_changes(cluster).await?;
+    records.retain(|record| group.is_none_or(|group| record.group == group));
+    Ok(records)
+}
+
+impl Row for ChangeRecord {
+    const SORTS: &'static [&'static str] = &["id", "group"];
+
+    fn key(&self, sort: &str) -> Key<'_> {
+        if sort == "group" { self.group.as_str().into() } else { Key::Integer(self.id) }
+    }
+
+    fn any_text(&self, test: &dyn Fn(&str) -> bool) -> bool {
+        test(&self.group) || test(&self.summary)
+    }
+}

@@ -1,0 +1,153 @@
+//! Editing one key. Our form has the fields of CMAK's, which may post many keys; a post without `step` applies at once.
+
+use askama::Template;
+use axum::response::Response;
+
+use super::lists::{source, synonyms};
+use super::{list_link, shell};
+use crate::app::{BrokerConfigEdit, BrokerScope, EditBrokerConfig, Error, PreviewBrokerConfig};
+use crate::model::{BrokerKeys, DescribedKey};
+use crate::web::pages::context::{BrokerInPath, ClusterPage, render};
+use crate::web::pages::forms::topic_config::changes_table;
+use crate::web::pages::forms::{Form, config_editor, number};
+use crate::web::pages::outcome::{applied, done};
+use crate::web::pages::parts::{Fact, Link, Shell, Span, Tab, Table, format, values};
+
+const KEY: &str = "configs[0].name";
+const VALUE: &str = "configs[0].value";
+const LEVELS: [&str; 6] = ["TRACE", "DEBUG", "INFO", "WARN", "ERROR", "FATAL"];
+
+#[derive(Template)]
+#[template(path = "forms/broker_config.html")]
+struct EditForm {
+    shell: Shell,
+    form: Form,
+    cancel: String,
+    broker: Option<i32>,
+    read_version: String,
+    /// The keys to suggest.
+    keys: Vec<String>,
+    /// What is known of the key that is named.
+    facts: Vec<Fact>,
+    is_logger: bool,
+    is_secret: bool,
+    removable: bool,
+    checked: Option<Table>,
+}
+
+/// Shows the form for a GET, and acts on it for a POST, as do [`defaults`] and [`logger`].
+pub async fn broker(page: ClusterPage, BrokerInPath(id): BrokerInPath, mut form: Form) -> Response {
+    if !page.repeatable {
+        form.require_same("broker", &id.to_string());
+    }
+    handle(&page, BrokerScope::Broker(id), form).await
+}
+
+pub async fn defaults(page: ClusterPage, form: Form) -> Response {
+    handle(&page, BrokerScope::AllBrokers, form).await
+}
+
+pub async fn logger(page: ClusterPage, BrokerInPath(id): BrokerInPath, form: Form) -> Response {
+    handle(&page, BrokerScope::Loggers(id), form).await
+}
+
+async fn handle(page: &ClusterPage, scope: BrokerScope, mut form: Form) -> Response {
+    if let Some(refusal) = page.refusal::<EditBrokerConfig>(Tab::Brokers) {
+        return refusal;
+    }
+    let mut checked = None;
+    if !page.repeatable
+        && let Some(edit) = read_edit(&mut form, scope)
+    {
+        let command = EditBrokerConfig { cluster: page.name().to_owned(), edit };
+        let outcome = match form.value("step") {
+            "check" => {
+                page.execute(PreviewBrokerConfig(command)).await.map(|changes| checked = Some(changes_table(changes)))
+            }
+            _ => match apply(page, scope, command).await {
+                Ok(response) => return response,
+                Err(error) => Err(error),
+            },
+        };
+        outcome.unwrap_or_else(|error| form.fail(&error));
+    }
+    match page.managed.broker_keys(scope).await {
+        Err(error) if page.repeatable => page.fail(Tab::Brokers, &error),
+        keys => show(page, scope, form, keys.ok().as_ref(), checked),
+    }
+}
+
+fn read_edit(form: &mut Form, scope: BrokerScope) -> Option<BrokerConfigEdit> {
+    let read_version = form.optional("readVersion", number(-1..=i32::MAX)).filter(|&version| version >= 0);
+    let mut wanted = config_editor::wanted(form);
+    match form.value("step") {
+        "" => {}
+        "remove" => wanted.values_mut().for_each(|value| *value = None),
+        // A sensitive value is never drawn, so its blank field must not be taken for a removal.
+        _ => drop(form.required_text(VALUE)),
+    }
+    form.is_valid().then_some(BrokerConfigEdit { scope, wanted, read_version })
+}
+
+async fn apply(page: &ClusterPage, scope: BrokerScope, command: EditBrokerConfig) -> Result<Response, Error> {
+    let (changes, outcome) = page.execute(command).await?;
+    let message = applied(outcome, format!("Changed {} in the {scope}.", format::count(changes.len(), "key")));
+    // Scripts written for CMAK follow the first link.
+    let broker = if let BrokerScope::Broker(id) = scope {
+        Some(Link::new(format!("Broker {id}"), page.links.broker(id)))
+    } else {
+        None
+    };
+    Ok(done(shell(page, scope, "Edit config"), message, broker.into_iter().chain([list_link(page, scope)]).collect()))
+}
+
+fn show(
+    page: &ClusterPage,
+    scope: BrokerScope,
+    mut form: Form,
+    keys: Option<&BrokerKeys>,
+    checked: Option<Table>,
+) -> Response {
+    let name = if page.repeatable { page.params.get("key").unwrap_or("") } else { form.value(KEY).trim() }.to_owned();
+    let own = keys.and_then(|keys| keys.own().find(|entry| *entry.name == name));
+    if page.repeatable {
+        form.set(KEY, &name);
+        form.set(VALUE, own.and_then(|entry| entry.value.as_deref()).unwrap_or(""));
+    }
+    let described = keys.and_then(|keys| keys.describing(&name));
+    // What was typed for a misspelt key is kept, unless its name suggests a secret.
+    let looks_secret =
+        || ["password", "secret", "jaas", "key", "token"].iter().any(|word| name.to_lowercase().contains(word));
+    let is_secret = described.map_or_else(looks_secret, |key| key.entry.sensitive);
+    if is_secret {
+        form.set(VALUE, "");
+    }
+    let (is_logger, list) = (matches!(scope, BrokerScope::Loggers(_)), list_link(page, scope));
+    let editable = keys.into_iter().flat_map(|keys| &keys.keys).filter(|key| !key.entry.read_only);
+    let view = EditForm {
+        shell: shell(page, scope, &format!("Edit the {scope}")).under(&list.text, list.href.clone()),
+        cancel: list.href,
+        broker: if let BrokerScope::Broker(id) = scope { Some(id) } else { None },
+        // Brokers add loggers as they run, which is no edit by someone else.
+        read_version: keys.filter(|_| !is_logger).map(|keys| keys.read_version().to_string()).unwrap_or_default(),
+        keys: editable.map(|key| key.entry.name.to_string()).collect(),
+        facts: described.filter(|_| !is_logger).map(facts).unwrap_or_default(),
+        is_logger,
+        is_secret,
+        removable: own.is_some(),
+        checked,
+        form,
+    };
+    render(view.form.status(), &view)
+}
+
+fn facts(key: &DescribedKey) -> Vec<Fact> {
+    let all = [
+        Fact::new("Value now", values::config_value(&key.entry)),
+        Fact::new("Set by", source(key.entry.source)),
+        Fact::new("Type", Span::text(key.help.kind)),
+        Fact::new("Synonyms", synonyms(key)),
+        Fact::new("Help", Span::text(&key.help.text).class("wrap")),
+    ];
+    all.into_iter().filter(|fact| !fact.value.0.is_empty()).collect()
+}

@@ -1,0 +1,142 @@
+//! The lists of keys. They ask a broker when they are loaded, and so do not refresh themselves.
+
+use askama::Template;
+use axum::response::Response;
+
+use super::{edit_url, list_link, shell};
+use crate::app::{BrokerScope, EditBrokerConfig, Error};
+use crate::model::{BrokerKeys, ConfigSource, DescribedKey, Difference, Level, Source};
+use crate::web::pages::context::{BrokerInPath, ClusterPage};
+use crate::web::pages::parts::{Cell, Link, Notice, Shell, Span, Tab, Table, values};
+use crate::web::rows::differences;
+
+#[derive(Template)]
+#[template(path = "tables.html")]
+struct KeysPage {
+    shell: Shell,
+    tables: Vec<Table>,
+}
+
+pub async fn broker(page: ClusterPage, BrokerInPath(id): BrokerInPath) -> Response {
+    let scope = BrokerScope::Broker(id);
+    let view = |keys: BrokerKeys| KeysPage {
+        shell: list_shell(&page, scope, "Set a key"),
+        tables: vec![keys_table(&page, scope, keys.keys.iter()).build()],
+    };
+    page.respond(Tab::Brokers, page.managed.broker_keys(scope).await.map(view))
+}
+
+pub async fn loggers(page: ClusterPage, BrokerInPath(id): BrokerInPath) -> Response {
+    let scope = BrokerScope::Loggers(id);
+    let view = |keys: BrokerKeys| {
+        let table = Table::main(&page, "logger", keys.keys.iter().map(|key| &key.entry))
+            .note("A level that is set here lasts until the broker restarts.")
+            .text("Logger", "name", |entry| Span::text(&entry.name).code().name())
+            .text("Level", "level", |entry| values::config_value(entry))
+            .text("", "", |entry| edit_link(&page, scope, &entry.name, true))
+            .empty("The broker lists no logger. It needs Log4j for that.")
+            .build();
+        KeysPage { shell: shell(&page, scope, "Log levels"), tables: vec![table] }
+    };
+    page.respond(Tab::Brokers, page.managed.broker_keys(scope).await.map(view))
+}
+
+pub async fn all_brokers(page: ClusterPage) -> Response {
+    page.respond(Tab::Brokers, compare(&page).await)
+}
+
+async fn compare(page: &ClusterPage) -> Result<KeysPage, Error> {
+    page.managed.require(&page.snapshot.broker_configs)?;
+    let scope = BrokerScope::AllBrokers;
+    let mut shell = list_shell(page, scope, "Set a default").showing(&page.snapshot, &[Source::BrokerConfigs], &[]);
+    shell.live = false;
+    let differing =
+        Table::section(page, "Keys on which live brokers differ", "difference", differences(&page.snapshot))
+            .note("Sensitive values cannot be compared.")
+            .text("Key", "name", |row| {
+                Span::text(&row.name).code().and(row.expected.then(|| Span::text("as it should").muted()))
+            })
+            .text("Brokers and their values", "", held_values)
+            .empty("They agree on every key.")
+            .build();
+    let mut tables = vec![differing];
+    match page.managed.broker_keys(scope).await {
+        Ok(keys) => {
+            let set = keys.keys.iter().filter(|key| key.entry.source == keys.level);
+            tables.insert(
+                0,
+                keys_table(page, scope, set)
+                    .title("Dynamic defaults")
+                    .empty("No default is set for the whole cluster.")
+                    .build(),
+            );
+        }
+        Err(error) => {
+            shell.notices.push(Notice::new(Level::Warning, "The dynamic defaults are not shown.", error.to_string()))
+        }
+    }
+    Ok(KeysPage { shell, tables })
+}
+
+fn list_shell(page: &ClusterPage, scope: BrokerScope, button: &str) -> Shell {
+    let set = Link::new(button, edit_url(page, scope, "")).primary();
+    shell(page, scope, &list_link(page, scope).text)
+        .action(scope != BrokerScope::AllBrokers, list_link(page, BrokerScope::AllBrokers))
+        .action(page.offers::<EditBrokerConfig>(), set)
+}
+
+fn keys_table<'a>(
+    page: &'a ClusterPage,
+    scope: BrokerScope,
+    keys: impl Iterator<Item = &'a DescribedKey>,
+) -> crate::web::pages::parts::Builder<'a, &'a DescribedKey> {
+    Table::main(page, "key", keys)
+        .text("Key", "name", |key| Span::explained(&key.entry.name, &key.help.text))
+        .text("Value", "", |key| values::config_value(&key.entry))
+        .text("Set by", "source", |key| source(key.entry.source))
+        .text("Type", "", |key| Span::text(key.help.kind).muted())
+        .text("Synonyms", "", |key| synonyms(key))
+        .help("The other settings that bear on the key, the strongest first.")
+        .text("", "", |key| {
+            edit_link(page, scope, &key.entry.name, !key.entry.read_only || scope == BrokerScope::AllBrokers)
+        })
+}
+
+pub fn source(source: ConfigSource) -> Span {
+    match source {
+        ConfigSource::Broker => Span::badge("dynamic, this broker", Level::Notice),
+        ConfigSource::ClusterDefault => Span::badge("dynamic, all brokers", Level::Notice),
+        ConfigSource::BrokerFile => Span::text("static file"),
+        other => Span::text(other.label()).muted(),
+    }
+}
+
+pub fn synonyms(key: &DescribedKey) -> Cell {
+    let others = key.synonyms.iter().filter(|it| it.name != *key.entry.name || it.source != key.entry.source);
+    let line = |it: &crate::model::Synonym| {
+        let value = if key.entry.sensitive { "hidden" } else { it.value.as_deref().unwrap_or("unset") };
+        let rank = if key.overridden_by() == Some(it) { ", in force" } else { "" };
+        Span::text(format!("{}={value} ({}{rank})", it.name, it.source.label()))
+            .code()
+            .muted()
+            .class("line")
+            .class("wrap")
+    };
+    others.map(line).collect()
+}
+
+fn edit_link(page: &ClusterPage, scope: BrokerScope, key: &str, editable: bool) -> Cell {
+    let offered = editable && page.offers::<EditBrokerConfig>();
+    offered.then(|| Span::text("Edit").link(edit_url(page, scope, key))).into_iter().collect()
+}
+
+fn held_values(row: &Difference) -> Cell {
+    let line = |(value, brokers): (&Option<crate::model::Name>, &Vec<i32>)| {
+        let ids: Vec<_> = brokers.iter().map(i32::to_string).collect();
+        Span::text(format!("{}: {}", ids.join(", "), value.as_deref().unwrap_or("(unset)")))
+            .code()
+            .class("line")
+            .class("wrap")
+    };
+    row.values.iter().map(line).collect()
+}

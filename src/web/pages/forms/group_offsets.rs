@@ -1,0 +1,203 @@
+//! Resetting, importing, exporting and deleting a group's offsets, and deleting the group. The group is always named in
+//! the query, which can carry any id.
+
+use askama::Template;
+use axum::response::Response;
+
+use super::Form;
+use super::form::partition_list;
+use crate::app::{DeleteGroup, DeleteOffsets, Error, OffsetRequest, PreviewOffsets};
+use crate::model::{Group, Level, ResetTarget, confirmation_for};
+use crate::web::offsets;
+use crate::web::pages::context::{ClusterPage, render};
+use crate::web::pages::offset_changes::{history, preview};
+use crate::web::pages::outcome::{applied, done};
+use crate::web::pages::parts::{Link, Notice, Shell, Tab, Table, values};
+
+const MISSING_ID: &str = "Missing parameter: id";
+
+#[derive(Template)]
+#[template(path = "forms/reset_offsets.html")]
+struct ResetForm {
+    shell: Shell,
+    form: Form,
+    cancel: String,
+    /// The group's topics, as suggestions.
+    topics: Vec<String>,
+    history: Table,
+}
+
+#[derive(Template)]
+#[template(path = "forms/import_offsets.html")]
+struct ImportForm {
+    shell: Shell,
+    form: Form,
+    cancel: String,
+    /// Whether the URL names no group, so that the form must ask for one.
+    asks_group: bool,
+}
+
+#[derive(Template)]
+#[template(path = "forms/delete_group.html")]
+struct DeleteForm<'a> {
+    shell: Shell,
+    form: Form,
+    cancel: String,
+    cluster: &'a str,
+    group: &'a str,
+    /// Set where only the offsets on this topic are to go.
+    topic: Option<&'a str>,
+    prompt: String,
+}
+
+/// Adds the buttons that lead here to a group's page.
+pub fn actions(page: &ClusterPage, shell: Shell, group: &Group, topic: Option<&str>) -> Shell {
+    let link = |text, form, topic| Link::new(text, page.links.group_form(&group.report.id, form, topic));
+    let (commits, writes) = (group.report.kind.commits_offsets(), page.offers::<PreviewOffsets>());
+    let delete = if topic.is_some() { "Delete offsets…" } else { "Delete…" };
+    shell
+        .action(commits && writes, link("Reset offsets", "reset", topic))
+        .action(commits && topic.is_none(), link("Export CSV", "export", None))
+        .action(commits && writes && topic.is_none(), link("Import CSV", "import", None))
+        .action(writes, link(delete, "delete", topic).danger())
+}
+
+pub async fn export(page: ClusterPage) -> Response {
+    let Some(group) = page.params.get("id") else { return page.bad_request(MISSING_ID) };
+    offsets::export(&page.managed, group, false).await.unwrap_or_else(|error| page.fail(Tab::Consumers, &error))
+}
+
+/// Shows the form for a GET, and acts on it for a POST, as do [`import`] and [`delete`].
+pub async fn reset(page: ClusterPage, mut form: Form) -> Response {
+    let Some(group) = page.params.get("id") else { return page.bad_request(MISSING_ID) };
+    if let Some(refusal) = page.refusal::<PreviewOffsets>(Tab::Consumers) {
+        return refusal;
+    }
+    if page.repeatable {
+        form.set("topic", page.params.get("topic").unwrap_or(""));
+    } else if let Some(request) = reset_request(&mut form) {
+        match preview(&page, PreviewOffsets::new(page.name(), group, request)).await {
+            Ok(response) => return response,
+            Err(error) => form.fail(&error),
+        }
+    }
+    let records = match offsets::history(&page.app, page.name(), Some(group)).await {
+        Ok(records) => records,
+        Err(error) => return page.fail(Tab::Consumers, &error),
+    };
+    let topics = polled(&page, group).into_iter().flat_map(|group| &group.topics).map(|topic| topic.name.to_string());
+    let view = ResetForm {
+        shell: warn_if_active(&page, shell(&page, group, "Reset offsets"), &form, group),
+        cancel: page.links.group(group),
+        topics: topics.collect(),
+        history: history(&page, records).title("Earlier changes").note("Open one to undo it.").build(),
+        form,
+    };
+    render(view.form.status(), &view)
+}
+
+pub async fn import(page: ClusterPage, mut form: Form) -> Response {
+    if let Some(refusal) = page.refusal::<PreviewOffsets>(Tab::Consumers) {
+        return refusal;
+    }
+    let named = page.params.get("id");
+    if !page.repeatable
+        && let Some(group) = named.map(str::to_owned).or_else(|| form.required_text("group"))
+    {
+        match run_import(&page, &form, &group).await {
+            Ok(response) => return response,
+            Err(error) => form.fail(&error),
+        }
+    }
+    let title = "Import offsets";
+    let (shell, cancel) = match named {
+        Some(group) => (warn_if_active(&page, shell(&page, group, title), &form, group), page.links.group(group)),
+        None => (page.shell(Tab::Consumers, title), Tab::Consumers.url(&page.links)),
+    };
+    let view = ImportForm { shell, form, cancel, asks_group: named.is_none() };
+    render(view.form.status(), &view)
+}
+
+pub async fn delete(page: ClusterPage, mut form: Form) -> Response {
+    let Some(group) = page.params.get("id") else { return page.bad_request(MISSING_ID) };
+    if let Some(refusal) = page.refusal::<DeleteGroup>(Tab::Consumers) {
+        return refusal;
+    }
+    let topic = page.params.get("topic");
+    let (title, word) = match topic {
+        Some(topic) => ("Delete offsets", topic.to_owned()),
+        None => ("Delete group", confirmation_for(group)),
+    };
+    if !page.repeatable {
+        form.require_same("confirm", &word);
+        if form.is_valid() {
+            match run_delete(&page, group, topic, form.value("confirm")).await {
+                Ok((message, links)) => return done(page.shell(Tab::Consumers, title), message, links),
+                Err(error) => form.fail(&error),
+            }
+        }
+    }
+    let shell = shell(&page, group, title);
+    let view = DeleteForm {
+        shell: if topic.is_none() { warn_if_active(&page, shell, &form, group) } else { shell },
+        form,
+        cancel: page.links.group(group),
+        cluster: page.name(),
+        group: values::group_name(group),
+        topic,
+        prompt: format!("Type {word} to confirm"),
+    };
+    render(view.form.status(), &view)
+}
+
+fn reset_request(form: &mut Form) -> Option<OffsetRequest> {
+    let partitions = form.optional("partitions", partition_list);
+    let kind = form.required_text("to")?;
+    let target = ResetTarget::parse(&kind, form.value("value")).map_err(|reason| form.reject("value", reason)).ok()?;
+    form.is_valid().then(|| OffsetRequest::Reset { target, topic: form.text("topic"), partitions })
+}
+
+async fn run_import(page: &ClusterPage, form: &Form, group: &str) -> Result<Response, Error> {
+    preview(page, PreviewOffsets::import(page.name(), group, form.file_or("csv")?)?).await
+}
+
+async fn run_delete(
+    page: &ClusterPage,
+    id: &str,
+    topic: Option<&str>,
+    typed: &str,
+) -> Result<(String, Vec<Link>), Error> {
+    let (cluster, group, name) = (page.name().to_owned(), id.to_owned(), values::group_name(id));
+    let ((change, outcome), message) = match topic {
+        Some(topic) => (
+            page.execute(DeleteOffsets { cluster, group, topic: topic.to_owned() }).await?,
+            format!("The offsets of {name} on {topic} are deleted."),
+        ),
+        None => (
+            page.execute(DeleteGroup { cluster, group, confirm: typed.to_owned() }).await?,
+            format!("The group {name} is deleted."),
+        ),
+    };
+    let links = vec![
+        Link::new("All groups", Tab::Consumers.url(&page.links)),
+        Link::new("Undo…", page.links.offset_change(change)),
+    ];
+    Ok((applied(outcome, message), links))
+}
+
+fn shell(page: &ClusterPage, group: &str, title: &str) -> Shell {
+    page.shell(Tab::Consumers, title).under(values::group_name(group), page.links.group(group))
+}
+
+/// Spares the operator a form that would be refused. The check that counts is made when it is sent.
+fn warn_if_active(page: &ClusterPage, mut shell: Shell, form: &Form, group: &str) -> Shell {
+    let active = |group: &Group| group.report.state.as_deref().is_some_and(|state| state != "Empty");
+    if polled(page, group).is_some_and(active) && form.complaints().is_empty() {
+        shell.notices.push(Notice::new(Level::Warning, "The group is active.", "Stop its consumers first."));
+    }
+    shell
+}
+
+fn polled<'a>(page: &'a ClusterPage, group: &str) -> Option<&'a Group> {
+    page.snapshot.offsets.get()?.groups.get(group)
+}

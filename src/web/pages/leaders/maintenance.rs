@@ -1,0 +1,116 @@
+//! The part of a broker's page that says whether it can be stopped, and demotes and restores it.
+
+use askama::Template;
+use axum::response::Response;
+
+use super::ended;
+use crate::app::{DemoteBroker, ElectLeaders, Error, RestoreBroker};
+use crate::model::{BrokerId, LeaderReport, Level, StopCheck, StopRisk, StopVerdict};
+use crate::web::list::{Key, Row};
+use crate::web::pages::context::{BrokerInPath, ClusterPage};
+use crate::web::pages::parts::{Cell, Link, Span, Tab, Table, format, values};
+
+#[derive(Template)]
+#[template(path = "leaders/maintenance.html")]
+pub struct Maintenance {
+    verdict: Cell,
+    age: String,
+    reasons: Vec<String>,
+    /// Set while the broker is demoted.
+    demotion: Option<Cell>,
+    /// The broker's page, under which the buttons post, if they are offered.
+    actions: Option<String>,
+    risks: Option<Table>,
+}
+
+impl Maintenance {
+    pub async fn of(page: &ClusterPage, broker: BrokerId) -> Self {
+        let demotion = match page.app.demoted_brokers(page.name()).await {
+            Ok(demoted) => demoted.get(&broker).map(|demoted| {
+                let (since, orders) = (format::time(demoted.since), format::count(demoted.partitions, "partition"));
+                let text = format!("since {since}. The original replica order of {orders} is kept.");
+                Span::badge("demoted", Level::Warning).and([Span::text(text)])
+            }),
+            Err(error) => Some(Span::text(format!("Whether it is demoted is not known. {error}")).into()),
+        };
+        let check = page.app.stop_check(&page.snapshot, broker);
+        let age = check.read_at.map(|at| format::duration(page.now.duration_since(at).unwrap_or_default()));
+        let offered = page.offers::<DemoteBroker>() && page.offers::<ElectLeaders>();
+        Self {
+            verdict: match check.verdict() {
+                StopVerdict::Yes => Span::badge("Yes", Level::Fine),
+                StopVerdict::No => Span::badge("No", Level::Critical),
+                StopVerdict::Unknown => Span::badge("Unknown", Level::Warning),
+            }
+            .into(),
+            age: age.map(|age| format!("oldest reading {age} ago")).unwrap_or_default(),
+            reasons: reasons(&check),
+            demotion,
+            actions: offered.then(|| page.links.broker(broker)),
+            risks: (!check.risks.is_empty()).then(|| risks(page, &check.risks)),
+        }
+    }
+}
+
+pub async fn demote(page: ClusterPage, BrokerInPath(broker): BrokerInPath) -> Response {
+    let outcome = page.execute(DemoteBroker { cluster: page.name().to_owned(), broker }).await;
+    answer(&page, broker, outcome.as_deref())
+}
+
+pub async fn restore(page: ClusterPage, BrokerInPath(broker): BrokerInPath) -> Response {
+    let outcome = page.execute(RestoreBroker { cluster: page.name().to_owned(), broker }).await;
+    answer(&page, broker, outcome.as_deref())
+}
+
+fn answer(page: &ClusterPage, broker: BrokerId, outcome: Result<&LeaderReport, &Error>) -> Response {
+    match outcome {
+        Ok(report) => ended(page, report, Some(Link::new(format!("Broker {broker}"), page.links.broker(broker)))),
+        Err(error) => page.fail(Tab::Brokers, error),
+    }
+}
+
+fn reasons(check: &StopCheck) -> Vec<String> {
+    if check.verdict() == StopVerdict::Yes {
+        return vec!["No partition would go offline or fall under its min ISR.".to_owned()];
+    }
+    let offline = check.risks.iter().filter(|risk| risk.goes_offline()).count();
+    let harms = [(offline, "go offline"), (check.risks.len() - offline, "be under min ISR and refuse acks=all writes")];
+    let harms = harms.into_iter().filter(|&(count, _)| count > 0);
+    let harms = harms.map(|(count, harm)| format!("{} would {harm}.", format::count(count, "partition")));
+    let quorum = check.quorum.map(|risk| {
+        let (left, voters, needed) = (risk.left, format::count(risk.voters, "voter"), risk.needed);
+        format!(
+            "The KRaft quorum would lose its majority: {left} of {voters} would be up to date, and it needs {needed}."
+        )
+    });
+    harms.chain(quorum).chain(check.doubts.iter().cloned()).collect()
+}
+
+fn risks(page: &ClusterPage, risks: &[StopRisk]) -> Table {
+    Table::section(page, "Partitions that stopping it would harm", "partition", risks)
+        .text("Topic", "topic", |risk| values::topic(&page.links, &risk.id.topic))
+        .number("Partition", "", |risk| Span::text(risk.id.partition))
+        .text("Would be", "", |risk| match risk.goes_offline() {
+            true => Span::badge("offline", Level::Critical),
+            false => Span::badge("under min ISR", Level::Warning),
+        })
+        .text("Left in sync", "", |risk| values::chips(risk.left.iter().copied()))
+        .number("Min ISR", "", |risk| values::integer_or(risk.min_in_sync, values::NOT_READ))
+        .build()
+}
+
+impl Row for &StopRisk {
+    const SORTS: &'static [&'static str] = &["topic"];
+
+    fn key(&self, _: &str) -> Key<'_> {
+        (*self.id.topic).into()
+    }
+
+    fn identity(&self) -> String {
+        self.id.to_string()
+    }
+
+    fn any_text(&self, test: &dyn Fn(&str) -> bool) -> bool {
+        test(&self.id.topic)
+    }
+}

@@ -1,0 +1,182 @@
+//! The Leaders tab.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use askama::Template;
+use axum::response::Response;
+
+use super::schedule;
+use crate::app::{CancelElections, ElectLeaders, Error};
+use crate::model::{
+    Broker, BrokerId, Demoted, LeaderOutcome, LeaderReport, LeaderResult, Level, Metadata, Partition, Source, Topic,
+};
+use crate::web::list::{Key, Row};
+use crate::web::pages::context::ClusterPage;
+use crate::web::pages::parts::{Cell, Fact, Link, Shell, Span, Tab, Table, format, values};
+use crate::web::urls::encode;
+
+#[derive(Template)]
+#[template(path = "leaders/overview.html")]
+struct LeadersPage {
+    shell: Shell,
+    stats: Vec<Fact>,
+    /// Where the button for the whole cluster posts, if it is offered.
+    elect: Option<String>,
+    schedule: Vec<Fact>,
+    tables: Vec<Table>,
+}
+
+pub async fn show(page: ClusterPage) -> Response {
+    page.respond(Tab::Leaders, leaders(&page).await)
+}
+
+async fn leaders(page: &ClusterPage) -> Result<LeadersPage, Error> {
+    let (demoted, schedule) = (page.app.demoted_brokers(page.name()).await?, page.app.election_schedule(page.name()));
+    let (schedule, metadata) = (schedule.await?, page.metadata()?);
+    let offered = page.offers::<ElectLeaders>();
+    let shell = page
+        .shell(Tab::Leaders, "Leaders")
+        .showing(&page.snapshot, &[Source::Metadata], &[])
+        .action(offered, Link::new("Elect for a topic…", page.links.path("/leader/elect")))
+        .action(page.offers::<CancelElections>(), Link::new("Schedule…", page.links.path("/leader/schedule")));
+    let all = metadata.topics.values().flat_map(|topic| topic.partitions.iter().map(move |it| Misled(topic, it)));
+    let mut misled: Vec<_> = all.filter(|row| !row.1.has_preferred_leader()).collect();
+    misled.sort_by_key(|row| !row.1.is_offline());
+    let offline = misled.iter().filter(|row| row.1.is_offline()).count();
+    let count = |count: usize, level| Span::integer(count).flag(if count > 0 { level } else { Level::Fine });
+    let stats = vec![
+        Fact::new("Partitions", Span::integer(metadata.partition_count())),
+        Fact::new("Led by another replica", count(misled.len() - offline, Level::Warning)),
+        Fact::new("Offline", count(offline, Level::Critical)),
+        Fact::new("Demoted brokers", count(demoted.len(), Level::Warning)),
+    ];
+    let mut tables = runs(page, &page.managed.leader_reports());
+    tables.insert(0, partitions(page, misled, &demoted.keys().copied().collect()));
+    tables.push(brokers(page, metadata, &demoted));
+    let elect = offered.then(|| page.links.path("/leader"));
+    Ok(LeadersPage { shell, stats, elect, schedule: schedule::facts(page, schedule.as_ref()), tables })
+}
+
+fn partitions(page: &ClusterPage, rows: Vec<Misled<'_>>, demoted: &BTreeSet<BrokerId>) -> Table {
+    let offered = page.offers::<ElectLeaders>();
+    let remedy = |&Misled(topic, partition): &Misled<'_>| -> Cell {
+        let link = |text, form| {
+            let query = format!("topic={}&partition={}", encode(&topic.name), partition.id);
+            offered.then(|| Span::text(text).link(page.links.path(&format!("/leader/{form}?{query}"))))
+        };
+        let has_survivor = partition.replicas.iter().any(|id| !partition.offline.contains(id));
+        match partition.cannot_lead(&partition.replicas, demoted) {
+            None => link("Elect…", "elect").into_iter().collect(),
+            Some(reason) => Span::text(reason)
+                .muted()
+                .and(link("Unclean election…", "unclean").filter(|_| partition.is_offline() && has_survivor)),
+        }
+    };
+    Table::section(page, "Not on their preferred leader", "partition", rows)
+        .text("Topic", "topic", |row| values::topic(&page.links, &row.0.name))
+        .number("Partition", "", |row| Span::text(row.1.id))
+        .text("Leader", "leader", |row| leader(page, row.1.leader))
+        .text("Replicas", "", |row| values::chips(row.1.replicas.iter().copied()))
+        .help("The first is the preferred leader.")
+        .text("In sync", "", |row| values::chips(row.1.in_sync()))
+        .text("Election", "", remedy)
+        .empty("Every partition is led by its first replica.")
+        .build()
+}
+
+/// The results of the run that the URL names, or else of the latest, and the list to choose from.
+fn runs(page: &ClusterPage, reports: &[Arc<LeaderReport>]) -> Vec<Table> {
+    let key = |report: &LeaderReport| {
+        report.at.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_micros().to_string()
+    };
+    let named = reports.iter().find(|report| page.params.get("run") == Some(&key(report)));
+    let Some(shown) = named.or(reports.first()) else { return Vec::new() };
+    let results = Table::section(page, "Results", "result", &shown.results)
+        .note(format!("{}, {}. {}", shown.action, format::time(shown.at), shown.summary()))
+        .text("Topic", "topic", |row| values::topic(&page.links, &row.id.topic))
+        .number("Partition", "", |row| Span::text(row.id.partition))
+        .text("Outcome", "outcome", |row| Span::badge(row.outcome.label(), level(row.outcome)))
+        .text("Leader before", "", |row| leader(page, row.leader_before))
+        .text("Leader after", "", |row| leader(page, row.leader))
+        .text("Replicas after", "", |row| values::chips(row.replicas.iter().copied()))
+        .text("Detail", "", |row| Span::text(row.detail.as_deref().unwrap_or_default()).class("wrap"))
+        .build();
+    let recent = Table::plain("Recent runs", reports)
+        .text("Time", "", |run| {
+            Span::text(format::time(run.at)).link(page.links.path(&format!("/leader?run={}#result-list", key(run))))
+        })
+        .text("Action", "", |run| Span::text(run.action))
+        .text("Result", "", |run| Span::text(run.summary()))
+        .build();
+    [results].into_iter().chain((reports.len() > 1).then_some(recent)).collect()
+}
+
+fn brokers(page: &ClusterPage, metadata: &Metadata, demoted: &BTreeMap<BrokerId, Demoted>) -> Table {
+    let mut preferred = BTreeMap::<BrokerId, usize>::new();
+    for first in metadata.topics.values().flat_map(|topic| &topic.partitions).filter_map(|it| it.replicas.first()) {
+        *preferred.entry(*first).or_default() += 1;
+    }
+    let mut brokers: BTreeMap<_, _> = demoted.keys().map(|&id| (id, Broker { id, ..Broker::default() })).collect();
+    brokers.extend(metadata.brokers.clone());
+    Table::plain("Brokers", brokers.into_values())
+        .note("A broker's page says whether it can be stopped, and demotes or restores it.")
+        .text("Broker", "", |broker| {
+            let down = (!broker.live).then(|| Span::badge("down", Level::Critical));
+            let demoted = demoted.contains_key(&broker.id).then(|| Span::badge("demoted", Level::Warning));
+            values::broker(&page.links, broker.id).class("strong").and(down.into_iter().chain(demoted))
+        })
+        .number("Leads", "", |broker| Span::integer(broker.load.leaders))
+        .number("Preferred for", "", |broker| Span::integer(preferred.get(&broker.id).unwrap_or(&0)))
+        .number("Replicas", "", |broker| Span::integer(broker.load.replicas))
+        .build()
+}
+
+fn leader(page: &ClusterPage, leader: Option<BrokerId>) -> Span {
+    leader.map_or_else(|| Span::badge("none", Level::Critical), |id| values::broker(&page.links, id))
+}
+
+fn level(outcome: LeaderOutcome) -> Level {
+    match outcome {
+        LeaderOutcome::Failed => Level::Critical,
+        LeaderOutcome::Skipped => Level::Warning,
+        LeaderOutcome::Elected | LeaderOutcome::Reordered => Level::Fine,
+        LeaderOutcome::NotNeeded => Level::Notice,
+    }
+}
+
+/// A partition that its first replica does not lead.
+struct Misled<'a>(&'a Topic, &'a Partition);
+
+impl Row for Misled<'_> {
+    const SORTS: &'static [&'static str] = &["topic", "leader"];
+
+    fn key(&self, sort: &str) -> Key<'_> {
+        if sort == "leader" { self.1.leader.into() } else { (*self.0.name).into() }
+    }
+
+    fn identity(&self) -> String {
+        format!("{}-{}", self.0.name, self.1.id)
+    }
+
+    fn any_text(&self, test: &dyn Fn(&str) -> bool) -> bool {
+        test(&self.0.name)
+    }
+}
+
+impl Row for &LeaderResult {
+    const SORTS: &'static [&'static str] = &["topic", "outcome"];
+
+    fn key(&self, sort: &str) -> Key<'_> {
+        if sort == "outcome" { self.outcome.label().into() } else { (*self.id.topic).into() }
+    }
+
+    fn identity(&self) -> String {
+        self.id.to_string()
+    }
+
+    fn any_text(&self, test: &dyn Fn(&str) -> bool) -> bool {
+        test(&self.id.topic) || test(self.outcome.label())
+    }
+}

@@ -1,0 +1,95 @@
+//! The election schedule. As in CMAK, both of its forms answer with its page.
+
+use askama::Template;
+use axum::response::Response;
+
+use crate::app::{CancelElections, MAX_SCHEDULE_MINUTES, ScheduleElections};
+use crate::model::{ElectionSchedule, Level};
+use crate::web::pages::context::{ClusterPage, Page, render};
+use crate::web::pages::forms::{Form, number};
+use crate::web::pages::outcome::done;
+use crate::web::pages::parts::{Fact, Link, Shell, Span, Tab, format, values};
+use crate::web::status::schedule::{started, stopped};
+
+#[derive(Template)]
+#[template(path = "leaders/schedule.html")]
+struct SchedulePage {
+    shell: Shell,
+    form: Form,
+    message: Option<&'static str>,
+    facts: Vec<Fact>,
+    scheduled: bool,
+    /// Where each form posts, if it is offered.
+    set: Option<String>,
+    cancel: Option<String>,
+}
+
+pub async fn form(page: ClusterPage) -> Response {
+    show(&page, Form::default(), None).await
+}
+
+/// CMAK's form has no `replace`, and leaves a schedule that is in place as it is.
+pub async fn submit(page: ClusterPage, mut form: Form) -> Response {
+    if let Err(error) = page.app.check_schedule(page.name()) {
+        return page.fail(Tab::Leaders, &error);
+    }
+    let (minutes, replace) = (form.required("timePeriod", number(1..=MAX_SCHEDULE_MINUTES)), form.flag("replace"));
+    if let Some(minutes) = minutes.filter(|_| form.is_valid()) {
+        match page.execute(ScheduleElections { cluster: page.name().to_owned(), minutes, replace }).await {
+            Ok(earlier) => return show(&page, Form::default(), Some(started(earlier.filter(|_| !replace)))).await,
+            Err(error) => form.fail(&error),
+        }
+    }
+    show(&page, form, None).await
+}
+
+/// It works on a disabled cluster too, which has no pages of its own.
+pub async fn cancel(page: Page, enabled: Result<ClusterPage, Response>) -> Response {
+    let cluster = page.cluster_name();
+    let outcome = match page.app.cluster(cluster) {
+        Ok(_) => page.execute(CancelElections(cluster.to_owned())).await.map(stopped),
+        Err(error) => Err(error),
+    };
+    match (outcome, enabled) {
+        (Err(error), _) => page.fail(&error),
+        (Ok(message), Ok(enabled)) => show(&enabled, Form::default(), Some(message)).await,
+        (Ok(message), Err(_)) => {
+            done(page.shell("Election schedule"), message.to_owned(), vec![Link::new("All clusters", page.urls.home())])
+        }
+    }
+}
+
+pub fn facts(page: &ClusterPage, schedule: Option<&ElectionSchedule>) -> Vec<Fact> {
+    let Some(schedule) = schedule else { return vec![Fact::new("Schedule", values::none())] };
+    let every = Span::text(format!("Every {}", format::count(schedule.minutes as usize, "minute")));
+    let paused = page.app.check_schedule(page.name()).err();
+    let paused = paused.into_iter().flat_map(|error| [Span::badge("paused", Level::Warning), Span::text(error)]);
+    let mut facts = vec![Fact::new("Schedule", every.and(paused))];
+    if let Some(run) = &schedule.last_run {
+        let level = if run.complete { Level::Fine } else { Level::Warning };
+        facts.push(Fact::new("Last run", Span::text(format::time(run.at))));
+        facts.push(Fact::new("Its result", Span::text(&run.summary).class("wrap").flag(level)));
+    }
+    facts
+}
+
+async fn show(page: &ClusterPage, mut form: Form, message: Option<&'static str>) -> Response {
+    let schedule = match page.app.election_schedule(page.name()).await {
+        Ok(schedule) => schedule,
+        Err(error) => return page.fail(Tab::Leaders, &error),
+    };
+    if let Some(schedule) = schedule.as_ref().filter(|_| !form.has("timePeriod")) {
+        form.set("timePeriod", schedule.minutes);
+    }
+    let can_cancel = schedule.is_some() && page.offers::<CancelElections>();
+    let view = SchedulePage {
+        shell: page.shell(Tab::Leaders, "Election schedule"),
+        form,
+        message,
+        facts: facts(page, schedule.as_ref()),
+        scheduled: schedule.is_some(),
+        set: page.app.check_schedule(page.name()).ok().map(|()| page.links.path("/leader/schedule")),
+        cancel: can_cancel.then(|| page.links.path("/leader/schedule/cancel")),
+    };
+    render(view.form.status(), &view)
+}

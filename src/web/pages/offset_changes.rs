@@ -1,0 +1,205 @@
+//! Changes to groups' offsets: one change, to be applied or undone, and the list of those that were made.
+
+use askama::Template;
+use axum::response::{IntoResponse, Redirect, Response};
+
+use super::context::{ClusterPage, render};
+use super::forms::Form;
+use super::outcome::{applied, done};
+use super::parts::{Cell, Fact, Link, Notice, Shell, Span, Tab, Table, format, values};
+use crate::app::{ApplyOffsets, ChangeRecord, ChangeState, Error, PreviewOffsets, StoredChange};
+use crate::model::{ChangeKind, Level, OffsetChange, OffsetMove, Outside};
+use crate::web::list::{Key, Row};
+use crate::web::offsets;
+
+#[derive(Template)]
+#[template(path = "list.html")]
+struct HistoryPage {
+    shell: Shell,
+    table: Table,
+}
+
+#[derive(Template)]
+#[template(path = "offset_change.html")]
+struct ChangePage {
+    shell: Shell,
+    form: Form,
+    stats: Vec<Fact>,
+    moves: Table,
+    /// The value and the label of the one button, if there is anything to do.
+    step: Option<(&'static str, &'static str)>,
+    back: String,
+}
+
+pub async fn list(page: ClusterPage) -> Response {
+    let records = offsets::history(&page.app, page.name(), page.params.get("group")).await;
+    let view = |records| HistoryPage {
+        shell: page.shell(Tab::Consumers, "Offset changes"),
+        table: history(&page, records).build(),
+    };
+    page.respond(Tab::Consumers, records.map(view))
+}
+
+pub async fn show(page: ClusterPage) -> Response {
+    draw(&page, Form::default()).await
+}
+
+pub async fn submit(page: ClusterPage, mut form: Form) -> Response {
+    match take_step(&page, form.value("step")).await {
+        Ok(response) => return response,
+        Err(error) => form.fail(&error),
+    }
+    draw(&page, form).await
+}
+
+/// Stores a preview and leads to its page, whose address can be passed to a colleague.
+pub async fn preview(page: &ClusterPage, command: PreviewOffsets) -> Result<Response, Error> {
+    let stored = page.execute(command).await?;
+    Ok(Redirect::to(&page.links.offset_change(stored.record.id)).into_response())
+}
+
+pub fn history(page: &ClusterPage, records: Vec<ChangeRecord>) -> super::parts::Builder<'_, ChangeRecord> {
+    Table::main(page, "change", records)
+        .text("Change", "id", |row| {
+            Span::text(format!("{}: {}", row.id, row.summary)).name().link(page.links.offset_change(row.id))
+        })
+        .text("Group", "group", |row| {
+            Span::text(values::group_name(&row.group)).name().link(page.links.group(&row.group))
+        })
+        .text("State", "", |row| state(row.state))
+        .text("When", "", |row| Span::text(format::time(row.at)))
+        .empty("No offsets have been changed from here.")
+}
+
+pub fn outside_badge(outside: Outside, asked: i64) -> Span {
+    let place = if outside == Outside::BeforeStart { "before the start" } else { "beyond the end" };
+    Span::badge(format!("{} is {place}", format::integer(asked)), Level::Warning)
+}
+
+async fn load(page: &ClusterPage) -> Result<StoredChange, Error> {
+    let id = page.path("change").and_then(|id| id.parse().ok());
+    page.app.offset_change(page.name(), id.ok_or(Error::Invalid("A change has a whole number.".to_owned()))?).await
+}
+
+async fn take_step(page: &ClusterPage, step: &str) -> Result<Response, Error> {
+    let stored = load(page).await?;
+    match step {
+        "undo" => preview(page, PreviewOffsets::undo(page.name(), stored)?).await,
+        "apply" => {
+            let (group, count) = (stored.record.group.clone(), stored.change.altered().count());
+            let (id, outcome) = page.execute(ApplyOffsets { cluster: page.name().to_owned(), stored }).await?;
+            let message = format!("Changed {} of {}.", format::count(count, "commit"), values::group_name(&group));
+            let links = vec![
+                Link::new("Go to the group", page.links.group(&group)),
+                Link::new("Undo…", page.links.offset_change(id)),
+            ];
+            Ok(done(page.shell(Tab::Consumers, "Change offsets"), applied(outcome, message), links))
+        }
+        _ => Err(Error::Invalid("The step must be apply or undo.".to_owned())),
+    }
+}
+
+async fn draw(page: &ClusterPage, form: Form) -> Response {
+    let StoredChange { record, change } = match load(page).await {
+        Ok(stored) => stored,
+        Err(error) => return page.fail(Tab::Consumers, &error),
+    };
+    let back = page.links.group(&record.group);
+    let mut shell = page.shell(Tab::Consumers, &record.summary).under(values::group_name(&record.group), back.clone());
+    shell.marks =
+        state(record.state).and([Span::text(format!("change {}, {}", record.id, format::time(record.at))).muted()]);
+    shell.notices.extend(notices(record.state, &change));
+
+    let step = match record.state {
+        _ if !page.offers::<ApplyOffsets>() || change.altered().next().is_none() => None,
+        ChangeState::Preview => (change.kind == ChangeKind::Reset).then_some(("apply", "Commit these offsets")),
+        _ => Some(("undo", "Preview the undo")),
+    };
+    let (replayed, skipped) = change.replayed_and_skipped();
+    let stats = vec![
+        Fact::new("Commits changed", Span::integer(change.altered().count()))
+            .note(format!("of {}", format::count(change.moves.len(), "partition"))),
+        Fact::new("Read again", Span::integer(replayed)).note("offsets behind the commits"),
+        Fact::new("Skipped", Span::integer(skipped)).note("offsets ahead of the commits"),
+    ];
+    let view = ChangePage { shell, form, stats, moves: moves(page, &change), step, back };
+    render(view.form.status(), &view)
+}
+
+fn notices(state: ChangeState, change: &OffsetChange) -> Vec<Notice> {
+    let mut notices: Vec<_> = change.notes.iter().map(|note| Notice::new(Level::Notice, "Note:", note)).collect();
+    if let Some(example) = change.moves.iter().find(|row| row.outside().is_some()) {
+        let count = format::count(change.moves.iter().filter_map(OffsetMove::outside).count(), "partition");
+        let detail = match example.after == example.asked {
+            true => "A consumer that starts there follows its auto.offset.reset.",
+            false => "The nearest end of the log is taken instead.",
+        };
+        notices.push(Notice::new(Level::Warning, format!("The target is outside the log on {count}."), detail));
+    }
+    if state == ChangeState::Unconfirmed {
+        let detail = "It may be applied in full, in part or not at all. An undo puts the commits back in any case.";
+        notices.push(Notice::new(Level::Warning, "Kafka has not confirmed this change.", detail));
+    }
+    notices
+}
+
+fn state(state: ChangeState) -> Span {
+    let level = match state {
+        ChangeState::Preview => Level::Notice,
+        ChangeState::Unconfirmed => Level::Warning,
+        ChangeState::Applied => Level::Fine,
+    };
+    Span::badge(state.label(), level)
+}
+
+fn moves(page: &ClusterPage, change: &OffsetChange) -> Table {
+    let commit = |offset: Option<i64>| offset.map_or_else(values::none, Span::integer);
+    let unread = "it is not read for a commit that is removed";
+    Table::main(page, "partition", &change.moves)
+        .text("Topic", "topic", |row| values::topic(&page.links, &row.topic))
+        .number("Partition", "partition", |row| Span::text(row.partition))
+        .number("Log start", "", |row| values::integer_or(row.log.map(|log| log.start), unread))
+        .number("Log end", "", |row| values::integer_or(row.log.map(|log| log.end), unread))
+        .number("Before", "", |row| commit(row.before))
+        .number("After", "", |row| commit(row.after).class("strong"))
+        .text("Effect", "", effect)
+        .empty("The group had no commit.")
+        .build()
+}
+
+fn effect(row: &&OffsetMove) -> Cell {
+    let effect = match (row.before, row.after) {
+        (before, after) if before == after => Span::text("unchanged").muted(),
+        (_, None) => Span::text("removed"),
+        (None, _) => Span::text("new commit"),
+        (Some(before), Some(after)) if after < before => {
+            Span::text(format!("{} back", format::integer(before - after)))
+        }
+        (Some(before), Some(after)) => Span::text(format!("{} ahead", format::integer(after - before))),
+    };
+    effect.and(row.outside().zip(row.asked).map(|(outside, asked)| outside_badge(outside, asked)))
+}
+
+impl Row for &OffsetMove {
+    const SORTS: &'static [&'static str] = &["topic", "partition"];
+
+    fn key(&self, sort: &str) -> Key<'_> {
+        if sort == "partition" { Key::Integer(self.partition.into()) } else { (*self.topic).into() }
+    }
+
+    fn identity(&self) -> String {
+        self.id().to_string()
+    }
+
+    fn any_text(&self, test: &dyn Fn(&str) -> bool) -> bool {
+        test(&self.topic)
+    }
+
+    fn filters() -> Vec<(&'static str, &'static str)> {
+        vec![("changed", "changed"), ("outside", "outside the log")]
+    }
+
+    fn shows(&self, filter: &str) -> bool {
+        if filter == "changed" { self.before != self.after } else { self.outside().is_some() }
+    }
+}

@@ -1,0 +1,114 @@
+//! Plans that are typed or imported.
+
+use askama::Template;
+use axum::response::Response;
+
+use super::make;
+use crate::app::{Error, MakePlan, Placement, PlanRequest, Wanted};
+use crate::model::{Broker, BrokerId, Topic};
+use crate::web::pages::context::{ClusterPage, render};
+use crate::web::pages::forms::Form;
+use crate::web::pages::parts::{Cell, Shell, Tab, values};
+
+#[derive(Template)]
+#[template(path = "plans/import.html")]
+struct ImportForm {
+    shell: Shell,
+    form: Form,
+    cancel: String,
+}
+
+#[derive(Template)]
+#[template(path = "plans/manual.html")]
+struct ManualForm {
+    shell: Shell,
+    form: Form,
+    action: String,
+    cancel: String,
+    read_version: i32,
+    brokers: Vec<Broker>,
+    /// Each partition's id, its field and its replicas now.
+    rows: Vec<(i32, String, Cell)>,
+}
+
+/// `from` names a plan to start from.
+pub async fn import(page: ClusterPage, mut form: Form) -> Response {
+    if let Some(refusal) = page.refusal::<MakePlan>(Tab::Plans) {
+        return refusal;
+    }
+    let from = page.params.get("from").and_then(|id| id.parse().ok());
+    if !page.repeatable {
+        let command = form.file_or("json").and_then(|text| MakePlan::import(page.name(), text.as_bytes()));
+        if let Some(response) = make(&page, &mut form, command).await {
+            return response;
+        }
+    } else if let Some(id) = from {
+        match async { Ok::<_, Error>(page.app.runner(page.name())?.plan(id).await?) }.await {
+            Ok(plan) => form.set("json", plan.draft.reassignment_json()),
+            Err(error) => return page.fail(Tab::Plans, &error),
+        }
+    }
+    let (title, cancel) = match from {
+        Some(id) => (format!("Edit a copy of plan {id}"), page.links.plan(id)),
+        None => ("Import a plan".to_owned(), Tab::Plans.url(&page.links)),
+    };
+    let view = ImportForm { shell: page.shell(Tab::Plans, &title), form, cancel };
+    render(view.form.status(), &view)
+}
+
+/// Shows a field for each partition of a topic, and for a POST makes the plan.
+pub async fn edit_topic(page: ClusterPage, mut form: Form) -> Response {
+    let topic = match page.app.check::<MakePlan>(page.name()).and_then(|()| page.topic(page.topic_name())) {
+        Ok(topic) => topic,
+        Err(error) => return page.fail(Tab::Topics, &error),
+    };
+    if !page.repeatable
+        && let Some(wanted) = wanted(&mut form, topic)
+        && let Some(response) =
+            make(&page, &mut form, Ok(MakePlan::new(page.name(), PlanRequest::ByHand(wanted)))).await
+    {
+        return response;
+    }
+    let row = |partition: &crate::model::Partition| {
+        let (name, ids) = (field(partition.id), partition.replicas.iter().map(BrokerId::to_string));
+        if !form.has(&name) {
+            form.set(name.clone(), ids.collect::<Vec<_>>().join(", "));
+        }
+        (partition.id, name, values::chips(partition.replicas.iter().copied()))
+    };
+    let view = ManualForm {
+        rows: topic.partitions.iter().map(row).collect(),
+        shell: page.shell(Tab::Topics, "Assign by hand").under(&topic.name, page.links.topic(&topic.name)),
+        action: page.links.topic_form(&topic.name, "assignments/plan"),
+        cancel: page.links.topic(&topic.name),
+        read_version: topic.read_version(),
+        brokers: page.snapshot.brokers().into_iter().filter(|broker| broker.live).collect(),
+        form,
+    };
+    render(view.form.status(), &view)
+}
+
+fn wanted(form: &mut Form, topic: &Topic) -> Option<Wanted> {
+    // The fields that were left alone would otherwise undo the other change.
+    if form.read_version("readVersion").is_some_and(|version| version != topic.read_version()) {
+        form.reject(
+            "readVersion",
+            "The topic's placement has changed meanwhile. Compare the fields with it, and send the form again",
+        );
+    }
+    let placement = |partition: &crate::model::Partition| {
+        let replicas = form.required(&field(partition.id), broker_ids)?;
+        Some(Placement { topic: topic.name.to_string(), partition: partition.id, replicas, bytes: None })
+    };
+    let partitions = topic.partitions.iter().filter_map(placement).collect();
+    form.is_valid().then(|| Wanted { partitions, ..Wanted::default() })
+}
+
+fn field(partition: i32) -> String {
+    format!("partition{partition}")
+}
+
+fn broker_ids(text: &str) -> Result<Vec<BrokerId>, &'static str> {
+    let ids = text.split([',', ' ']).filter(|id| !id.is_empty()).map(str::parse);
+    ids.collect::<Result<_, _>>().map_err(|_| "Must be broker ids, such as 1, 2, 3")
+}

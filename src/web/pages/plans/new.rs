@@ -1,0 +1,83 @@
+//! The form for a new plan.
+
+use std::collections::BTreeSet;
+
+use askama::Template;
+use axum::response::Response;
+
+use super::make;
+use crate::app::{MAX_REPLICATION_FACTOR, MakePlan, PlanRequest};
+use crate::model::Broker;
+use crate::web::pages::context::{ClusterPage, render};
+use crate::web::pages::forms::{Form, chosen_brokers, number};
+use crate::web::pages::parts::{Link, Shell, Tab};
+use crate::web::plans::{self, GOALS};
+
+/// The label and the hint of each of [`GOALS`].
+const GOAL_WORDS: [(&str, &str); GOALS.len()] = [
+    ("Rebalance", "Even replicas and leaders, spread over racks, with the fewest moves."),
+    ("Drain only", "Moves what is on the brokers that are not ticked, and nothing else."),
+    ("Leaders only", "Even preferred leaders. No data moves."),
+    ("Balance disks", "Even bytes, whatever the number of replicas."),
+];
+
+#[derive(Template)]
+#[template(path = "plans/new.html")]
+struct NewPlanForm {
+    shell: Shell,
+    form: Form,
+    action: String,
+    cancel: String,
+    /// Each with whether it is ticked.
+    brokers: Vec<(bool, Broker)>,
+    down: Vec<Broker>,
+}
+
+/// `t` names a topic, and `drain` a broker.
+pub async fn form(page: ClusterPage) -> Response {
+    let mut form = Form::default();
+    form.set("topics", page.params.get("t").unwrap_or(""));
+    form.set("goal", GOALS[usize::from(page.params.get("drain").is_some())]);
+    match page.app.check::<MakePlan>(page.name()).and_then(|()| page.metadata()) {
+        Ok(_) => show(&page, form),
+        Err(error) => page.fail(Tab::Plans, &error),
+    }
+}
+
+pub async fn submit(page: ClusterPage, mut form: Form) -> Response {
+    if let Some(refusal) = page.refusal::<MakePlan>(Tab::Plans) {
+        return refusal;
+    }
+    let names = form.value("topics").split(|c: char| c == ',' || c == '\u{feff}' || c.is_whitespace());
+    let topics: BTreeSet<_> = names.filter(|name| !name.is_empty()).map(str::to_owned).collect();
+    let (brokers, factor) =
+        (chosen_brokers(&mut form), form.optional("replicationFactor", number(1..=MAX_REPLICATION_FACTOR)));
+    let goal = form.required("goal", |name| plans::goal(name, factor));
+    if let Some(goal) = goal.filter(|_| form.is_valid()) {
+        let request = PlanRequest::Generate { topics: Some(topics).filter(|topics| !topics.is_empty()), brokers, goal };
+        if let Some(response) = make(&page, &mut form, Ok(MakePlan::new(page.name(), request))).await {
+            return response;
+        }
+    }
+    show(&page, form)
+}
+
+fn show(page: &ClusterPage, form: Form) -> Response {
+    let (chosen, drained) =
+        (chosen_brokers(&mut form.clone()), page.params.get("drain").and_then(|id| id.parse().ok()));
+    let (live, down): (Vec<_>, _) = page.snapshot.brokers().into_iter().partition(|broker| broker.live);
+    let is_ticked = |id| chosen.as_ref().map_or(Some(id) != drained, |chosen| chosen.contains(&id));
+    let by_hand = page
+        .params
+        .get("t")
+        .map(|topic| Link::new("Assign by hand", page.links.topic_form(topic, "assignments/manual")));
+    let view = NewPlanForm {
+        shell: Shell { actions: by_hand.into_iter().collect(), ..page.shell(Tab::Plans, "New plan") },
+        form,
+        action: page.links.path("/plans"),
+        cancel: Tab::Plans.url(&page.links),
+        brokers: live.into_iter().map(|broker| (is_ticked(broker.id), broker)).collect(),
+        down,
+    };
+    render(view.form.status(), &view)
+}

@@ -1,0 +1,238 @@
+//! One plan: its review while it is a draft, and its progress and controls once it runs.
+
+use std::sync::Arc;
+
+use askama::Template;
+use axum::response::{IntoResponse, Redirect, Response};
+
+use super::{review, size, state_badge};
+use crate::app::{
+    Activity, Error, MAX_MOVES_PER_BROKER, MIN_THROTTLE, MakePlan, Orders, PlanOrder, PlanState, Run, RunPlan, Stage,
+    SteerPlan, StoredPlan,
+};
+use crate::model::Level;
+use crate::web::pages::context::{ClusterPage, render};
+use crate::web::pages::forms::{Form, number};
+use crate::web::pages::parts::{Fact, Link, Notice, Shell, Span, Tab, Table, format, values};
+use crate::web::plans;
+
+/// What the form suggests: under half of a gigabit link.
+const SUGGESTED_THROTTLE: u64 = 50_000_000;
+const MEGABYTE: f64 = 1e6;
+
+#[derive(Template)]
+#[template(path = "plans/plan.html")]
+struct PlanPage {
+    shell: Shell,
+    form: Form,
+    stats: Vec<Fact>,
+    /// Whether the throttle and the cap can be set.
+    paced: bool,
+    /// Each with the `step` that it posts as its address.
+    buttons: Vec<Link>,
+    hint: &'static str,
+    chart: Option<Table>,
+    steps: Table,
+}
+
+pub async fn show(page: ClusterPage) -> Response {
+    draw(&page, Form::default()).await
+}
+
+pub async fn submit(page: ClusterPage, mut form: Form) -> Response {
+    match take_step(&page, &mut form).await {
+        Ok(Some(plan)) => return Redirect::to(&page.links.plan(plan.id)).into_response(),
+        Ok(None) => {}
+        Err(error) => form.fail(&error),
+    }
+    draw(&page, form).await
+}
+
+pub async fn export(page: ClusterPage) -> Response {
+    load(&page).await.map_or_else(|error| page.fail(Tab::Plans, &error), |plan| plans::export(&plan))
+}
+
+pub async fn export_rollback(page: ClusterPage) -> Response {
+    load(&page).await.map_or_else(|error| page.fail(Tab::Plans, &error), |plan| plans::export_rollback(&plan))
+}
+
+pub fn badge(plan: &StoredPlan) -> Span {
+    match plan.run.as_ref().is_some_and(Run::is_cancelling) {
+        true => Span::badge("cancelling", Level::Warning),
+        false => state_badge(plan.state()),
+    }
+}
+
+/// Empty for a draft.
+pub fn progress(plan: &StoredPlan, activity: &Activity) -> Vec<Fact> {
+    let Some(run) = &plan.run else { return Vec::new() };
+    let progress = activity.progress(plan);
+    let total =
+        plan.heading.bytes.and_then(|bytes| bytes.try_into().ok()).map(|bytes| format!("of {}", format::bytes(bytes)));
+    let others = [
+        (run.count(Stage::Starting) + run.count(Stage::Moving), Stage::Moving),
+        (run.count(Stage::Cancelled), Stage::Cancelled),
+        (run.count(Stage::Skipped), Stage::Skipped),
+        (run.count(Stage::Failed), Stage::Failed),
+    ];
+    let others = others
+        .into_iter()
+        .filter(|&(count, _)| count > 0)
+        .map(|(count, stage)| format!(", {} {}", format::integer(count), stage.label()));
+    let mut facts = vec![
+        Fact::new("Progress", Span::progress(progress.percent.try_into().unwrap_or(100))),
+        Fact::new("Copied", size(progress.copied_bytes)).note(total.unwrap_or_default()),
+        Fact::new("Steps done", Span::integer(run.count(Stage::Done))).note(format!(
+            "of {}{}",
+            format::integer(run.stages.len()),
+            others.collect::<String>()
+        )),
+    ];
+    let throttle = run
+        .orders
+        .bytes_per_second
+        .map_or("no throttle".to_owned(), |rate| format!("throttle {} a broker", format::throughput(rate)));
+    match run.ended_at {
+        Some(end) => facts.push(
+            Fact::new("Took", Span::text(format::duration(end.duration_since(run.started_at).unwrap_or_default())))
+                .note(format!("until {}", format::time(end))),
+        ),
+        None => facts.extend([
+            Fact::new("Speed", values::text_or(activity.bytes_per_second.map(format::throughput), "not measured yet"))
+                .note(throttle),
+            Fact::new("Time left", values::text_or(progress.time_left.map(format::duration), "no speed to go by"))
+                .note(format!("started {}", format::time(run.started_at))),
+        ]),
+    }
+    facts
+}
+
+pub fn activity_notices(activity: &Activity) -> Vec<Notice> {
+    let troubles = activity
+        .troubles
+        .iter()
+        .map(|trouble| Notice::new(Level::Critical, "The plan is stuck, and keeps trying.", trouble));
+    let hold_ups = activity.hold_ups().into_iter().map(|sentence| Notice::new(Level::Warning, "Waiting:", sentence));
+    let left = (!activity.throttles_left.is_empty()).then(|| {
+        let detail =
+            format!("{}. They are taken back as soon as that can be done.", activity.throttles_left.join("; "));
+        Notice::new(Level::Warning, "Throttles are still set on", detail)
+    });
+    troubles.chain(hold_ups).chain(left).collect()
+}
+
+async fn load(page: &ClusterPage) -> Result<Arc<StoredPlan>, Error> {
+    let id = page.path("plan").and_then(|id| id.parse().ok());
+    let id = id.ok_or_else(|| Error::Invalid("A plan has a whole number.".to_owned()))?;
+    Ok(page.app.runner(page.name())?.plan(id).await?)
+}
+
+/// Gives the plan to go to, or `None` to draw the form again.
+async fn take_step(page: &ClusterPage, form: &mut Form) -> Result<Option<Arc<StoredPlan>>, Error> {
+    let (stored, cluster) = (load(page).await?, page.name().to_owned());
+    let order = match form.value("step").to_owned().as_str() {
+        "pause" => PlanOrder::Pause,
+        "resume" => PlanOrder::Resume,
+        "cancel" => PlanOrder::Cancel,
+        "rollback" => return Ok(Some(page.execute(MakePlan::rollback(&cluster, &stored)?).await?)),
+        step @ ("estimate" | "run" | "pace") => {
+            let bytes_per_second = form.optional("throttle", megabytes);
+            let moves_per_broker = form.optional("movesPerBroker", number(1..=MAX_MOVES_PER_BROKER));
+            if !form.is_valid() || step == "estimate" {
+                return Ok(None);
+            } else if step == "run" {
+                let orders = Orders::new(bytes_per_second, moves_per_broker);
+                return Ok(Some(page.execute(RunPlan { cluster, plan: stored.id, orders }).await?));
+            }
+            PlanOrder::Pace { bytes_per_second: Some(bytes_per_second), moves_per_broker }
+        }
+        other => return Err(Error::Invalid(format!("There is no step {other:?}."))),
+    };
+    Ok(Some(page.execute(SteerPlan { cluster, plan: stored.id, order }).await?))
+}
+
+fn megabytes(text: &str) -> Result<u64, &'static str> {
+    let bytes = text.parse::<f64>().ok().map(|megabytes| (megabytes * MEGABYTE).round());
+    let bytes = bytes.filter(|bytes| (MIN_THROTTLE as f64..=1e15).contains(bytes));
+    bytes.map(|bytes| bytes as u64).ok_or("Must be a number such as 50 or 0.5, or blank for no throttle")
+}
+
+async fn draw(page: &ClusterPage, mut form: Form) -> Response {
+    let (plan, runner) = match load(page).await.and_then(|plan| Ok((plan, page.app.runner(page.name())?))) {
+        Ok(found) => found,
+        Err(error) => return page.fail(Tab::Plans, &error),
+    };
+    let (activity, state) = (runner.activity(Some(&plan)), plan.state());
+    if !form.has("throttle") {
+        let orders = plan.run.as_ref().map_or(Orders::new(Some(SUGGESTED_THROTTLE), None), |run| run.orders);
+        form.set(
+            "throttle",
+            orders.bytes_per_second.map(|rate| (rate as f64 / MEGABYTE).to_string()).unwrap_or_default(),
+        );
+        form.set("movesPerBroker", orders.moves_per_broker);
+    }
+    let (buttons, hint) = controls(page, &plan);
+    let view = PlanPage {
+        shell: shell(page, &plan, &activity),
+        stats: match state {
+            PlanState::Draft => review::figures(&plan, megabytes(form.value("throttle").trim()).ok()),
+            _ => progress(&plan, &activity),
+        },
+        paced: buttons.iter().any(|button| matches!(&*button.href, "estimate" | "pace")),
+        buttons,
+        hint,
+        chart: review::chart(page, &plan),
+        steps: review::steps(page, &plan, &activity),
+        form,
+    };
+    render(view.form.status(), &view)
+}
+
+fn shell(page: &ClusterPage, plan: &StoredPlan, activity: &Activity) -> Shell {
+    let (own, any) = (page.links.plan(plan.id), plan.draft.steps().next().is_some());
+    let mut shell = page
+        .shell(Tab::Plans, &format!("Plan {}: {}", plan.id, plan.heading.title))
+        .action(
+            any && plan.run.is_none() && page.offers::<MakePlan>(),
+            Link::new("Edit a copy", page.links.path(&format!("/plans/import?from={}", plan.id))),
+        )
+        .action(any, Link::new("Download JSON", format!("{own}/assignment")))
+        .action(any, Link::new("Download rollback", format!("{own}/rollback")));
+    shell.marks = badge(plan).into();
+    shell.live = page.repeatable && plan.state().is_active();
+    shell.age = activity.seen_at.map(|at| page.now.duration_since(at).unwrap_or_default());
+    let outdated = plan.outdated(&page.snapshot);
+    shell.notices.extend(
+        (!outdated.is_empty())
+            .then(|| Notice::new(Level::Critical, "Out of date, so it cannot be run.", outdated.join(" "))),
+    );
+    shell.notices.extend(activity_notices(activity));
+    match &plan.run {
+        Some(run) => shell.notices.extend(run.notes.iter().map(|note| Notice::new(Level::Warning, "Note:", note))),
+        None => shell
+            .notices
+            .extend(plan.draft.warnings().into_iter().map(|warning| Notice::new(Level::Warning, "Warning:", warning))),
+    }
+    shell
+}
+
+/// The first button is the one that Enter presses, so it is never one that moves data.
+fn controls(page: &ClusterPage, plan: &StoredPlan) -> (Vec<Link>, &'static str) {
+    let button = |text, step: &str| Link::new(text, step.to_owned());
+    let (estimate, pace) = (button("Estimate the time", "estimate"), button("Apply", "pace"));
+    let (cancel, steers) = (button("Cancel the plan", "cancel").danger(), page.offers::<SteerPlan>());
+    let hint = "A pause lets the moves under way finish. A cancel undoes them, and keeps those that are done.";
+    match (&plan.run, plan.state()) {
+        (None, _) if plan.draft.steps().next().is_none() => (Vec::new(), ""),
+        (None, _) if steers => (vec![estimate, button("Run the plan", "run").primary()], ""),
+        (None, _) => (vec![estimate], ""),
+        (Some(run), state) if state.is_active() && (run.is_cancelling() || !steers) => (Vec::new(), ""),
+        (_, PlanState::Running) => (vec![pace, button("Pause the plan", "pause"), cancel], hint),
+        (_, PlanState::Paused) => (vec![pace, button("Resume the plan", "resume").primary(), cancel], hint),
+        (Some(run), _) if run.count(Stage::Done) > 0 && page.offers::<MakePlan>() => (
+            vec![button("Plan the rollback", "rollback")],
+            "Makes a plan that puts the replicas back. Nothing moves yet.",
+        ),
+        _ => (Vec::new(), ""),
+    }
+}

@@ -1,0 +1,27 @@
+//! What pages and the API share of plans: the goals' names, and the downloads.
+
+use axum::response::Response;
+
+use super::uploads::download;
+use crate::app::{Goal, StoredPlan};
+
+pub const GOALS: [&str; 4] = ["rebalance", "drain-only", "leaders-only", "balance-disk"];
+
+pub fn goal(name: &str, replication_factor: Option<usize>) -> Result<Goal, String> {
+    match name {
+        "rebalance" => Ok(Goal::Rebalance { replication_factor }),
+        _ if !GOALS.contains(&name) => Err(format!("Must be one of {}", GOALS.join(", "))),
+        _ if replication_factor.is_some() => Err("Only rebalance can change the replication factor".to_owned()),
+        "drain-only" => Ok(Goal::DrainOnly),
+        "leaders-only" => Ok(Goal::LeadersOnly),
+        _ => Ok(Goal::BALANCE_DISK),
+    }
+}
+
+pub fn export(plan: &StoredPlan) -> Response {
+    download("application/json", &format!("plan-{}.json", plan.id), plan.draft.reassignment_json() + "\n")
+}
+
+pub fn export_rollback(plan: &StoredPlan) -> Response {
+    download("application/json", &format!("plan-{}-rollback.json", plan.id), plan.draft.rollback_json() + "\n")
+}

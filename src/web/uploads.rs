@@ -1,0 +1,36 @@
+//! Files that come in and go out.
+
+use axum::Extension;
+use axum::extract::{DefaultBodyLimit, Request};
+use axum::http::header;
+use axum::response::{IntoResponse, Response};
+
+use crate::app::App;
+
+/// A file can be far larger than any form. This is some 300,000 partitions of reassignment JSON.
+const MAX_FILE_BYTES: usize = 16 << 20;
+
+#[derive(Clone)]
+pub struct TakesFiles;
+
+/// The layer for a route that takes a file.
+pub fn takes_files() -> (DefaultBodyLimit, Extension<TakesFiles>) {
+    (DefaultBodyLimit::max(MAX_FILE_BYTES), Extension(TakesFiles))
+}
+
+/// What to say if a request's body turns out to be over its limit.
+pub fn too_large(request: &Request, app: &App) -> String {
+    match request.extensions().get::<TakesFiles>() {
+        Some(_) => format!("is larger than {} MiB, the limit for files.", MAX_FILE_BYTES >> 20),
+        None => {
+            let limit = app.settings().http.max_body_bytes;
+            format!("is larger than {limit} bytes, the limit set by play.http.parser.maxMemoryBuffer.")
+        }
+    }
+}
+
+/// `name` must be plain ASCII without quotes.
+pub fn download(content_type: &str, name: &str, content: impl IntoResponse) -> Response {
+    let disposition = format!("attachment; filename=\"{name}\"");
+    ([(header::CONTENT_TYPE, content_type), (header::CONTENT_DISPOSITION, &disposition)], content).into_response()
+}
