@@ -169,6 +169,6 @@ mod tests {
     #[tokio::test]
     async fn a_panic_becomes_a_failed_poll() {
         let cause = guarded(async { panic!("a bug") }).await.unwrap_err();
-        assert!(cause.contains("bug in cmak"));
+        assert!(cause.contains("hit a bug"));
     }
 }
