@@ -72,6 +72,7 @@ impl Command for UnregisterBroker {
 
     async fn run(&self, app: &App, _: Permit) -> Result<Applied, Error> {
         Error::unless_typed(&self.confirm, &self.broker.to_string())?;
-        Ok(app.cluster(&self.cluster)?.running()?.unregister_broker(self.broker).await?)
+        let cluster = app.cluster(&self.cluster)?.running()?.clone();
+        Ok(app.runner(&self.cluster)?.unregister_broker(&cluster, self.broker).await?)
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::{App, Check, Command, Error, Managed, Permit};
+use super::{App, Check, Command, Error, Managed, Permit, PlanError};
 use crate::cluster::probe;
 use crate::model::{ClusterConfig, Feature, TUNING_KEYS, check_name};
 
@@ -29,7 +29,11 @@ pub struct SetEnabled {
 }
 
 /// Forgets a disabled cluster. Kafka is not touched.
-pub struct DeleteCluster(pub String);
+pub struct DeleteCluster {
+    pub cluster: String,
+    /// Whether to leave a plan or its throttles behind, as on a cluster that is gone for good.
+    pub force: bool,
+}
 
 impl Command for AddCluster {
     type Output = ();
@@ -131,18 +135,23 @@ impl Command for DeleteCluster {
     const WRITES_TO_KAFKA: bool = false;
 
     fn cluster(&self) -> &str {
-        &self.0
+        &self.cluster
     }
 
     async fn run(&self, app: &App, _: Permit) -> Result<(), Error> {
         let _changing = app.changing.lock().await;
-        if app.stored_cluster(&self.0)?.config.enabled {
-            return Err(Error::StillEnabled(self.0.clone()));
+        if app.stored_cluster(&self.cluster)?.config.enabled {
+            return Err(Error::StillEnabled(self.cluster.clone()));
         }
-        app.require_no_plan(&self.0)?;
-        app.store.delete_cluster(&self.0).await?;
-        app.stop_runner(&self.0);
-        app.edit_list(|clusters| drop(clusters.remove(&self.0)));
+        if let Some(reason) = app.unfinished_business(&self.cluster).await?.filter(|_| !self.force) {
+            return Err(PlanError::State(format!(
+                "{reason} Enable the cluster so that cmak can finish, or force the deletion."
+            ))
+            .into());
+        }
+        app.store.delete_cluster(&self.cluster).await?;
+        app.stop_runner(&self.cluster);
+        app.edit_list(|clusters| drop(clusters.remove(&self.cluster)));
         Ok(())
     }
 }

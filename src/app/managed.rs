@@ -16,6 +16,9 @@ use crate::settings::Settings;
 /// The longest that a page or an API read waits for brokers, in the few places where it must ask them.
 const LIVE_READ_LIMIT: Duration = Duration::from_secs(2);
 
+/// Why a cluster cannot be read before its first poll has ended.
+pub const NOT_ANSWERED: &str = "it has not answered yet";
+
 pub struct Managed {
     pub config: Arc<ClusterConfig>,
     /// Whether it comes from the config file, which makes its settings read-only here.
@@ -27,6 +30,19 @@ pub struct Managed {
 pub struct GroupView {
     pub offsets: Arc<Offsets>,
     pub freshness: Freshness,
+}
+
+impl GroupView {
+    /// A poll that missed a broker cannot tell that a group does not exist.
+    pub fn find(&self, managed: &Managed, id: &str) -> Result<&Group, Error> {
+        self.offsets.groups.get(id).ok_or_else(|| {
+            let failure = self.freshness.failure.as_ref().map(|failure| failure.cause.clone());
+            match failure.or_else(|| self.freshness.problems.first().map(|problem| problem.to_string().into())) {
+                Some(cause) => managed.unavailable(cause),
+                None => Error::UnknownGroup { cluster: managed.name().to_owned(), group: id.to_owned() },
+            }
+        })
+    }
 }
 
 impl Managed {
@@ -53,10 +69,7 @@ impl Managed {
     pub fn require<'a, T>(&self, part: &'a Part<T>) -> Result<&'a Arc<T>, Error> {
         part.data.as_ref().ok_or_else(|| {
             self.unavailable(
-                part.freshness
-                    .failure
-                    .as_ref()
-                    .map_or("it has not answered yet".into(), |failure| failure.cause.clone()),
+                part.freshness.failure.as_ref().map_or(NOT_ANSWERED.into(), |failure| failure.cause.clone()),
             )
         })
     }
@@ -93,7 +106,7 @@ impl Managed {
             (report.id.clone(), Group::new(report, Err(unread.clone()), &ends, None))
         };
         let groups = self.list_groups().await?.into_iter().map(group).collect();
-        Ok(GroupView { offsets: Arc::new(Offsets { ends, groups }), freshness: freshness() })
+        Ok(GroupView { offsets: Arc::new(Offsets { ends, groups, missing_groups: None }), freshness: freshness() })
     }
 
     /// Asks the brokers for their groups, without commits or members.

@@ -28,7 +28,7 @@ pub use election_schedule::{CancelElections, MAX_SCHEDULE_MINUTES, ScheduleElect
 pub use error::Error;
 pub use group_commands::{ApplyOffsets, DeleteGroup, DeleteOffsets, PreviewOffsets, PreviewPurge, PurgeTopic};
 pub use leader_commands::{DemoteBroker, ElectLeaders, ElectUnclean, RestoreBroker};
-pub use managed::{GroupView, Managed};
+pub use managed::{GroupView, Managed, NOT_ANSWERED};
 pub use plan_commands::{
     CancelForeignMoves, MAX_MOVES_PER_BROKER, MIN_THROTTLE, MakePlan, PlanOrder, RunPlan, SteerPlan,
 };

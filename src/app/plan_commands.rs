@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::{App, Applied, Command, Error, Goal, Orders, Permit, PlanRequest, StoredPlan, Wanted};
+use super::{App, Applied, Command, Error, Goal, Managed, Orders, Permit, PlanRequest, StoredPlan, Wanted};
 use crate::model::{Feature, PartitionId};
 use crate::planner::formats::read_wanted;
 
@@ -57,13 +57,21 @@ impl MakePlan {
 
     /// From Kafka's reassignment JSON.
     pub fn import(cluster: &str, file: &[u8]) -> Result<Self, Error> {
-        Ok(Self::new(cluster, PlanRequest::ByHand(read(file)?)))
+        let wanted =
+            read_wanted(file).map_err(|error| Error::Invalid(format!("The assignment cannot be read: {error}.")))?;
+        Ok(Self::new(cluster, PlanRequest::ByHand(wanted)))
     }
 
-    /// The plan that puts back what another moves.
-    pub fn rollback(cluster: &str, plan: &StoredPlan) -> Result<Self, Error> {
-        let wanted = read(plan.draft.rollback_json().as_bytes())?;
-        Ok(Self { title: format!("Roll back plan {}", plan.id), ..Self::new(cluster, PlanRequest::ByHand(wanted)) })
+    /// The plan that puts back what another has moved.
+    pub fn rollback(managed: &Managed, plan: &StoredPlan) -> Result<Self, Error> {
+        let wanted = plan.rollback(managed.require(&managed.snapshot().metadata)?);
+        if wanted.partitions.is_empty() && wanted.log_dirs.is_empty() {
+            return Err(Error::Invalid(format!("Plan {} has moved nothing that could be put back.", plan.id)));
+        }
+        Ok(Self {
+            title: format!("Roll back plan {}", plan.id),
+            ..Self::new(managed.name(), PlanRequest::ByHand(wanted))
+        })
     }
 }
 
@@ -173,10 +181,6 @@ impl App {
         let (cluster, runner) = (self.cluster(&make.cluster)?.running()?.clone(), self.runner(&make.cluster)?);
         Ok(runner.add(make.title.clone(), cluster.draft_plan(make.request.clone()).await?).await?)
     }
-}
-
-fn read(file: &[u8]) -> Result<Wanted, Error> {
-    read_wanted(file).map_err(|error| Error::Invalid(format!("The assignment cannot be read: {error}.")))
 }
 
 fn check_pace(bytes_per_second: Option<u64>, moves_per_broker: Option<usize>) -> Result<(), Error> {

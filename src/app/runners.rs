@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 use tokio::task::JoinSet;
 
-use super::{App, Error, PlanError, Runner};
+use super::{App, Error, Runner};
 use crate::cluster::Cluster;
 use crate::model::Cause;
 
@@ -40,17 +40,15 @@ impl App {
         }
     }
 
-    /// Forgetting a plan midway would leave its throttles for good. A cancel that cannot reach the cluster is let go.
-    pub(super) fn require_no_plan(&self, cluster: &str) -> Result<(), Error> {
-        let active = self.runner(cluster).ok().and_then(|runner| runner.active());
-        match active.filter(|plan| plan.run.as_ref().is_some_and(|run| !run.orders.cancelled)) {
-            Some(plan) => Err(PlanError::State(format!(
-                "Plan {} has not ended. Enable the cluster and cancel it first.",
-                plan.id
-            ))
-            .into()),
-            None => Ok(()),
-        }
+    /// Why forgetting a cluster now would leave moves or throttles behind for good, if it would.
+    pub(super) async fn unfinished_business(&self, cluster: &str) -> Result<Option<String>, Error> {
+        let Ok(runner) = self.runner(cluster) else { return Ok(None) };
+        Ok(match runner.active() {
+            Some(plan) => Some(format!("Plan {} has not ended.", plan.id)),
+            None => {
+                runner.owes_throttles().await?.then(|| "A plan's throttles have not all been taken back.".to_owned())
+            }
+        })
     }
 
     pub(super) fn stop_runner(&self, cluster: &str) {

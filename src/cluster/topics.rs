@@ -68,7 +68,7 @@ impl Cluster {
     /// Grows no topic unless Kafka finds nothing wrong with any of them.
     pub async fn add_partitions(&self, increase: &PartitionIncrease) -> Result<Applied, Error> {
         let turn = self.take_turn().await?;
-        let growths = plan_growth(&turn, increase)?;
+        let growths = plan_growth(&turn, increase, self.snapshot().brokers().len())?;
         let reasons = |refused: Vec<(String, kafka::Refusal)>| {
             refused.into_iter().map(|(topic, refusal)| format!("{topic}: {refusal}."))
         };
@@ -109,7 +109,7 @@ fn is_served(metadata: &Metadata, name: &str, old: usize, total: i32) -> bool {
     })
 }
 
-fn plan_growth(turn: &Turn<'_>, increase: &PartitionIncrease) -> Result<Vec<Growth>, Error> {
+fn plan_growth(turn: &Turn<'_>, increase: &PartitionIncrease, known_brokers: usize) -> Result<Vec<Growth>, Error> {
     let live: BTreeSet<_> = turn.metadata.live_brokers().map(|(id, _)| id).collect();
     let chosen = increase.brokers.as_ref().unwrap_or(&live);
     let mut reasons: Vec<_> = chosen.difference(&live).map(|id| format!("Broker {id} is not live.")).collect();
@@ -135,8 +135,8 @@ fn plan_growth(turn: &Turn<'_>, increase: &PartitionIncrease) -> Result<Vec<Grow
                 brokers.len()
             ));
         } else {
-            // Given every broker, Kafka's own placement is what operators expect.
-            let replicas = (*chosen != live).then(|| place_new_partitions(topic, added, &brokers));
+            // Given every broker, Kafka's own placement is what operators expect. But KRaft also uses those that are down.
+            let replicas = (brokers.len() != known_brokers).then(|| place_new_partitions(topic, added, &brokers));
             growths.push(Growth { topic: name.clone(), total: increase.total, replicas });
         }
     }

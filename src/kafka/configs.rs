@@ -191,7 +191,7 @@ fn described(key: &DescribeConfigsResourceResult) -> DescribedKey {
         value: synonym.value.as_deref().filter(|_| !key.is_sensitive).map(str::to_owned),
         source: source(synonym.source),
     });
-    DescribedKey::new(entry(key, |text| text.into()), synonyms.collect(), help(key))
+    DescribedKey { entry: entry(key, |text| text.into()), synonyms: synonyms.collect(), help: help(key) }
 }
 
 fn source(code: i8) -> ConfigSource {

@@ -14,15 +14,20 @@ impl Client {
         let mut link = self.link(address).await?;
         let features = link.greet().await?.finalized_features;
         if link.version::<DescribeQuorumRequest>().is_err() {
-            return Ok(Control { mode: Mode::ZooKeeper, fenced: Vec::new() });
+            return Ok(Control { mode: Mode::ZooKeeper, fenced: Vec::new(), quorum_forbidden: false });
         }
         let metadata_version = features
             .iter()
             .find(|feature| &feature.name == "metadata.version")
             .map(|feature| feature.max_version_level);
         let fenced = fenced_brokers(&mut link).await?;
-        let quorum = quorum(&mut link).await.map_err(|error| error.cause());
-        Ok(Control { mode: Mode::Kraft { metadata_version, quorum }, fenced })
+        let quorum = quorum(&mut link).await;
+        let quorum_forbidden = matches!(&quorum, Err(Error::Refused(refusal)) if refusal.is_missing_acl());
+        Ok(Control {
+            mode: Mode::Kraft { metadata_version, quorum: quorum.map_err(|error| error.cause()) },
+            fenced,
+            quorum_forbidden,
+        })
     }
 
     /// In ZooKeeper mode, `address` must be the controller's.

@@ -103,6 +103,10 @@ impl Refusal {
         Self { message: None, ..self }
     }
 
+    pub fn is_missing_acl(&self) -> bool {
+        self.code == ResponseError::ClusterAuthorizationFailed
+    }
+
     pub fn is_existing_topic(&self) -> bool {
         self.code == ResponseError::TopicAlreadyExists
     }

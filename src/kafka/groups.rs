@@ -122,6 +122,8 @@ async fn describe_classic(link: &mut Link, mut reports: Reports<'_>, metadata: &
             client_id: member.client_id.to_string(),
             host: member.client_host.to_string(),
             assignment: match report.kind {
+                // Coordinators withhold the assignments during a rebalance, while members may go on reading.
+                GroupKind::Classic if member.member_assignment.is_empty() && &group.group_state != "Stable" => None,
                 GroupKind::Classic => parse_assignment(&member.member_assignment, metadata),
                 _ => Some(Vec::new()),
             },

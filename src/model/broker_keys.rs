@@ -27,7 +27,7 @@ const IDENTITY: [&str; 9] = [
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct DescribedKey {
     pub entry: ConfigEntry,
-    /// Every setting that bears on the key. The first is in force.
+    /// The key's own values and those that it falls back on, the strongest first.
     pub synonyms: Vec<Synonym>,
     pub help: KeyHelp,
 }
@@ -56,23 +56,6 @@ pub struct Difference {
     pub values: BTreeMap<Option<Name>, Vec<BrokerId>>,
     /// Whether it is a key such as `node.id`.
     pub expected: bool,
-}
-
-impl DescribedKey {
-    /// Kafka gives a key the source of its strongest synonym, which would make `log.retention.hours` look dynamic once
-    /// `log.retention.ms` is. Here the source is that of the key's own value.
-    pub fn new(mut entry: ConfigEntry, synonyms: Vec<Synonym>, help: KeyHelp) -> Self {
-        let own = synonyms.iter().find(|synonym| synonym.name == *entry.name);
-        if !synonyms.is_empty() {
-            entry.source = own.map_or(ConfigSource::Default, |own| own.source);
-        }
-        Self { entry, synonyms, help }
-    }
-
-    /// The other key whose value is in force instead of this one's.
-    pub fn overridden_by(&self) -> Option<&Synonym> {
-        self.synonyms.first().filter(|first| first.name != *self.entry.name)
-    }
 }
 
 impl BrokerKeys {
@@ -145,26 +128,15 @@ mod tests {
     use super::*;
     use crate::model::fixtures::config;
 
-    fn key(name: &str, sensitive: bool, synonyms: &[(&str, ConfigSource)]) -> DescribedKey {
-        let source = synonyms.first().map_or(ConfigSource::Default, |&(_, source)| source);
-        let entry = ConfigEntry { name: name.into(), value: None, source, sensitive, read_only: false };
-        let synonyms = synonyms.iter().map(|&(name, source)| Synonym { name: name.into(), value: None, source });
-        DescribedKey::new(entry, synonyms.collect(), KeyHelp { kind: "", text: String::new() })
-    }
-
-    #[test]
-    fn a_key_does_not_take_on_the_source_of_its_synonym() {
-        let hours = key("hours", false, &[("ms", ConfigSource::Broker), ("hours", ConfigSource::BrokerFile)]);
-        assert_eq!(
-            (hours.entry.source, hours.overridden_by().map(|it| &*it.name)),
-            (ConfigSource::BrokerFile, Some("ms"))
-        );
-        assert_eq!(key("minutes", false, &[("ms", ConfigSource::Broker)]).entry.source, ConfigSource::Default);
+    fn key(name: &str, sensitive: bool) -> DescribedKey {
+        let entry =
+            ConfigEntry { name: name.into(), value: None, source: ConfigSource::Default, sensitive, read_only: false };
+        DescribedKey { entry, synonyms: Vec::new(), help: KeyHelp { kind: "", text: String::new() } }
     }
 
     #[test]
     fn unknown_keys_are_refused_and_treated_as_secret() {
-        let keys = vec![key("num.io.threads", false, &[]), key("ssl.key.password", true, &[])];
+        let keys = vec![key("num.io.threads", false), key("ssl.key.password", true)];
         let keys = BrokerKeys { keys, level: ConfigSource::Broker };
         for (name, secret, objection) in [
             ("num.io.threads", false, ""),

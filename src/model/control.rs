@@ -9,6 +9,8 @@ pub struct Control {
     pub mode: Mode,
     /// Brokers that are registered but not serving. Kafka lists them from 4.0.
     pub fenced: Vec<Broker>,
+    /// The quorum is unknown only because an ACL is missing, which says nothing of its health.
+    pub quorum_forbidden: bool,
 }
 
 #[derive(Debug)]

@@ -213,8 +213,14 @@ mod tests {
         ] {
             let topic = &metadata(live, vec![topic("t", layout)]).topics["t"];
             let percents = Figure::ALL.map(|figure| topic.figures.percent(figure));
-            assert_eq!([&[topic.figures.replication_factor, topic.figures.brokers][..], &percents].concat(), expected, "{layout}");
-            let ids = |test: fn(&BrokerShare) -> bool| topic.shares().into_iter().filter(test).map(|it| it.broker.to_string()).collect::<String>();
+            assert_eq!(
+                [&[topic.figures.replication_factor, topic.figures.brokers][..], &percents].concat(),
+                expected,
+                "{layout}"
+            );
+            let ids = |test: fn(&BrokerShare) -> bool| {
+                topic.shares().into_iter().filter(test).map(|it| it.broker.to_string()).collect::<String>()
+            };
             assert_eq!(format!("{}/{}", ids(|it| it.skewed), ids(|it| it.leader_skewed)), skewed, "{layout}");
         }
     }

@@ -126,7 +126,9 @@ impl FaultKind {
         match self {
             Self::NoController => usize::from(snapshot.control.get().is_some_and(|control| match &control.mode {
                 Mode::ZooKeeper => metadata.controller.is_none(),
-                Mode::Kraft { quorum, .. } => quorum.as_ref().map_or(true, |quorum| quorum.leader.is_none()),
+                Mode::Kraft { quorum, .. } => {
+                    quorum.as_ref().map_or(!control.quorum_forbidden, |quorum| quorum.leader.is_none())
+                }
             })),
             Self::BrokersDown => snapshot.brokers().iter().filter(|broker| !broker.live).count(),
             Self::BrokersSilent => metadata.brokers.values().filter(|broker| snapshot.is_silent(broker)).count(),

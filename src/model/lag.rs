@@ -11,6 +11,8 @@ pub struct Offsets {
     pub ends: Ends,
     /// Empty when consumer polling is off.
     pub groups: BTreeMap<Name, Group>,
+    /// Why there may be more groups: no poll has had a list from every coordinator yet.
+    pub missing_groups: Option<Cause>,
 }
 
 #[derive(Debug, Clone)]

@@ -199,7 +199,7 @@ mod tests {
         Snapshot {
             metadata: part(metadata(live, vec![topic("t", layout)])),
             configs: part(configs),
-            control: part(Control { mode: Mode::ZooKeeper, fenced: Vec::new() }),
+            control: part(Control { mode: Mode::ZooKeeper, fenced: Vec::new(), quorum_forbidden: false }),
             ..Snapshot::default()
         }
     }
@@ -253,7 +253,11 @@ mod tests {
     }
 
     fn kraft(quorum: Result<Quorum, crate::model::Cause>) -> Part<Control> {
-        part(Control { mode: Mode::Kraft { metadata_version: None, quorum }, fenced: Vec::new() })
+        part(Control {
+            mode: Mode::Kraft { metadata_version: None, quorum },
+            fenced: Vec::new(),
+            quorum_forbidden: false,
+        })
     }
 
     #[test]

@@ -46,6 +46,8 @@ pub struct Http {
     pub port: u16,
     /// Empty, or a path such as `/cmak` with no slash at its end.
     pub context: String,
+    /// Whether the context was written with that slash, so that the first page is also expected there.
+    pub context_had_slash: bool,
     pub max_body_bytes: usize,
 }
 
@@ -137,7 +139,13 @@ fn default_tuning(key: &TuningKey) -> i64 {
 
 impl Default for Http {
     fn default() -> Self {
-        Self { address: "127.0.0.1".to_owned(), port: 9000, context: String::new(), max_body_bytes: 100 * 1024 }
+        Self {
+            address: "127.0.0.1".to_owned(),
+            port: 9000,
+            context: String::new(),
+            context_had_slash: false,
+            max_body_bytes: 100 * 1024,
+        }
     }
 }
 

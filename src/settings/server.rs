@@ -23,10 +23,12 @@ pub fn http(reader: &mut Reader) -> Http {
         reader.findings.push(Finding { severity: Severity::Warning, place: None, message: message.to_owned() });
     }
     let body_key = [Key::new("play.http.parser.maxMemoryBuffer")];
+    let context = reader.get_or(&[Key::new("play.http.context")], "/", context).unwrap_or(default.context);
     Http {
         address: reader.get_or(&address_keys, "0.0.0.0", address).unwrap_or(default.address),
         port: reader.get_or(&play_keys("http.port"), &default.port.to_string(), port).unwrap_or(default.port),
-        context: reader.get_or(&[Key::new("play.http.context")], "/", context).unwrap_or(default.context),
+        context_had_slash: context.len() > 1 && context.ends_with('/'),
+        context: context.trim_end_matches('/').to_owned(),
         max_body_bytes: (reader.get_or(&body_key, &format!("{}KiB", default.max_body_bytes / 1024), body_size))
             .unwrap_or(default.max_body_bytes),
     }
@@ -57,7 +59,7 @@ fn context(text: &str) -> Result<String, String> {
             && segment.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._~".contains(&byte))
     };
     if text.starts_with('/') && text.len() <= 256 && path.split('/').skip(1).all(is_safe) {
-        Ok(path.to_owned())
+        Ok(text.to_owned())
     } else {
         Err(expected("a path such as /cmak, which starts with / and holds letters, digits and - . _ ~", text))
     }

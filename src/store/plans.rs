@@ -84,10 +84,9 @@ impl Store {
         .await
     }
 
-    pub async fn throttle_ledger(&self, cluster: &str, cluster_id: &str) -> Result<Option<String>, Error> {
-        let key = [cluster.to_owned(), cluster_id.to_owned()];
-        let query = "SELECT ledger FROM throttles WHERE cluster = ?1 AND cluster_id = ?2";
-        self.run(move |connection| connection.query_row(query, key, |row| row.get(0)).optional()).await
+    /// Each with the id of the Kafka cluster that it is for.
+    pub async fn throttle_ledgers(&self, cluster: &str) -> Result<Vec<(String, String)>, Error> {
+        self.pairs("SELECT cluster_id, ledger FROM throttles WHERE cluster = ?1", cluster).await
     }
 
     pub async fn save_throttle_ledger(&self, cluster: &str, cluster_id: &str, ledger: String) -> Result<(), Error> {
@@ -98,10 +97,7 @@ impl Store {
 
     /// Each topic with its assignment, by name.
     pub async fn saved_assignments(&self, cluster: &str) -> Result<Vec<(String, String)>, Error> {
-        let cluster = cluster.to_owned();
-        let query = "SELECT topic, assignment FROM saved_assignments WHERE cluster = ?1 ORDER BY topic";
-        self.run(move |connection| connection.prepare(query)?.query_map([cluster], |row| row.try_into())?.collect())
-            .await
+        self.pairs("SELECT topic, assignment FROM saved_assignments WHERE cluster = ?1 ORDER BY topic", cluster).await
     }
 
     pub async fn save_assignments(&self, cluster: &str, topics: Vec<(String, String)>) -> Result<(), Error> {
@@ -115,6 +111,12 @@ impl Store {
             transaction.commit()
         })
         .await
+    }
+
+    async fn pairs(&self, query: &'static str, cluster: &str) -> Result<Vec<(String, String)>, Error> {
+        let cluster = cluster.to_owned();
+        self.run(move |connection| connection.prepare(query)?.query_map([cluster], |row| row.try_into())?.collect())
+            .await
     }
 }
 

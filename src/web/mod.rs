@@ -19,6 +19,7 @@ use std::sync::Arc;
 use axum::Router;
 use axum::extract::DefaultBodyLimit;
 use axum::middleware::{from_fn, map_response};
+use axum::routing::get;
 use tower_http::CompressionLevel;
 use tower_http::catch_panic::CatchPanicLayer;
 use tower_http::compression::CompressionLayer;
@@ -35,6 +36,8 @@ pub fn router(app: Arc<App>) -> Router {
         pages::routes().merge(status::routes()).merge(assets::routes()).method_not_allowed_fallback(pages::not_found);
     let routes = cmak.nest("/api/v1", api::routes(&http.context));
     let routes = if http.context.is_empty() { routes } else { Router::new().nest(&http.context, routes) };
+    let routes =
+        if http.context_had_slash { routes.route(&format!("{}/", http.context), get(pages::home)) } else { routes };
     routes
         .fallback(pages::not_found)
         .layer(DefaultBodyLimit::max(http.max_body_bytes))

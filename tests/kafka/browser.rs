@@ -115,14 +115,14 @@ fn a_live_page_keeps_scroll_and_focus_and_says_when_it_is_cut_off() {
 #[test]
 fn an_operator_reviews_and_runs_a_plan_under_a_context_path() {
     let kafka = &KRAFT.kafka;
-    kafka.create_topic(NewTopic::assigned("lopsided", &[&[1], &[1], &[1]]));
-    kafka.produce("lopsided", &[(0, 10), (1, 10), (2, 10)]);
+    kafka.create_topic(NewTopic::assigned("piled", &[&[1], &[1], &[1]]));
+    kafka.produce("piled", &[(0, 10), (1, 10), (2, 10)]);
     let cmak = cmak()
         .flag("play.http.context", "/k")
         .flag("cmak.clusters.c.bootstrap-servers", kafka.bootstrap_servers())
         .start();
     let browser = Browser::start();
-    browser.open(&format!("{}/clusters/c/topics/lopsided", cmak.url()));
+    browser.open(&format!("{}/clusters/c/topics/piled", cmak.url()));
     browser.click("Reassign");
     browser.click("Make the plan");
     browser.wait_for_text("3 → 1");
@@ -130,7 +130,7 @@ fn an_operator_reviews_and_runs_a_plan_under_a_context_path() {
     browser.fill("#throttle", "");
     browser.click("Run the plan");
     browser.wait_for_text("Plan the rollback");
-    let partitions = kafka.tools().describe_topic("lopsided").partitions;
+    let partitions = kafka.tools().describe_topic("piled").partitions;
     assert_eq!(partitions.iter().flat_map(|partition| partition.leader).collect::<BTreeSet<_>>(), [1, 2, 3].into());
     browser.click("Plan the rollback");
     browser.wait_for_text("1 → 3");

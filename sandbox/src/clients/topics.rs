@@ -69,7 +69,7 @@ impl Cluster {
         }
     }
 
-    /// Deletes a topic, and returns once no live broker lists it.
+    /// Deletes a topic, and returns once no live broker lists it and its name can be used again.
     pub fn delete_topic(&self, name: &str) {
         let names = [topic_name(name)];
         let request = DeleteTopicsRequest::default().with_topic_names(names.to_vec()).with_timeout_ms(TIMEOUT_MS);
@@ -81,6 +81,12 @@ impl Cluster {
                 other => Err(other),
             });
         }
+        // With ZooKeeper, the name stays taken for a moment longer.
+        let probe =
+            CreateTopicsRequest::default().with_topics(vec![NewTopic::new(name, 1, 1).0]).with_validate_only(true);
+        wait_until("the deleted topic's name to be free", || {
+            check(self.connect_to_controller().send(4, &probe)?.topics[0].error_code)
+        });
     }
 
     fn topic_metadata(&self, broker: i32, names: &[TopicName]) -> io::Result<MetadataResponse> {

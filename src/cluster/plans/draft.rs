@@ -1,7 +1,7 @@
 //! A plan as it was made, with the starting point that it depends on. It is stored as JSON, so a field that is added
 //! later needs a default.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
@@ -20,6 +20,8 @@ pub struct Draft {
     pub dir_moves: Vec<DirMove>,
     /// What the operator should know besides the planner's warnings, in a sentence each.
     pub notes: Vec<String>,
+    /// The brokers that were down, and so send nothing.
+    pub down: BTreeSet<BrokerId>,
 }
 
 /// What lists show of a plan.
@@ -102,12 +104,15 @@ impl Draft {
                 name(&metadata.cluster_id)
             )];
         }
+        let differs = |&(name, mark): &(&String, &TopicMark)| {
+            metadata
+                .topics
+                .get(name.as_str())
+                .is_none_or(|topic| topic.id != mark.id || topic.read_version() != mark.version)
+        };
         let difference = |(name, mark): (&String, &TopicMark)| match metadata.topics.get(name.as_str()) {
-            None => Some(format!("The topic {name} has been deleted.")),
-            Some(topic) if topic.id != mark.id => {
-                Some(format!("The topic {name} has been made anew, with another id."))
-            }
-            Some(topic) if topic.read_version() == mark.version => None,
+            None => format!("The topic {name} has been deleted."),
+            Some(topic) if topic.id != mark.id => format!("The topic {name} has been made anew, with another id."),
             Some(topic) => {
                 let moved = self.plan.changes.iter().filter(|change| change.topic == *name).find_map(|change| {
                     let now = &topic.partition(change.partition)?.replicas;
@@ -115,15 +120,41 @@ impl Draft {
                         format!("{name}-{} was on {:?} and is now on {now:?}.", change.partition, change.before)
                     })
                 });
-                Some(moved.unwrap_or_else(|| format!("The topic {name} has had partitions added or moved.")))
+                moved.unwrap_or_else(|| format!("The topic {name} has had partitions added or moved."))
             }
         };
-        self.topics.iter().filter_map(difference).collect()
+        first_few(self.topics.iter().filter(differs).collect(), difference)
     }
 
     /// How long the plan takes if nothing but the throttle holds it back.
     pub fn estimate(&self, bytes_per_second: u64) -> Option<Duration> {
-        least_time(self.steps().map(|step| (step, step.replica_bytes())), bytes_per_second)
+        self.least_time(self.steps().map(|step| (step, step.replica_bytes())), bytes_per_second)
+    }
+
+    /// Each broker has a throttle of its own for what it sends, receives and copies between dirs, so the fullest of those
+    /// lanes decides. `steps` gives the bytes that each copy lacks.
+    pub(super) fn least_time<'a>(
+        &self,
+        steps: impl Iterator<Item = (Step<'a>, Option<u64>)>,
+        bytes_per_second: u64,
+    ) -> Option<Duration> {
+        let mut lanes = BTreeMap::<(BrokerId, &str), u64>::new();
+        for (step, bytes) in steps {
+            for receiver in step.receivers() {
+                let used = match step {
+                    Step::Brokers(change) => {
+                        let sender = change.before.iter().find(|broker| !self.down.contains(broker));
+                        [(receiver, "in")].into_iter().chain(sender.map(|&sender| (sender, "out"))).collect()
+                    }
+                    Step::Dir(_) => vec![(receiver, "disk")],
+                };
+                for lane in used {
+                    let sum = lanes.entry(lane).or_default();
+                    *sum = sum.saturating_add(bytes?);
+                }
+            }
+        }
+        Some(Duration::from_secs(lanes.into_values().max().unwrap_or(0).div_ceil(bytes_per_second.max(1))))
     }
 
     fn json<'a>(
@@ -190,26 +221,11 @@ impl<'a> Step<'a> {
     }
 }
 
-/// Each broker has a throttle of its own for what it sends, receives and copies between dirs, so the fullest of those
-/// lanes decides. `steps` gives the bytes that each copy lacks.
-pub(super) fn least_time<'a>(
-    steps: impl Iterator<Item = (Step<'a>, Option<u64>)>,
-    bytes_per_second: u64,
-) -> Option<Duration> {
-    let mut lanes = BTreeMap::<(BrokerId, &str), u64>::new();
-    for (step, bytes) in steps {
-        for receiver in step.receivers() {
-            let used = match step {
-                Step::Brokers(change) => vec![(receiver, "in"), (change.before[0], "out")],
-                Step::Dir(_) => vec![(receiver, "disk")],
-            };
-            for lane in used {
-                let sum = lanes.entry(lane).or_default();
-                *sum = sum.saturating_add(bytes?);
-            }
-        }
-    }
-    Some(Duration::from_secs(lanes.into_values().max().unwrap_or(0).div_ceil(bytes_per_second.max(1))))
+/// A sentence for each of the first items, and one that counts the rest.
+pub(super) fn first_few<T>(items: Vec<T>, sentence: impl Fn(T) -> String) -> Vec<String> {
+    const NAMED: usize = 10;
+    let more = (items.len() > NAMED).then(|| format!("There are {} more like these.", items.len() - NAMED));
+    items.into_iter().take(NAMED).map(sentence).chain(more).collect()
 }
 
 #[cfg(test)]
@@ -250,6 +266,12 @@ mod tests {
         {
             assert_eq!(draft(start, after).estimate(10).map(|time| time.as_secs()), Some(seconds), "{after}");
         }
+    }
+
+    #[test]
+    fn a_dead_broker_sends_nothing() {
+        let drain = super::Draft { down: [9].into(), ..draft("1:91:1 2:92:2", "13 24") };
+        assert_eq!(drain.estimate(10).map(|time| time.as_secs()), Some(10));
     }
 
     #[test]

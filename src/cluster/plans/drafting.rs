@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use tokio::time::timeout;
 
-use super::draft::TopicMark;
+use super::draft::{TopicMark, first_few};
 use super::{DirMove, Draft, PlanError};
 use crate::cluster::actor::Wake;
 use crate::cluster::{Cluster, Error};
@@ -16,8 +16,6 @@ use crate::planner::{self, Broker, Goal, Load, Partition, Plan};
 
 /// A plan can do without fresh sizes, so a broker that hangs is not waited for.
 const SIZES_WITHIN: Duration = Duration::from_secs(5);
-/// How many reasons a refusal gives.
-const REASONS_NAMED: usize = 10;
 
 #[derive(Debug, Clone)]
 pub enum PlanRequest {
@@ -62,7 +60,7 @@ impl Cluster {
         let (_, metadata) = self.read_placement().await?;
         let changes = draft.what_changed(&metadata);
         if !changes.is_empty() {
-            return Err(PlanError::Outdated(first_few(changes)));
+            return Err(PlanError::Outdated(changes));
         }
         let down: BTreeSet<_> =
             draft.steps().flat_map(|step| step.receivers()).filter(|&id| metadata.live_address(id).is_none()).collect();
@@ -76,7 +74,7 @@ impl Cluster {
                 format!("A replication factor of {replicas} is under the min.insync.replicas of {topic}, {min}. Lower that first.")
             }));
         }
-        if reasons.is_empty() { Ok(()) } else { Err(Error::Rejected(first_few(reasons)).into()) }
+        if reasons.is_empty() { Ok(()) } else { Err(Error::Rejected(first_few(reasons, String::from)).into()) }
     }
 }
 
@@ -105,8 +103,15 @@ impl<'a> Drafter<'a> {
         let plan = plan.map_err(|error| Error::rejected(format!("The plan is impossible: {error}.")))?;
         let dir_moves = self.dir_moves(&plan, dirs)?;
         notes.extend(self.cautions(&plan));
-        let mut draft =
-            Draft { cluster_id: self.metadata.cluster_id.clone(), topics: BTreeMap::new(), plan, dir_moves, notes };
+        let down = self.metadata.brokers.values().filter(|broker| !broker.live).map(|broker| broker.id).collect();
+        let mut draft = Draft {
+            cluster_id: self.metadata.cluster_id.clone(),
+            topics: BTreeMap::new(),
+            plan,
+            dir_moves,
+            notes,
+            down,
+        };
         let names: BTreeSet<_> = draft.steps().map(|step| step.topic()).collect();
         let topics = names.into_iter().filter_map(|name| self.metadata.topics.get(name));
         draft.topics = topics
@@ -130,7 +135,7 @@ impl<'a> Drafter<'a> {
         let topics = self.metadata.topics.values();
         (
             topics.clone().filter(|topic| self.obstacle(topic).is_none()).collect(),
-            first_few(topics.filter_map(left_out).collect()),
+            first_few(topics.filter_map(left_out).collect(), String::from),
         )
     }
 
@@ -288,11 +293,4 @@ impl<'a> Drafter<'a> {
         }
         notes
     }
-}
-
-pub(super) fn first_few(mut sentences: Vec<String>) -> Vec<String> {
-    let more = sentences.len().saturating_sub(REASONS_NAMED);
-    sentences.truncate(REASONS_NAMED);
-    sentences.extend((more > 0).then(|| format!("There are {more} more like these.")));
-    sentences
 }

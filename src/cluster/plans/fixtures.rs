@@ -1,6 +1,7 @@
 //! Terse ways to build plans in unit tests.
 
 use super::draft::TopicMark;
+use super::judge::{Copies, Scene};
 use super::{DirMove, Draft};
 use crate::model::fixtures::{metadata, part, topic};
 use crate::model::{BrokerId, Move, Reassignments, Snapshot};
@@ -23,6 +24,7 @@ pub fn draft(layout: &str, after: &str) -> Draft {
         plan: plan_by_hand(&current, &brokers, &wanted).unwrap(),
         dir_moves: Vec::new(),
         notes: Vec::new(),
+        down: Default::default(),
     }
 }
 
@@ -52,5 +54,15 @@ pub fn snapshot(live: &str, layout: &str, moving: &[(i32, &str, &str, &str)]) ->
         metadata: part(metadata(&ids(live), vec![topic("t", layout)])),
         reassignments: part(Reassignments { topics: [("t".into(), moves.collect())].into() }),
         ..Snapshot::default()
+    }
+}
+
+pub fn scene<'a>(draft: &'a Draft, snapshot: &'a Snapshot) -> Scene<'a> {
+    Scene {
+        draft,
+        snapshot,
+        metadata: snapshot.metadata.get().unwrap(),
+        copies: Copies::new(),
+        demoted: Default::default(),
     }
 }

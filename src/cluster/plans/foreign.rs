@@ -62,30 +62,34 @@ impl Runner {
         };
         Ok((targets.len(), until_visible(look).await))
     }
-}
 
-impl Cluster {
-    /// Makes a KRaft controller forget a broker that is down and holds nothing.
-    pub async fn unregister_broker(&self, broker: BrokerId) -> Result<Applied, Error> {
-        let turn = self.take_turn().await?;
-        self.poll(Source::Control, Wake::Nudged).await;
-        let known = turn.metadata.brokers.get(&broker);
-        if !self.snapshot().is_kraft() {
-            return Err(Error::rejected(
-                "Only KRaft keeps a broker registered. With ZooKeeper it is gone once it is down and drained.",
-            ));
-        } else if known.is_some_and(|known| known.live) {
-            return Err(Error::rejected(format!("Broker {broker} is live. Drain it and stop it first.")));
-        } else if let Some(known) = known {
-            return Err(Error::rejected(format!(
-                "Broker {broker} still has replicas: {}. Drain it first.",
-                known.load.replicas
-            )));
+    /// Forgets a broker that is down and holds nothing, along with any throttle that it was to get back. With ZooKeeper
+    /// that is all there is to do.
+    pub async fn unregister_broker(&self, cluster: &Cluster, broker: BrokerId) -> Result<Applied, Error> {
+        let turn = cluster.take_turn().await?;
+        match turn.metadata.brokers.get(&broker) {
+            Some(known) if known.live => {
+                return Err(Error::rejected(format!("Broker {broker} is live. Drain it and stop it first.")));
+            }
+            Some(known) => {
+                return Err(Error::rejected(format!(
+                    "Broker {broker} still has replicas: {}. Drain it first.",
+                    known.load.replicas
+                )));
+            }
+            None => cluster.poll(Source::Control, Wake::Nudged).await,
         }
-        self.kafka.unregister_broker(&turn.admin, broker).await.map_err(Error::from_write)?;
+        let control = cluster.snapshot().control.freshness.failure.clone();
+        control.map_or(Ok(()), |failure| Err(Error::Unreachable(failure.cause)))?;
+        if cluster.snapshot().is_kraft() {
+            cluster.kafka.unregister_broker(&turn.admin, broker).await.map_err(Error::from_write)?;
+        }
+        drop(turn);
+        self.gone.lock().await.push(broker);
+        self.next_round().await;
         let look = || async {
-            self.poll(Source::Control, Wake::Nudged).await;
-            self.snapshot().brokers().iter().all(|known| known.id != broker)
+            cluster.poll(Source::Control, Wake::Nudged).await;
+            cluster.snapshot().brokers().iter().all(|known| known.id != broker)
         };
         Ok(until_visible(look).await)
     }

@@ -1,6 +1,6 @@
 //! What the cluster shows of one step. The runner trusts this over its own memory, which is why it survives a crash.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{DirMove, Draft, Step};
 use crate::kafka::Whereabouts;
@@ -14,7 +14,8 @@ pub(super) struct Scene<'a> {
     pub draft: &'a Draft,
     pub snapshot: &'a Snapshot,
     pub metadata: &'a Metadata,
-    pub copies: &'a Copies,
+    pub copies: Copies,
+    pub demoted: BTreeSet<BrokerId>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -25,6 +26,8 @@ pub(super) enum Sighting {
     Reordered,
     UnderWay,
     Arrived,
+    /// It has its new replicas, but not all are in sync. A move that only adds replicas looks so while under way too.
+    ArrivedBehind,
     /// Another tool is moving the partition.
     Foreign,
     /// Its topic was deleted or made anew.
@@ -47,7 +50,7 @@ impl<'a> Scene<'a> {
         self.metadata.live_address(broker).is_some()
     }
 
-    pub fn copy(&self, broker: BrokerId, step: Step<'_>) -> Option<&'a Whereabouts> {
+    pub fn copy(&self, broker: BrokerId, step: Step<'_>) -> Option<&Whereabouts> {
         self.copies.get(&broker)?.get(&step.id())
     }
 
@@ -68,7 +71,10 @@ impl<'a> Scene<'a> {
         match moves.binary_search_by_key(&change.partition, |it| it.partition) {
             Ok(index) if moves[index].target().eq(change.after.iter().copied()) => Sighting::UnderWay,
             Ok(_) => Sighting::Foreign,
-            Err(_) if **now == *change.after => Sighting::Arrived,
+            Err(_) if **now == *change.after && change.adding().all(|id| partition.isr.contains(&id)) => {
+                Sighting::Arrived
+            }
+            Err(_) if **now == *change.after => Sighting::ArrivedBehind,
             Err(_) if **now == *change.before => Sighting::AtStart,
             Err(_) if now.len() == change.before.len() && now.iter().all(|id| change.before.contains(id)) => {
                 Sighting::Reordered
@@ -93,7 +99,7 @@ impl<'a> Scene<'a> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::fixtures::{dir_move, draft, snapshot};
+    use super::super::fixtures::{dir_move, draft, scene, snapshot};
     use super::Sighting::*;
     use super::*;
 
@@ -110,13 +116,7 @@ mod tests {
             ("", &[], Gone),
         ] {
             let snapshot = snapshot("12345", layout, moving);
-            let scene = Scene {
-                draft: &draft,
-                snapshot: &snapshot,
-                metadata: snapshot.metadata.get().unwrap(),
-                copies: &Copies::new(),
-            };
-            assert_eq!(scene.sight(draft.step(0)), expected, "{layout}");
+            assert_eq!(scene(&draft, &snapshot).sight(draft.step(0)), expected, "{layout}");
         }
     }
 
@@ -134,13 +134,7 @@ mod tests {
                 let place = Whereabouts { dir: dir.into(), bytes: 1, future: future.map(|dir| (dir.into(), 0)) };
                 (1, [(PartitionId::new("t", 0), place)].into())
             });
-            let copies = copies.into_iter().collect();
-            let scene = Scene {
-                draft: &draft,
-                snapshot: &snapshot,
-                metadata: snapshot.metadata.get().unwrap(),
-                copies: &copies,
-            };
+            let scene = Scene { copies: copies.into_iter().collect(), ..scene(&draft, &snapshot) };
             assert_eq!(scene.sight(Step::Dir(&step)), expected);
         }
     }

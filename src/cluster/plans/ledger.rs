@@ -7,6 +7,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::Step;
 use crate::kafka::Edits;
 use crate::model::BrokerId;
 
@@ -30,6 +31,9 @@ pub enum Holder {
 /// For each key, the one rate that it is to have, or the `partition:broker` items that its list is to include.
 pub type Wish = BTreeMap<String, BTreeSet<String>>;
 
+/// The keys that are set on a holder itself. `None` is a value that its broker hides, as those before 2.5.1 do with rates.
+pub type Own = BTreeMap<String, Option<String>>;
+
 /// What is owed to one holder, by key.
 pub type Account = BTreeMap<String, Entry>;
 
@@ -37,19 +41,30 @@ pub type Account = BTreeMap<String, Entry>;
 pub struct Entry {
     /// The holder's own value before we came; `None` if it had none.
     original: Option<String>,
-    /// The rates that we may have set, or the items that we may have added.
+    /// Every rate that we may have set, or item that we may have added. A broker that lags can show any of them.
     ours: BTreeSet<String>,
 }
 
 impl Holder {
-    /// The values that give the holder what is wished and take back all else of ours, entered in its `account`.
-    /// `own` holds the keys that are set on the holder itself.
-    pub fn edits(&self, account: &mut Account, own: &BTreeMap<String, String>, wish: &Wish) -> Edits {
+    /// All that a step's throttle is set on.
+    pub(super) fn all_of(step: Step<'_>) -> impl Iterator<Item = Self> {
+        let sources = if let Step::Brokers(change) = step { change.before.clone() } else { Vec::new() };
+        sources.into_iter().chain(step.receivers()).map(Self::Broker).chain([Self::Topic(step.topic().to_owned())])
+    }
+
+    /// The values that give the holder what is wished and take back all else of ours, entered in its `account`. It gives
+    /// `None`, and enters nothing, if that would overwrite a hidden value which is not ours.
+    pub fn edits(&self, account: &mut Account, own: &Own, wish: &Wish) -> Option<Edits> {
+        if wish.keys().any(|key| own.get(key) == Some(&None) && !account.contains_key(key)) {
+            return None;
+        }
         let keys: BTreeSet<_> = account.keys().chain(wish.keys()).cloned().collect();
         let edit = |key: String| {
-            let now = own.get(&key).cloned();
-            let entry =
-                account.entry(key.clone()).or_insert_with(|| Entry { original: now.clone(), ..Entry::default() });
+            let shown = own.get(&key).cloned();
+            let entry = account
+                .entry(key.clone())
+                .or_insert_with(|| Entry { original: shown.clone().flatten(), ..Entry::default() });
+            let now = shown.and_then(|value| value.or_else(|| entry.ours.first().cloned()));
             let wished = wish.get(&key).cloned().unwrap_or_default();
             let value = match self {
                 Self::Broker(_) => entry.rate(now, wished),
@@ -57,21 +72,16 @@ impl Holder {
             };
             (key, value)
         };
-        keys.into_iter().map(edit).collect()
+        Some(keys.into_iter().map(edit).collect())
     }
 }
 
-/// Forgets what has been taken back, once the edits for `wish` are seen to be in place.
-pub fn settle(account: &mut Account, wish: &Wish) {
-    account.retain(|key, entry| {
-        entry.ours.retain(|ours| wish.get(key).is_some_and(|wished| wished.contains(ours)));
-        wish.contains_key(key)
-    });
-}
-
-/// Whether two values of a key mean the same. Brokers drop the spaces of a list when they describe it.
-pub fn same_value(a: Option<&str>, b: Option<&str>) -> bool {
-    a.map(items) == b.map(items)
+/// Whether a key reads as it was set. Brokers drop the spaces of a list when they describe it.
+pub fn shows(own: &Own, key: &str, value: Option<&str>) -> bool {
+    match (own.get(key), value) {
+        (Some(Some(now)), Some(value)) => items(now) == items(value),
+        (now, value) => now.is_some() == value.is_some(),
+    }
 }
 
 impl Entry {
@@ -125,8 +135,8 @@ mod tests {
     }
 
     fn edit(holder: &Holder, account: &mut Account, now: Option<&str>, wished: &str) -> Option<String> {
-        let own = now.map(|now| ("key".to_owned(), now.to_owned())).into_iter().collect();
-        holder.edits(account, &own, &wish(wished)).remove("key").unwrap_or(now.map(str::to_owned))
+        let own = now.map(|now| ("key".to_owned(), Some(now.to_owned()))).into_iter().collect();
+        holder.edits(account, &own, &wish(wished)).unwrap().remove("key").unwrap_or(now.map(str::to_owned))
     }
 
     #[test]
@@ -149,17 +159,23 @@ mod tests {
         ] {
             let mut account = Account::new();
             assert_eq!(edit(holder, &mut account, before, wished).as_deref(), Some(merged));
-            settle(&mut account, &wish(wished));
             assert_eq!(edit(holder, &mut account, meanwhile, "").as_deref(), left, "{before:?} {meanwhile:?}");
-            settle(&mut account, &Wish::new());
-            assert_eq!(account, Account::new());
         }
+    }
+
+    #[test]
+    fn a_hidden_rate_is_removed_if_it_is_ours_and_else_left_alone() {
+        let (broker, hidden, mut account) = (Holder::Broker(1), Own::from([("key".into(), None)]), Account::new());
+        assert_eq!((broker.edits(&mut account, &hidden, &wish("5")), account.len()), (None, 0));
+        edit(&broker, &mut account, None, "5");
+        assert!(shows(&hidden, "key", Some("5")) && !shows(&hidden, "key", None));
+        assert_eq!(broker.edits(&mut account, &hidden, &Wish::new()), Some([("key".into(), None)].into()));
     }
 
     proptest! {
         #![proptest_config(seeded())]
 
-        /// Each round stores the account, and may then crash before its write, or before it settles.
+        /// Each round stores the account, and may then crash before its write, or before it closes the account.
         #[test]
         fn the_original_comes_back_whatever_crashes(
             of_topic: bool,
@@ -173,9 +189,7 @@ mod tests {
                 if reached > 0 {
                     value = written;
                 }
-                if reached > 1 {
-                    settle(&mut account, &wish(&wished));
-                }
+                if reached > 1 && wished.is_empty() { account.clear(); }
             }
             prop_assert_eq!((value, account), (original, Account::new()));
         }

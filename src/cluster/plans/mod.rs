@@ -11,7 +11,9 @@ mod run;
 mod runner;
 mod saved;
 mod schedule;
+mod sending;
 mod throttles;
+mod watch;
 
 #[cfg(test)]
 mod fixtures;

@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::time::{Duration, Instant};
 
-use super::draft::least_time;
 use super::judge::Scene;
 use super::{Stage, Step, StoredPlan};
 
@@ -42,7 +41,8 @@ impl Progress {
             plan.steps().map(|(index, step, stage)| part(step.bytes(), share(index, stage))).sum();
         let left: Option<u64> = open().map(|(index, step, stage)| part(step.bytes(), 1.0 - share(index, stage))).sum();
         let lacking = open().map(|(index, step, stage)| (step, part(step.replica_bytes(), 1.0 - share(index, stage))));
-        let at_throttle = plan.run.as_ref().and_then(|run| least_time(lacking, run.orders.bytes_per_second?));
+        let at_throttle =
+            plan.run.as_ref().and_then(|run| plan.draft.least_time(lacking, run.orders.bytes_per_second?));
         let at_speed = left.zip(bytes_per_second).map(|(left, speed)| left.checked_div(speed).map(Duration::from_secs));
         let (done, all) = match copied.zip(plan.heading.bytes) {
             Some((copied, all @ 1..)) => (copied, all),

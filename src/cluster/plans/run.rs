@@ -7,9 +7,10 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use super::drafting::first_few;
-use super::{Draft, Heading, Step};
-use crate::model::Snapshot;
+use super::{Draft, Heading, Step, Wanted};
+use crate::model::{Metadata, Snapshot};
+use crate::planner::Partition;
+use crate::planner::formats::WantedDir;
 use crate::store::PlanRow;
 
 #[derive(Debug, Clone)]
@@ -95,7 +96,34 @@ impl StoredPlan {
     /// How the cluster differs from a draft's starting point, as far as the snapshot shows.
     pub fn outdated(&self, snapshot: &Snapshot) -> Vec<String> {
         let metadata = snapshot.metadata.get().filter(|_| self.run.is_none());
-        metadata.map(|metadata| first_few(self.draft.what_changed(metadata))).unwrap_or_default()
+        metadata.map(|metadata| self.draft.what_changed(metadata)).unwrap_or_default()
+    }
+
+    /// What puts back the steps that are done, on the topics that still exist. Of a draft it takes all steps, for a plan
+    /// that another tool ran.
+    pub fn rollback(&self, metadata: &Metadata) -> Wanted {
+        let is_same = |topic: &str| {
+            metadata.topics.get(topic).map(|now| now.id) == self.draft.topics.get(topic).map(|mark| mark.id)
+        };
+        let mut wanted = Wanted::default();
+        for (_, step, _) in self
+            .steps()
+            .filter(|&(_, step, stage)| (stage == Stage::Done || self.run.is_none()) && is_same(step.topic()))
+        {
+            let (topic, partition) = (step.topic().to_owned(), step.partition());
+            match step {
+                Step::Brokers(change) => {
+                    wanted.partitions.push(Partition { topic, partition, replicas: change.before.clone(), bytes: None })
+                }
+                Step::Dir(it) => wanted.log_dirs.extend(it.from.clone().map(|dir| WantedDir {
+                    topic,
+                    partition,
+                    broker: it.broker,
+                    dir,
+                })),
+            }
+        }
+        wanted
     }
 
     /// Each step with its index and its stage.

@@ -13,7 +13,7 @@ use super::round::Rounds;
 use super::{Draft, Heading, Hold, Orders, PlanError, PlanState, Progress, Run, Stage, StoredPlan};
 use crate::cluster::Cluster;
 use crate::cluster::actor::guarded;
-use crate::model::Cause;
+use crate::model::{BrokerId, Cause};
 use crate::store::Store;
 
 /// The least pause between rounds, while a plan is active and while none is.
@@ -29,6 +29,8 @@ pub struct Runner {
     /// Held while a run is changed, so that an order and a round cannot lose each other's part.
     saving: Mutex<()>,
     pub(super) activity: ArcSwap<Activity>,
+    /// The brokers that were unregistered since the last round.
+    pub(super) gone: Mutex<Vec<BrokerId>>,
     wake: Notify,
     /// When the last finished round began.
     rounds: watch::Sender<Instant>,
@@ -58,6 +60,7 @@ impl Runner {
             active: ArcSwapOption::from_pointee(active),
             saving: Mutex::default(),
             activity: ArcSwap::default(),
+            gone: Mutex::default(),
             wake: Notify::new(),
             rounds: watch::Sender::new(Instant::now()),
         })
@@ -110,6 +113,11 @@ impl Runner {
         }
         let row = self.store.plan(&self.cluster, id).await?.ok_or(PlanError::Unknown(id))?;
         Ok(Arc::new(StoredPlan::read(row)?))
+    }
+
+    /// Whether any throttle of ours may still be set.
+    pub async fn owes_throttles(&self) -> Result<bool, PlanError> {
+        Ok(self.store.throttle_ledgers(&self.cluster).await?.iter().any(|(_, ledger)| ledger != "[]"))
     }
 
     /// Newest first.
@@ -212,7 +220,7 @@ impl Runner {
     }
 
     /// Waits for a round that begins after now, but not for one that hangs on a broker.
-    async fn next_round(&self) {
+    pub(super) async fn next_round(&self) {
         let (now, mut rounds) = (Instant::now(), self.rounds.subscribe());
         self.wake.notify_one();
         let _ = timeout(PATIENCE, async { rounds.wait_for(|&began| began >= now).await.map(drop) }).await;

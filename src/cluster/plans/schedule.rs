@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use super::judge::{Scene, Sighting};
+use super::ledger::Holder;
 use super::{Run, Stage, Step};
 use crate::model::{BrokerId, Partition};
 use crate::planner::Change;
@@ -15,10 +16,12 @@ const MAX_BATCH: usize = 1000;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Hold {
     BrokerDown(BrokerId),
+    Demoted(BrokerId),
     NoLeader,
     MinIsr { in_sync: usize, needed: usize },
     Foreign,
     Unsure,
+    Setback,
 }
 
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -27,19 +30,27 @@ pub(super) struct Schedule {
     pub holds: BTreeMap<usize, Hold>,
 }
 
-/// Steps that restore a lost replica come first. While one of them waits for a free slot, no other starts.
-pub(super) fn schedule(scene: &Scene<'_>, run: &Run) -> Schedule {
+/// Steps that restore a lost replica come first. While one of them waits for a free slot, no other starts. Steps
+/// that need one of the `failing` holders take no slot, so that the rest can go on.
+pub(super) fn schedule(scene: &Scene<'_>, run: &Run, failing: impl Fn(&Holder) -> bool) -> Schedule {
     let mut schedule = Schedule::default();
     let mut busy = BTreeMap::<BrokerId, usize>::new();
     let (mut restoring, mut others) = (Vec::new(), Vec::new());
     for ((index, step), stage) in scene.draft.steps().enumerate().zip(&run.stages) {
         let Some(partition) = scene.partition(step).filter(|_| !stage.is_settled()) else { continue };
         if stage.is_under_way() {
-            slots(step, partition).into_iter().for_each(|broker| *busy.entry(broker).or_default() += 1);
-            let down = step.receivers().into_iter().find(|&broker| !scene.is_live(broker));
-            schedule.holds.extend(down.map(|broker| (index, Hold::BrokerDown(broker))));
+            // A move that only waits for a broker to come back leaves its slots to others.
+            let is_copying = |broker: &BrokerId| {
+                scene.is_live(*broker) && (matches!(step, Step::Dir(_)) || !partition.isr.contains(broker))
+            };
+            if down(scene, step).is_none() || step.receivers().iter().any(is_copying) {
+                slots(step, partition).into_iter().for_each(|broker| *busy.entry(broker).or_default() += 1);
+            }
+            schedule.holds.extend(down(scene, step).map(|broker| (index, Hold::BrokerDown(broker))));
         } else if let Some(hold) = hold(scene, step, partition) {
             schedule.holds.insert(index, hold);
+        } else if Holder::all_of(step).any(|holder| failing(&holder)) {
+            schedule.holds.insert(index, Hold::Setback);
         } else {
             match step {
                 Step::Dir(it) if it.follows.is_some_and(|earlier| run.stages[earlier] != Stage::Done) => {}
@@ -79,6 +90,12 @@ fn slots(step: Step<'_>, partition: &Partition) -> Vec<BrokerId> {
     brokers
 }
 
+/// A broker that is down, and that the partition is to be on.
+fn down(scene: &Scene<'_>, step: Step<'_>) -> Option<BrokerId> {
+    let needed = if let Step::Brokers(change) = step { change.after.clone() } else { step.receivers() };
+    needed.into_iter().find(|&broker| !scene.is_live(broker))
+}
+
 fn restores(change: &Change, partition: &Partition) -> bool {
     change.adding().next().is_some() && change.removing().any(|broker| partition.offline.contains(&broker))
 }
@@ -92,6 +109,10 @@ fn hold(scene: &Scene<'_>, step: Step<'_>, partition: &Partition) -> Option<Hold
         Sighting::AtStart | Sighting::Reordered => {}
         Sighting::Foreign => return Some(Hold::Foreign),
         _ => return Some(Hold::Unsure),
+    }
+    // Kafka would hand it the leadership by itself.
+    if scene.demoted.contains(&change.after[0]) && !restores(change, partition) {
+        return Some(Hold::Demoted(change.after[0]));
     }
     let only_reorders = change.adding().chain(change.removing()).count() == 0;
     if only_reorders {
@@ -118,6 +139,8 @@ impl fmt::Display for Hold {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::BrokerDown(broker) => write!(f, "broker {broker} is down"),
+            Self::Demoted(broker) => write!(f, "broker {broker} would lead, and is demoted"),
+            Self::Setback => f.write_str("an attempt on the same topic or broker has just failed"),
             Self::NoLeader => f.write_str("the partition has no leader to copy from"),
             Self::MinIsr { in_sync, needed } => {
                 write!(f, "the move would leave {in_sync} in sync, and min ISR needs {needed}")
@@ -135,13 +158,12 @@ mod tests {
     use proptest::prelude::*;
 
     use super::super::Orders;
-    use super::super::fixtures::{draft, snapshot};
-    use super::super::judge::Copies;
+    use super::super::fixtures::{draft, scene, snapshot};
     use super::*;
     use crate::model::fixtures::{config, part, seeded};
     use crate::model::{Configs, Reading};
 
-    /// With a min ISR of 2, and the steps in `moving` under way.
+    /// With a min ISR of 2, broker 9 demoted, broker 0 failing, and the steps in `moving` under way.
     fn scheduled(live: &str, layout: &str, after: &str, cap: usize, moving: &[usize]) -> Schedule {
         let (draft, mut snapshot, mut configs) =
             (draft(layout, after), snapshot(live, layout, &[]), Configs::default());
@@ -150,8 +172,9 @@ mod tests {
         snapshot.configs = part(configs);
         let mut run = Run::new(&draft, Orders::new(None, Some(cap)), read_at);
         moving.iter().for_each(|&index| run.stages[index] = Stage::Moving);
-        let metadata = snapshot.metadata.get().unwrap();
-        schedule(&Scene { draft: &draft, snapshot: &snapshot, metadata, copies: &Copies::new() }, &run)
+        schedule(&Scene { demoted: [9].into(), ..scene(&draft, &snapshot) }, &run, |holder| {
+            *holder == Holder::Broker(0)
+        })
     }
 
     #[test]
@@ -168,6 +191,8 @@ mod tests {
             ("1234", "1:123:12", "13", Some(Hold::MinIsr { in_sync: 1, needed: 2 })),
             ("1234", "1:123:1", "1234", None),
             ("1", "1:12:1", "21", None),
+            ("19", "1:19:19", "91", Some(Hold::Demoted(9))),
+            ("01", "0:0:0", "1", Some(Hold::Setback)),
         ] {
             let Schedule { starts, holds } = scheduled(live, layout, after, 5, &[]);
             assert_eq!((holds.get(&0).copied(), starts.is_empty()), (expected, expected.is_some()), "{layout} {after}");
@@ -181,6 +206,12 @@ mod tests {
         assert_eq!(scheduled("1234567", layout, after, 1, &[]).starts, [2]);
         assert_eq!(scheduled("1234567", layout, after, 2, &[]).starts, [2, 1, 0]);
         assert_eq!(scheduled("1234567", layout, after, 1, &[2]).starts, [0_usize; 0]);
+    }
+
+    #[test]
+    fn a_move_that_waits_for_a_dead_broker_says_so_and_frees_its_slots() {
+        let Schedule { starts, holds } = scheduled("13", "1:1:1 1:1:1", "2 3", 1, &[0]);
+        assert_eq!((starts, holds), (vec![1], [(0, Hold::BrokerDown(2))].into()));
     }
 
     proptest! {

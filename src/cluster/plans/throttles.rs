@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use futures_util::future::join_all;
 
 use super::ledger::{
-    self, Account, DISK_RATE, FOLLOWER_RATE, FOLLOWER_REPLICAS, Holder, LEADER_RATE, LEADER_REPLICAS, Wish,
+    self, Account, DISK_RATE, FOLLOWER_RATE, FOLLOWER_REPLICAS, Holder, LEADER_RATE, LEADER_REPLICAS, Own, Wish,
 };
 use super::{PlanError, Step};
 use crate::cluster::writing::until_visible;
@@ -18,9 +18,6 @@ pub(super) type Wishes = BTreeMap<Holder, Wish>;
 
 /// Why each holder's throttle is not as wished.
 pub(super) type Failures = BTreeMap<Holder, Cause>;
-
-/// The keys that are set on a holder itself. `None` is a value that its broker hides.
-type Own = BTreeMap<String, Option<String>>;
 
 /// The ledger of one Kafka cluster.
 pub(super) struct Throttles {
@@ -35,7 +32,8 @@ pub(super) struct Throttles {
 
 impl Throttles {
     pub async fn load(store: &Store, cluster: &str, cluster_id: &str) -> Result<Self, PlanError> {
-        let json = store.throttle_ledger(cluster, cluster_id).await?;
+        let json =
+            store.throttle_ledgers(cluster).await?.into_iter().find(|(id, _)| id == cluster_id).map(|(_, json)| json);
         let accounts: Vec<_> = json.as_deref().map(serde_json::from_str).transpose()?.unwrap_or_default();
         let (cluster, cluster_id) = (cluster.to_owned(), cluster_id.to_owned());
         Ok(Self {
@@ -80,6 +78,32 @@ impl Throttles {
         wishes
     }
 
+    /// Has [`Throttles::apply`] set a rate again that was removed from one of these holders, as Kafka's own tool does when
+    /// it cleans up. A rate that was only changed stays.
+    pub async fn recheck(
+        &mut self,
+        cluster: &Cluster,
+        metadata: &Metadata,
+        holders: BTreeSet<Holder>,
+    ) -> Result<(), Error> {
+        let placed = |holder: &&Holder| matches!(holder, Holder::Broker(_)) && self.in_place.contains_key(holder);
+        let read = Brokers::new(cluster, metadata)?.read(holders.iter().filter(placed)).await;
+        for (holder, own) in read {
+            let has_all = |own: Own| self.in_place[&holder].keys().all(|key| own.contains_key(key));
+            if !own.ok().flatten().is_some_and(has_all) {
+                self.in_place.remove(&holder);
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives up on a broker that is gone for good.
+    pub async fn forget(&mut self, broker: i32) -> Result<(), PlanError> {
+        self.ledger.remove(&Holder::Broker(broker));
+        self.in_place.remove(&Holder::Broker(broker));
+        self.save().await
+    }
+
     /// Only a broker itself takes a change to its config, so one that is down is passed over until it is back.
     pub async fn apply(
         &mut self,
@@ -95,24 +119,26 @@ impl Throttles {
         if due.is_empty() {
             return Ok(Failures::new());
         }
-        let brokers = Brokers { cluster, metadata, admin: cluster.admin_address().map_err(Error::Unreachable)? };
+        let brokers = Brokers::new(cluster, metadata)?;
         let (mut failures, mut edits) = (Failures::new(), BTreeMap::new());
         for (holder, read) in brokers.read(due.iter()).await {
             self.in_place.remove(&holder);
             match read {
                 Err(cause) => drop(failures.insert(holder, cause)),
                 Ok(None) => drop(self.ledger.remove(&holder)),
-                Ok(Some(own)) if own.values().any(Option::is_none) => {
-                    failures.insert(holder, "it hides its present throttle, which could not be put back".into());
-                }
                 Ok(Some(own)) => {
-                    let own = own.into_iter().filter_map(|(key, value)| Some((key, value?))).collect();
                     let (account, none) = (self.ledger.entry(holder.clone()).or_default(), Wish::new());
-                    let values = holder.edits(account, &own, wishes.get(&holder).unwrap_or(&none));
-                    edits.insert(holder, values);
+                    match holder.edits(account, &own, wishes.get(&holder).unwrap_or(&none)) {
+                        Some(values) => drop(edits.insert(holder, values)),
+                        None => drop(
+                            failures
+                                .insert(holder, "it hides its present throttle, which could not be put back".into()),
+                        ),
+                    }
                 }
             }
         }
+        self.ledger.retain(|_, account| !account.is_empty());
         self.save().await?;
         failures.extend(brokers.write(&edits).await);
         edits.retain(|holder, _| !failures.contains_key(holder));
@@ -122,7 +148,7 @@ impl Throttles {
         for holder in edits.into_keys().filter(|holder| !failures.contains_key(holder)) {
             match wishes.get(&holder).zip(self.ledger.get_mut(&holder)) {
                 Some((wish, account)) => {
-                    ledger::settle(account, wish);
+                    account.retain(|key, _| wish.contains_key(key));
                     self.in_place.insert(holder, wish.clone());
                 }
                 None => {
@@ -152,7 +178,11 @@ struct Brokers<'a> {
     admin: Address,
 }
 
-impl Brokers<'_> {
+impl<'a> Brokers<'a> {
+    fn new(cluster: &'a Cluster, metadata: &'a Metadata) -> Result<Self, Error> {
+        Ok(Self { cluster, metadata, admin: cluster.admin_address().map_err(Error::Unreachable)? })
+    }
+
     /// `None` for a topic that is gone.
     async fn read<'h>(
         &self,
@@ -225,10 +255,7 @@ impl Brokers<'_> {
     /// The holders whose edits do not read back.
     async fn unshown(&self, edits: &BTreeMap<Holder, Edits>) -> Failures {
         let failure = |(holder, read): (Holder, Result<Option<Own>, Cause>)| {
-            let shows = |own: &Own| {
-                let now = |key| own.get(key).and_then(Option::as_deref);
-                edits[&holder].iter().all(|(key, value)| ledger::same_value(now(key), value.as_deref()))
-            };
+            let shows = |own: &Own| edits[&holder].iter().all(|(key, value)| ledger::shows(own, key, value.as_deref()));
             let cause = match read {
                 Ok(own) if own.as_ref().is_none_or(shows) => return None,
                 Ok(_) => "Kafka accepted the change but does not show it".into(),

@@ -25,7 +25,12 @@ impl Cluster {
         if self.config.poll_consumers {
             let metadata = self.metadata()?;
             listing = self.list(&metadata, None).await;
-            listing.keep_unaccounted(previous.iter().flat_map(|previous| previous.groups.values()), &metadata);
+            let known = || previous.iter().flat_map(|previous| previous.groups.values());
+            if known().any(|group| !listing.groups.contains_key(&group.report.id)) {
+                // Its coordinator may have changed since the last metadata poll.
+                let fresh = self.kafka.metadata(&*self.source()?).await;
+                listing.keep_unaccounted(known(), fresh.as_ref().unwrap_or(&metadata));
+            }
         }
         let metadata = self.metadata()?;
         let ends = self
@@ -49,10 +54,12 @@ impl Cluster {
         if ends.data.topics.values().any(|topic| topic.unknown > 0) || groups.values().any(Group::has_unknown_lag) {
             self.nudge(Source::Metadata);
         }
+        let was_whole = previous.as_ref().is_some_and(|previous| previous.missing_groups.is_none());
+        let missing_groups = (!was_whole && !listing.problems.is_empty()).then(|| first_cause(&listing.problems));
         let mut problems = ends.problems;
         listing.problems.retain(|problem| !problems.contains(problem));
         problems.extend(listing.problems);
-        Ok(Partial { data: Offsets { ends: ends.data, groups }, problems })
+        Ok(Partial { data: Offsets { ends: ends.data, groups, missing_groups }, problems })
     }
 
     /// Reads one group from its coordinator, for a cluster whose groups are not polled. The result holds the ends of
@@ -71,7 +78,7 @@ impl Cluster {
         let topics = names.into_iter().filter_map(|name| metadata.topics.get(name)).collect();
         let ends = self.read_ends(&metadata, topics, None).await?.data;
         let group = read.map(|read| (read.report.id.clone(), Group::new(read.report, read.commits, &ends, None)));
-        Ok(Offsets { groups: group.into_iter().collect(), ends })
+        Ok(Offsets { groups: group.into_iter().collect(), ends, missing_groups: None })
     }
 
     /// Lists the groups without reading them, for a cluster whose groups are not polled.
@@ -163,6 +170,10 @@ impl Listing {
                 }
                 // A new coordinator may not have started to load the group, so it gets one more poll.
                 Some(_) if expected != *last => (expected, "its coordinator is changing".into()),
+                // A broker that is taking groups over refuses to list them.
+                Some(_) if self.problems.iter().any(|problem| problem.broker.is_some() && !problem.unanswered) => {
+                    (expected, "a coordinator is loading its groups".into())
+                }
                 Some(_) => continue,
             };
             let report = GroupReport {
@@ -195,6 +206,10 @@ mod tests {
             members: Ok(Vec::new()),
         };
         let before = Group::new(report, Ok(Vec::new()), &Ends::default(), None);
+        let mut loading =
+            Listing { answered: [1].into(), problems: vec![Problem::new(Some(2), "loading")], ..Listing::default() };
+        loading.keep_unaccounted([&before].into_iter(), &metadata(&[1, 2], vec![topic(OFFSETS_TOPIC, "1:12:12")]));
+        assert!(loading.groups.contains_key("g"), "the metadata may not show the new coordinator yet");
         for (layout, answered, expected) in [
             ("1:12:12", &[1, 2][..], None),
             ("1:12:12", &[2], Some("its coordinator, broker 1, did not answer")),

@@ -30,7 +30,7 @@ pub struct BrokerConfig {
 struct BrokerEntry {
     #[serde(flatten)]
     entry: DescribedEntry,
-    /// Every setting that bears on the key. The first is in force.
+    /// The key's own values and those that it falls back on, the strongest first.
     synonyms: Vec<Synonym>,
 }
 

@@ -14,6 +14,7 @@ use super::request::{Body, Segments};
 use super::{Problem, Reply};
 use crate::app::{AddCluster, AmendCluster, App, Caller, Check, DeleteCluster, SetEnabled, TestConnection};
 use crate::model::ClusterConfig;
+use crate::web::extract::Params;
 
 #[derive(Serialize, ToSchema)]
 pub struct UpdatedCluster {
@@ -69,13 +70,16 @@ pub async fn update_cluster(
 /// Forget a disabled cluster
 ///
 /// Kafka is not touched.
-#[utoipa::path(delete, path = "/clusters/{cluster}", tag = "clusters", responses((status = NO_CONTENT)))]
+#[utoipa::path(delete, path = "/clusters/{cluster}", tag = "clusters",
+    params(("force" = Option<bool>, Query, description = "Even if a plan or its throttles would be left behind")),
+    responses((status = NO_CONTENT)))]
 pub async fn delete_cluster(
     State(app): State<Arc<App>>,
     caller: Caller,
     Segments(cluster): Segments<String>,
+    params: Params,
 ) -> Result<StatusCode, Problem> {
-    app.execute(&caller, DeleteCluster(cluster)).await?;
+    app.execute(&caller, DeleteCluster { cluster, force: params.get("force") == Some("true") }).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 

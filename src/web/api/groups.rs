@@ -182,15 +182,7 @@ async fn read(app: &App, cluster: &str, id: &str, scope: Scope) -> Reply<Group> 
     }
     let only = scope.topic.as_deref();
     let view = managed.group(id, only).await?;
-    let Some(group) = view.offsets.groups.get(id) else {
-        // A poll that missed a broker cannot tell that a group does not exist.
-        managed.require_current(&view.freshness)?;
-        let cluster = cluster.to_owned();
-        return Err(Problem::from(match view.freshness.problems.first() {
-            Some(problem) => Error::Unavailable { cluster, cause: problem.to_string().into() },
-            None => Error::UnknownGroup { cluster, group: id.to_owned() },
-        }));
-    };
+    let group = view.find(&managed, id)?;
     let ends = &view.offsets.ends;
     if let Some(topic) = only.filter(|&topic| group.topic(topic).is_none() && !ends.topics.contains_key(topic)) {
         return Err(Error::unknown_topic(cluster, topic).into());

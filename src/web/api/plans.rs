@@ -145,7 +145,9 @@ pub async fn export_rollback(
 #[utoipa::path(post, path = "/clusters/{cluster}/plans/{plan}/rollback", tag = "plans", responses((status = CREATED, body = Plan)))]
 pub async fn plan_rollback(State(app): State<Arc<App>>, caller: Caller, Segments((cluster, id)): PlanPath) -> Created {
     app.check::<MakePlan>(&cluster)?;
-    let plan = app.execute(&caller, MakePlan::rollback(&cluster, &*app.runner(&cluster)?.plan(id).await?)?).await?;
+    let plan = app
+        .execute(&caller, MakePlan::rollback(&*app.cluster(&cluster)?, &*app.runner(&cluster)?.plan(id).await?)?)
+        .await?;
     Ok((StatusCode::CREATED, show(&app, &cluster, &plan, None)?))
 }
 

@@ -42,7 +42,7 @@ pub async fn show(page: ClusterPage, BrokerInPath(id): BrokerInPath) -> Response
 fn brokers(page: &ClusterPage) -> BrokersPage {
     let shell = page
         .shell(Tab::Brokers, "Brokers")
-        .showing(&page.snapshot, &[Source::Metadata], &[Source::LogDirs])
+        .showing(&page.snapshot, &[Source::Metadata], &[Source::LogDirs, Source::Control])
         .action(true, Link::new("Config of all brokers", page.links.path("/brokerConfig")));
     let table = Table::main(page, "broker", BrokerRow::all(&page.snapshot))
         .note(format!("Sizes {}.", shell.read_ago(page.snapshot.log_dirs.freshness.read_at)))
@@ -70,7 +70,7 @@ fn broker(page: &ClusterPage, id: BrokerId, maintenance: Maintenance) -> Result<
     let shell = page.shell(Tab::Brokers, &format!("Broker {id}")).showing(
         snapshot,
         &[Source::Metadata],
-        &[Source::LogDirs, Source::BrokerConfigs],
+        &[Source::LogDirs, Source::BrokerConfigs, Source::Control],
     );
     let (load, live, plans) = (row.broker.load, row.broker.live, page.offers::<MakePlan>());
     let link = |text, form| Link::new(text, page.links.broker_form(id, form));

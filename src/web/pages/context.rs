@@ -14,7 +14,7 @@ use axum::response::{Html, IntoResponse, Response};
 
 use super::outcome::Outcome;
 use super::parts::{Link, Shell, Tab};
-use crate::app::{App, Caller, Command, Error, Managed};
+use crate::app::{App, Caller, Command, Error, Managed, NOT_ANSWERED};
 use crate::model::{BrokerId, Freshness, Metadata, Snapshot, Topic};
 use crate::web::extract::Params;
 use crate::web::urls::{ClusterUrls, Urls};
@@ -128,9 +128,8 @@ impl ClusterPage {
 
     /// The page keeps loading itself, so that it turns into the real one when the cluster or topic appears.
     pub fn fail(&self, tab: Tab, error: &Error) -> Response {
-        let failed = |(_, freshness): &(_, &Freshness)| freshness.failure.is_some();
-        let loading = matches!(error, Error::Unavailable { .. })
-            && self.managed.config.poll_consumers
+        let failed = |(_, freshness): &(_, &Freshness)| freshness.failure.is_some() || !freshness.problems.is_empty();
+        let loading = matches!(error, Error::Unavailable { cause, .. } if **cause == *NOT_ANSWERED)
             && !self.snapshot.sources().iter().any(failed);
         let shell = self.shell(tab, if loading { "Loading" } else { "Nothing to show" });
         let shell = Shell { live: self.repeatable, ..shell };

@@ -43,11 +43,7 @@ async fn show(page: &ClusterPage, id: &str, topic: Option<&str>, storage: Option
 
 fn view(page: &ClusterPage, read: &GroupView, id: &str, topic: Option<&str>) -> Result<GroupPage, Error> {
     let ends = &read.offsets.ends;
-    let group = read
-        .offsets
-        .groups
-        .get(id)
-        .ok_or_else(|| Error::UnknownGroup { cluster: page.name().to_owned(), group: id.to_owned() })?;
+    let group = read.find(&page.managed, id)?;
     if let Some(topic) = topic.filter(|&topic| !ends.topics.contains_key(topic) && group.topic(topic).is_none()) {
         return Err(Error::unknown_topic(page.name(), topic));
     }

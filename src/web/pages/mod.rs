@@ -21,6 +21,7 @@ use std::sync::Arc;
 use axum::Router;
 use axum::routing::{get, post};
 
+pub use clusters::list as home;
 pub use outcome::not_found;
 
 use super::uploads::takes_files;

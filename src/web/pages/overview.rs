@@ -165,6 +165,9 @@ fn facts(page: &ClusterPage) -> Vec<Fact> {
             Span::text(format!("Broker {id}")).link(page.links.broker(id))
         }
         Some(id) => Span::text(format!("Node {id}")),
+        None if snapshot.control.get().is_some_and(|control| control.quorum_forbidden) => {
+            Span::unknown("an ACL is missing")
+        }
         None if snapshot.control.data.is_some() => Span::badge("none answers", Level::Critical),
         None => Span::unknown(values::NOT_READ),
     };

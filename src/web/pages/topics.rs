@@ -23,7 +23,11 @@ pub async fn list(page: ClusterPage) -> Response {
 fn topics(page: &ClusterPage) -> TopicsPage {
     let shell = page
         .shell(Tab::Topics, "Topics")
-        .showing(&page.snapshot, &[Source::Metadata, Source::Offsets], &[Source::LogDirs, Source::Znodes])
+        .showing(
+            &page.snapshot,
+            &[Source::Metadata, Source::Offsets],
+            &[Source::LogDirs, Source::Znodes, Source::Reassignments, Source::TopicConfigs],
+        )
         .action(page.offers::<AddPartitions>(), Link::new("Add partitions", page.links.path("/topics/addPartitions")))
         .action(page.offers::<CreateTopic>(), Link::new("Create topic", page.links.path("/createTopic")).primary());
     let percent = |figure| move |row: &TopicRow<'_>| with_figures(row, |figures| values::figure(figures, figure));

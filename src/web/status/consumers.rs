@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::{Failure, Reply, compact, indented};
 use crate::app::{App, Error};
-use crate::model::{Ends, Group, GroupReport, Member, Offsets, PartitionEnd};
+use crate::model::{Ends, Group, GroupReport, LagTotal, Member, Offsets, PartitionEnd};
 
 #[derive(Serialize)]
 struct Consumer<'a> {
@@ -39,8 +39,13 @@ pub async fn all(State(app): State<Arc<App>>, Path(cluster): Path<String>) -> Re
     }
     let snapshot = managed.snapshot();
     managed.require_current(&snapshot.offsets.freshness)?;
-    let groups = managed.require(&snapshot.offsets)?.groups.values();
-    reply(groups.filter(|group| group.report.kind.commits_offsets()).map(Consumer::with_lags).collect())
+    let offsets = managed.require(&snapshot.offsets)?;
+    if let Some(cause) = &offsets.missing_groups {
+        return Err(Failure { msg: format!("The groups cannot all be listed: {cause}") });
+    }
+    reply(
+        offsets.groups.values().filter(|group| group.report.kind.commits_offsets()).map(Consumer::with_lags).collect(),
+    )
 }
 
 pub async fn group(State(app): State<Arc<App>>, Path((cluster, id, kind)): Path<(String, String, String)>) -> Reply {
@@ -82,6 +87,11 @@ async fn read(app: &App, cluster: &str, id: &str, kind: &str, topic: Option<&str
     }
 }
 
+/// These replies have no way to flag a commit beyond the end, and must not call such a group caught up.
+fn total_lag(total: LagTotal) -> Option<i64> {
+    total.exact().filter(|&lag| lag > 0 || total.beyond_end == 0)
+}
+
 impl<'a> Consumer<'a> {
     fn named(report: &'a GroupReport) -> Self {
         Self { name: &report.id, r#type: "KF", topics: None, lags: None }
@@ -90,7 +100,7 @@ impl<'a> Consumer<'a> {
     fn with_lags(group: &'a Group) -> Self {
         Self {
             topics: Some(group.topics.iter().map(|topic| &*topic.name).collect()),
-            lags: Some(group.topics.iter().filter_map(|topic| Some((&*topic.name, topic.total.exact()?))).collect()),
+            lags: Some(group.topics.iter().filter_map(|topic| Some((&*topic.name, total_lag(topic.total)?))).collect()),
             ..Self::named(&group.report)
         }
     }
@@ -101,7 +111,7 @@ impl Summary {
         let (rows, (total, covered)) = (group.partitions(topic, ends), group.summarise(topic, ends));
         let owner = |member: &Member| format!("{}:{}", member.id, member.host);
         Self {
-            total_lag: total.exact(),
+            total_lag: total_lag(total),
             percentage_covered: if rows.is_empty() { Some(100) } else { covered },
             partition_offsets: rows.iter().map(|row| row.committed.unwrap_or(-1)).collect(),
             partition_latest_offsets: rows.iter().filter_map(|row| row.end).collect(),

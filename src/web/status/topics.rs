@@ -101,7 +101,8 @@ pub async fn identities(State(app): State<Arc<App>>, Path(cluster): Path<String>
     let metadata = managed.current_metadata(&snapshot)?;
     managed.require_current(&snapshot.offsets.freshness)?;
     managed.require_current(&snapshot.configs.freshness)?;
-    managed.require(&snapshot.offsets)?;
+    managed.require(&snapshot.configs)?;
+    let ends = &managed.require(&snapshot.offsets)?.ends;
 
     // The last of CMAK's features is deleting topics, which every Kafka that we can talk to has.
     let features =
@@ -109,8 +110,15 @@ pub async fn identities(State(app): State<Arc<App>>, Path(cluster): Path<String>
     let features = vec![Empty {}; features.into_iter().filter(|&on| on).count()];
     let context = Context { cluster_features: Features { features }, config: Settings::new(config, &app) };
     let with_sizes = config.display_size_enabled && snapshot.log_dirs.freshness.failure.is_none();
-    let topics: Vec<_> =
-        metadata.topics.values().map(|topic| Identity::new(topic, &snapshot, &context, with_sizes)).collect();
+    // As in CMAK, a new topic is left out until it has been read. One whose config Kafka refuses is not.
+    let has_config =
+        |topic: &Topic| snapshot.topic_config(&topic.name).is_some() || !snapshot.configs.freshness.problems.is_empty();
+    let topics: Vec<_> = metadata
+        .topics
+        .values()
+        .filter(|topic| has_config(topic) && ends.of(topic).is_some())
+        .map(|topic| Identity::new(topic, &snapshot, &context, with_sizes))
+        .collect();
     indented(BTreeMap::from([("topicIdentities", topics)]))
 }
 

@@ -42,12 +42,12 @@ pub fn keys_equal_those_of_kafkas_tool(rig: &Rig) {
     ] {
         assert_eq!(pick(&entry(&config, name), &["source", "type"]), json!([source, kind]), "{name}");
     }
-    let hours = entry(&config, "log.retention.hours");
+    let retention = entry(&config, "log.retention.ms");
     assert_eq!(
-        table(&hours["synonyms"], &["name", "source"]),
+        table(&retention["synonyms"], &["name", "source"]),
         json!([["log.retention.ms", "broker"], ["log.retention.hours", "default"]])
     );
-    assert!(hours["help"].as_str().unwrap().contains("hours"));
+    assert!(retention["help"].as_str().unwrap().contains("milliseconds"));
 
     let differs =
         |list: &Value| items(&list["differences"]).iter().find(|it| it["name"] == "log.retention.ms").cloned();
@@ -80,6 +80,8 @@ pub fn edits_are_checked_and_keep_secrets(rig: &Rig) {
     assert_eq!(own(rig, Entity::Broker(2)), json!({SECRET_KEY: "null"}));
 
     assert_eq!(edit("/brokers/2/config", json!({"num.io.threads": "5"})).json()["visible"], true);
+    rig.post("/brokers/2/updateConfig", &[("broker", "2"), ("configs[0].name", SECRET_KEY), ("configs[0].value", "")])
+        .done();
     assert_eq!(own(rig, Entity::Broker(2)), json!({SECRET_KEY: "null", "num.io.threads": "5"}));
     let stale = json!({"configs": {"num.io.threads": "6"}, "readVersion": version});
     problem(&rig.api().try_send("PATCH", "/brokers/2/config", stale), 409, "changed");

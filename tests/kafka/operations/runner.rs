@@ -141,10 +141,11 @@ impl Scene {
 
     pub fn a_cancel_by_another_tool_pauses_the_plan(&self, rig: &Rig) {
         let (key, now) = ((TOPIC.to_owned(), 0), rig.placement());
-        let replicas = [&now[&key][..], &[1]].concat();
+        let replicas = [now[&key][0], now[&key][1], 1];
         let assignment = json!({"version": 1, "partitions": [{"topic": TOPIC, "partition": 0, "replicas": replicas}]});
         let running = Running::start(rig, json!({"assignment": assignment}));
-        rig.kafka.tools().reassign(&assignment.to_string(), &["--cancel", "--preserve-throttles"]);
+        let said = rig.kafka.tools().reassign(&assignment.to_string(), &["--cancel", "--preserve-throttles"]);
+        assert!(said.contains("Successfully cancelled"), "{said}");
         let plan = rig.api().wait_for(&running.path, |plan| plan["state"] == "paused");
         assert!(plan["run"]["notes"].to_string().contains("something else cancelled the move of moved-0"), "{plan}");
         running.order(rig, "cancel");
@@ -185,11 +186,7 @@ impl Scene {
         rig.kill_broker(4);
         let unregister =
             |rig: &Rig, confirm| rig.api().try_send("POST", "/brokers/4/unregister", json!({"confirm": confirm}));
-        assert!(problem(&unregister(rig, "4"), 400, "rejected").contains(if rig.is_kraft {
-            "Drain it first"
-        } else {
-            "Only KRaft"
-        }));
+        assert!(problem(&unregister(rig, "4"), 400, "rejected").contains("Drain it first"));
         let running = Running::start(rig, json!({"goal": "drain-only"}));
         assert!(rig.api().get(&running.path)["warnings"].to_string().contains("Broker 4 is down"));
         rig.crash();
@@ -202,11 +199,9 @@ impl Scene {
                 .flat_map(|topic| &topic.partitions)
                 .all(|it| it.isr.len() == 3 && !it.replicas.contains(&4))
         );
-        if rig.is_kraft {
-            problem(&unregister(rig, "3"), 400, "invalid");
-            assert_eq!(rig.api().get("/brokers/4")["live"], false);
-            assert_eq!(unregister(rig, "4").json()["visible"], true);
-        }
+        problem(&unregister(rig, "3"), 400, "invalid");
+        assert_eq!(rig.api().try_get("/brokers/4").status == 200, rig.is_kraft, "only KRaft keeps it registered");
+        assert_eq!(unregister(rig, "4").json()["visible"], true);
         problem(&rig.api().try_get("/brokers/4"), 404, "unknown-broker");
     }
 

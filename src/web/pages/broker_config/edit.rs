@@ -55,9 +55,9 @@ async fn handle(page: &ClusterPage, scope: BrokerScope, mut form: Form) -> Respo
     if let Some(refusal) = page.refusal::<EditBrokerConfig>(Tab::Brokers) {
         return refusal;
     }
-    let mut checked = None;
+    let (mut checked, keys) = (None, page.managed.broker_keys(scope).await);
     if !page.repeatable
-        && let Some(edit) = read_edit(&mut form, scope)
+        && let Some(edit) = read_edit(&mut form, scope, keys.as_ref().ok())
     {
         let command = EditBrokerConfig { cluster: page.name().to_owned(), edit };
         let outcome = match form.value("step") {
@@ -71,19 +71,19 @@ async fn handle(page: &ClusterPage, scope: BrokerScope, mut form: Form) -> Respo
         };
         outcome.unwrap_or_else(|error| form.fail(&error));
     }
-    match page.managed.broker_keys(scope).await {
+    match keys {
         Err(error) if page.repeatable => page.fail(Tab::Brokers, &error),
         keys => show(page, scope, form, keys.ok().as_ref(), checked),
     }
 }
 
-fn read_edit(form: &mut Form, scope: BrokerScope) -> Option<BrokerConfigEdit> {
+fn read_edit(form: &mut Form, scope: BrokerScope, keys: Option<&BrokerKeys>) -> Option<BrokerConfigEdit> {
     let read_version = form.optional("readVersion", number(-1..=i32::MAX)).filter(|&version| version >= 0);
     let mut wanted = config_editor::wanted(form);
     match form.value("step") {
-        "" => {}
-        "remove" => wanted.values_mut().for_each(|value| *value = None),
         // A sensitive value is never drawn, so its blank field must not be taken for a removal.
+        "" => wanted.retain(|name, value| value.is_some() || !is_secret(keys, name)),
+        "remove" => wanted.values_mut().for_each(|value| *value = None),
         _ => drop(form.required_text(VALUE)),
     }
     form.is_valid().then_some(BrokerConfigEdit { scope, wanted, read_version })
@@ -115,10 +115,7 @@ fn show(
         form.set(VALUE, own.and_then(|entry| entry.value.as_deref()).unwrap_or(""));
     }
     let described = keys.and_then(|keys| keys.describing(&name));
-    // What was typed for a misspelt key is kept, unless its name suggests a secret.
-    let looks_secret =
-        || ["password", "secret", "jaas", "key", "token"].iter().any(|word| name.to_lowercase().contains(word));
-    let is_secret = described.map_or_else(looks_secret, |key| key.entry.sensitive);
+    let is_secret = is_secret(keys, &name);
     if is_secret {
         form.set(VALUE, "");
     }
@@ -139,6 +136,13 @@ fn show(
         form,
     };
     render(view.form.status(), &view)
+}
+
+/// A key that the broker does not describe is judged by its name, so that what was typed for a misspelt one is kept.
+fn is_secret(keys: Option<&BrokerKeys>, name: &str) -> bool {
+    let sounds_secret =
+        || ["password", "secret", "jaas", "key", "token"].iter().any(|word| name.to_lowercase().contains(word));
+    keys.and_then(|keys| keys.describing(name)).map_or_else(sounds_secret, |key| key.entry.sensitive)
 }
 
 fn facts(key: &DescribedKey) -> Vec<Fact> {

@@ -96,7 +96,7 @@ fn keys_table<'a>(
         .text("Set by", "source", |key| source(key.entry.source))
         .text("Type", "", |key| Span::text(key.help.kind).muted())
         .text("Synonyms", "", |key| synonyms(key))
-        .help("The other settings that bear on the key, the strongest first.")
+        .help("What would apply without this value, the strongest first.")
         .text("", "", |key| {
             edit_link(page, scope, &key.entry.name, !key.entry.read_only || scope == BrokerScope::AllBrokers)
         })
@@ -112,15 +112,10 @@ pub fn source(source: ConfigSource) -> Span {
 }
 
 pub fn synonyms(key: &DescribedKey) -> Cell {
-    let others = key.synonyms.iter().filter(|it| it.name != *key.entry.name || it.source != key.entry.source);
+    let others = key.synonyms.iter().skip(1);
     let line = |it: &crate::model::Synonym| {
         let value = if key.entry.sensitive { "hidden" } else { it.value.as_deref().unwrap_or("unset") };
-        let rank = if key.overridden_by() == Some(it) { ", in force" } else { "" };
-        Span::text(format!("{}={value} ({}{rank})", it.name, it.source.label()))
-            .code()
-            .muted()
-            .class("line")
-            .class("wrap")
+        Span::text(format!("{}={value} ({})", it.name, it.source.label())).code().muted().class("line").class("wrap")
     };
     others.map(line).collect()
 }

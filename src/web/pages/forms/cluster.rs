@@ -55,7 +55,10 @@ pub async fn change(page: Page, mut form: Form) -> Response {
     let (outcome, result) = match form.value("operation") {
         "Enable" => (switch(true).await, "is enabled"),
         "Disable" => (switch(false).await, "is disabled, and no longer polled"),
-        "Delete" => (page.execute(DeleteCluster(name.to_owned())).await, "is deleted from cmak; Kafka was not touched"),
+        "Delete" => (
+            page.execute(DeleteCluster { cluster: name.to_owned(), force: form.is_checked("force") }).await,
+            "is deleted from cmak; Kafka was not touched",
+        ),
         operation => {
             if !matches!(operation, "Update" | "Test") {
                 form.reject("operation", "Must be Update, Test, Enable, Disable or Delete");

@@ -82,8 +82,11 @@ fn facts(page: &ClusterPage, row: &TopicRow<'_>) -> Vec<Fact> {
     let offsets = page.snapshot.offsets.get().filter(|_| page.managed.config.poll_consumers);
     let groups: Option<Vec<_>> =
         offsets.map(|offsets| offsets.groups_of(row.name).map(|(group, _)| &group.report.id).collect());
+    let freshness = &page.snapshot.offsets.freshness;
+    let is_whole = freshness.failure.is_none() && freshness.problems.is_empty();
     let readers: Cell = match groups {
         None => Span::unknown("the groups have not been read").into(),
+        Some(ids) if ids.is_empty() && !is_whole => Span::unknown("not every group could be read").into(),
         Some(ids) if ids.is_empty() => values::none().into(),
         Some(ids) => {
             let named = ids

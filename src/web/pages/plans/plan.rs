@@ -134,7 +134,7 @@ async fn take_step(page: &ClusterPage, form: &mut Form) -> Result<Option<Arc<Sto
         "pause" => PlanOrder::Pause,
         "resume" => PlanOrder::Resume,
         "cancel" => PlanOrder::Cancel,
-        "rollback" => return Ok(Some(page.execute(MakePlan::rollback(&cluster, &stored)?).await?)),
+        "rollback" => return Ok(Some(page.execute(MakePlan::rollback(&page.managed, &stored)?).await?)),
         step @ ("estimate" | "run" | "pace") => {
             let bytes_per_second = form.optional("throttle", megabytes);
             let moves_per_broker = form.optional("movesPerBroker", number(1..=MAX_MOVES_PER_BROKER));
