@@ -94,7 +94,7 @@ const pause = document.getElementById("pause");
 pause?.removeAttribute("hidden");
 pause?.addEventListener("click", () => {
   paused = !paused;
-  pause.textContent = paused ? "Resume" : "Pause";
+  pause.textContent = paused ? "Resume refresh" : "Pause refresh";
   refreshIfWanted();
 });
 

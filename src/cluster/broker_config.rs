@@ -84,9 +84,15 @@ impl Cluster {
         edit: &BrokerConfigEdit,
         modes: &[Mode],
     ) -> Result<(BrokerKeys, Vec<ConfigChange>), Error> {
-        let address = self
-            .address_for(&*self.metadata().map_err(Error::Unreachable)?, edit.scope)
-            .map_err(|cause| Error::rejected(&*cause))?;
+        let address =
+            self.address_for(&*self.metadata().map_err(Error::Unreachable)?, edit.scope).map_err(|cause| match edit
+                .scope
+            {
+                BrokerScope::AllBrokers => Error::Unreachable(cause),
+                BrokerScope::Broker(id) | BrokerScope::Loggers(id) => {
+                    Error::rejected(format!("Broker doesn't exist : {id}, or it is down."))
+                }
+            })?;
         let keys = self.broker_keys(edit.scope).await.map_err(Error::Unreachable)?;
         if edit.read_version.is_some_and(|version| version != keys.read_version()) {
             return Err(Error::Changed { what: format!("The {}", edit.scope) });
@@ -120,10 +126,9 @@ impl Cluster {
     fn address_for(&self, metadata: &Metadata, scope: BrokerScope) -> Result<Address, Cause> {
         match scope {
             BrokerScope::AllBrokers => self.admin_address(),
-            BrokerScope::Broker(id) | BrokerScope::Loggers(id) => metadata
-                .live_address(id)
-                .cloned()
-                .ok_or_else(|| format!("Broker doesn't exist : {id}, or it is down").into()),
+            BrokerScope::Broker(id) | BrokerScope::Loggers(id) => {
+                metadata.live_address(id).cloned().ok_or_else(|| format!("broker {id} is down").into())
+            }
         }
     }
 }

@@ -230,7 +230,7 @@ impl Runner {
 impl Activity {
     pub fn progress(&self, plan: &StoredPlan) -> Progress {
         let progress = Progress::of(plan, &self.shares, self.bytes_per_second);
-        let advancing = plan.state() == PlanState::Running && self.troubles.is_empty();
+        let advancing = plan.state() == PlanState::Running && self.troubles.is_empty() && self.holds.is_empty();
         Progress { time_left: progress.time_left.filter(|_| advancing), ..progress }
     }
 

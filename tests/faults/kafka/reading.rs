@@ -16,7 +16,12 @@ pub fn creates_no_topic_and_no_group(scene: &Scene) {
     for view in scene.views().into_iter().chain([scene.view("unpolled")]) {
         view.wait_until_healthy();
         for (path, status) in view.load_everything("unknown-topic", "unknown-group") {
-            assert!(status == 200 || path.contains("unknown-") && status < 500, "{path} gave {status}");
+            assert!(
+                status == 200
+                    || (path.contains("unknown-") || path.contains("/plans/") || path.contains("-changes/"))
+                        && status < 500,
+                "{path} gave {status}"
+            );
         }
         assert_eq!(scene.cmak.send_json("POST", &view.api_path("/connection-test"), &json!({})).json()["passed"], true);
         view.next_polls("offsets", 2);

@@ -58,7 +58,7 @@ pub fn keys_equal_those_of_kafkas_tool(rig: &Rig) {
     );
     assert_eq!(rig.page("/brokers/1/config?q=log.retention&show=dynamic").texts("summary"), ["log.retention.ms"]);
     let page = rig.page("/brokerConfig");
-    assert_eq!(page.texts("#key-list summary"), ["log.segment.bytes"]);
+    assert_eq!(page.texts("#key-list summary"), Vec::from_iter(tools.configs(Entity::AllBrokers).into_keys()));
     assert!(page.text("#difference-list").contains("1: 86400000"));
 }
 

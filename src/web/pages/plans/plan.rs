@@ -100,8 +100,14 @@ pub fn progress(plan: &StoredPlan, activity: &Activity) -> Vec<Fact> {
         None => facts.extend([
             Fact::new("Speed", values::text_or(activity.bytes_per_second.map(format::throughput), "not measured yet"))
                 .note(throttle),
-            Fact::new("Time left", values::text_or(progress.time_left.map(format::duration), "no speed to go by"))
-                .note(format!("started {}", format::time(run.started_at))),
+            Fact::new(
+                "Time left",
+                values::text_or(
+                    progress.time_left.map(format::duration),
+                    "moves are waiting, or there is no speed to go by",
+                ),
+            )
+            .note(format!("started {}", format::time(run.started_at))),
         ]),
     }
     facts
@@ -223,7 +229,9 @@ fn controls(page: &ClusterPage, plan: &StoredPlan) -> (Vec<Link>, &'static str) 
     let (cancel, steers) = (button("Cancel the plan", "cancel").danger(), page.offers::<SteerPlan>());
     let hint = "A pause lets the moves under way finish. A cancel undoes them, and keeps those that are done.";
     match (&plan.run, plan.state()) {
-        (None, _) if plan.draft.steps().next().is_none() => (Vec::new(), ""),
+        (None, _) if plan.draft.steps().next().is_none() || !plan.outdated(&page.snapshot).is_empty() => {
+            (Vec::new(), "")
+        }
         (None, _) if steers => (vec![estimate, button("Run the plan", "run").primary()], ""),
         (None, _) => (vec![estimate], ""),
         (Some(run), state) if state.is_active() && (run.is_cancelling() || !steers) => (Vec::new(), ""),
