@@ -21,10 +21,11 @@ fn kafka_4_in_kraft_mode() {
     brokers::all_recovers_after_a_restart(&scene, BOOTSTRAP_BROKER);
     brokers::a_frozen_broker_shows_until_it_thaws(&scene, 2);
     brokers::a_silent_broker_holds_up_the_others_once(&scene, 1);
+    // With KRaft it is the controller that refuses, so it must restart with the setting too.
+    scene.kafka.set_property("delete.topic.enable", false);
     outage::a_dead_kraft_controller_is_a_fault(&scene);
 
     outage::a_lost_cluster_keeps_its_data(&scene);
-    scene.kafka.set_property("delete.topic.enable", false);
     outage::a_lost_cluster_recovers(&scene);
     deletion::is_explained_when_disabled(&scene);
 
