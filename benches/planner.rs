@@ -1,5 +1,5 @@
 //! Times the planner on 200,000 partitions and 100 brokers. `cargo bench --bench planner [-- WORD]` runs the shapes whose
-//! name has the word, and fails if one misses a target. `docs/planner.md` has the method and the figures.
+//! name has the word, and fails if one misses a target. `docs/performance.md` has the method and the figures.
 
 use std::hint::black_box;
 use std::process::ExitCode;
