@@ -41,6 +41,7 @@ fn plans(builder: ClusterBuilder) {
     scene.replicas_move_between_log_dirs(&rig);
     scene.a_dead_broker_is_replaced(&mut rig);
     runner::another_tools_move_is_shown_and_cancelled(&rig);
+    runner::a_cluster_is_not_deleted_in_the_middle_of_a_plan(&rig);
 }
 
 fn maintenance(builder: ClusterBuilder) {

@@ -7,7 +7,7 @@ use sandbox::{NewTopic, Writer, wait_for_equal};
 use serde_json::{Value, json};
 
 use super::rig::{Placement, Rig};
-use crate::support::{items, pick, problem, table};
+use crate::support::{Api, items, pick, problem, table};
 
 const TOPIC: &str = "moved";
 const PARTITIONS: i32 = 8;
@@ -280,4 +280,26 @@ pub fn another_tools_move_is_shown_and_cancelled(rig: &Rig) {
     assert_eq!(rig.kafka.tools().describe_topic("foreign").partitions[0].adding, [2]);
     form.submit(&rig.cmak, path, &[("confirm", "main")]).done();
     assert_eq!(rig.leaders("foreign"), [(Some(1), vec![1])]);
+}
+
+pub fn a_cluster_is_not_deleted_in_the_middle_of_a_plan(rig: &Rig) {
+    Api::root(&rig.cmak).send(
+        "POST",
+        "/clusters",
+        json!({"name": "stored", "bootstrapServers": rig.kafka.bootstrap_servers()}),
+    );
+    let api = Api::cluster(&rig.cmak, "stored");
+    api.wait_until_read();
+    let plan = api.send("POST", "/plans", json!({"topics": ["foreign"], "brokers": [3]}));
+    let path = format!("/plans/{}", plan["id"]);
+    api.send("POST", &format!("{path}/run"), json!({"throttleBytesPerSecond": CRAWL}));
+    api.send("POST", "/disable", json!({}));
+    api.wait_for(&path, |plan| plan["run"]["troubles"] == json!(["The cluster is disabled."]));
+    assert!(problem(&api.try_send("DELETE", "", json!({})), 409, "plan-state").contains("has not ended"));
+
+    api.send("POST", "/enable", json!({}));
+    api.send("POST", &format!("{path}/cancel"), json!({}));
+    api.wait_for(&path, |plan| plan["state"] == "cancelled");
+    api.send("POST", "/disable", json!({}));
+    api.send("DELETE", "", json!({}));
 }
