@@ -2,6 +2,7 @@
 
 mod broker_config;
 mod leaders;
+mod order;
 mod rig;
 mod runner;
 
@@ -42,6 +43,7 @@ fn plans(builder: ClusterBuilder) {
     scene.a_dead_broker_is_replaced(&mut rig);
     runner::another_tools_move_is_shown_and_cancelled(&rig);
     runner::a_cluster_is_not_deleted_in_the_middle_of_a_plan(&rig);
+    order::lost_replicas_come_first_and_min_isr_holds_a_move(&rig);
 }
 
 fn maintenance(builder: ClusterBuilder) {

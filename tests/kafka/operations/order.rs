@@ -1,0 +1,54 @@
+//! Which moves go first, and which wait.
+
+use sandbox::NewTopic;
+use sandbox::tools::Entity;
+use serde_json::{Value, json};
+
+use super::rig::Rig;
+use crate::support::table;
+
+const THROTTLED: &str = "follower.replication.throttled.replicas";
+
+/// Runs a plan for partition 0 of each topic, and gives its path.
+fn run(rig: &Rig, moves: &[(&str, &[i32])], pace: Value) -> String {
+    let moves: Vec<_> =
+        moves.iter().map(|(topic, replicas)| json!({"topic": topic, "partition": 0, "replicas": replicas})).collect();
+    let path =
+        format!("/plans/{}", rig.api().send("POST", "/plans", json!({"assignment": {"partitions": moves}}))["id"]);
+    rig.api().send("POST", &format!("{path}/run"), pace);
+    path
+}
+
+pub fn lost_replicas_come_first_and_min_isr_holds_a_move(rig: &Rig) {
+    let tools = rig.kafka.tools();
+    rig.kafka.create_topics([
+        NewTopic::assigned("healthy", &[&[1]]),
+        NewTopic::assigned("wounded", &[&[1, 2]]),
+        NewTopic::assigned("thin", &[&[1, 2]]).config(THROTTLED, "*"),
+    ]);
+    // This keeps broker 2 out of the last topic's ISR once it is back.
+    tools.alter_configs(Entity::Broker(2), &[("follower.replication.throttled.rate", "1000")], &[]);
+    rig.kill_broker(2);
+    ["healthy", "wounded", "thin"].into_iter().for_each(|topic| rig.kafka.produce(topic, &[(0, 30_000)]));
+
+    let path = run(
+        rig,
+        &[("healthy", &[3]), ("wounded", &[1, 3])],
+        json!({"throttleBytesPerSecond": 1000, "movesPerBroker": 1}),
+    );
+    let stages = |list: &Value| table(&list["steps"], &["topic", "stage"]);
+    let list = rig.api().wait_for(&format!("{path}/steps"), |list| list["steps"][0]["stage"] == "moving");
+    assert_eq!(stages(&list), json!([["wounded", "moving"], ["healthy", "waiting"]]));
+    rig.api().send("PATCH", &path, json!({"throttleBytesPerSecond": null}));
+    rig.api().wait_for(&path, |plan| plan["state"] == "done");
+
+    rig.api().send("PATCH", "/topics/thin/config", json!({"configs": {"min.insync.replicas": "2"}}));
+    rig.kafka.restart(2);
+    rig.kafka.wait_until_settled();
+    let path = run(rig, &[("thin", &[3, 2])], json!({}));
+    rig.api().wait_for(&path, |plan| plan["run"]["holdUps"].to_string().contains("min ISR needs 2"));
+    assert_eq!(rig.leaders("thin"), [(Some(1), vec![1, 2])]);
+    tools.alter_configs(Entity::Topic("thin"), &[], &[THROTTLED]);
+    rig.api().wait_for(&path, |plan| plan["state"] == "done");
+    assert_eq!(rig.leaders("thin"), [(Some(3), vec![3, 2])]);
+}
