@@ -73,10 +73,7 @@ impl Command for ElectUnclean {
     }
 
     async fn run(&self, app: &App, _: Permit) -> Result<Self::Output, Error> {
-        if self.confirmation.trim() != self.topic {
-            let message = "An unclean election can lose records. To confirm it, give the topic's name exactly.";
-            return Err(Error::Invalid(message.to_owned()));
-        }
+        Error::unless_typed(&self.confirmation, &self.topic)?;
         let scope = ElectionScope::within(self.topic.clone(), self.partitions.clone());
         app.elect(&self.cluster, LeaderAction::Unclean, &scope).await
     }

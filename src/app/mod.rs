@@ -39,10 +39,9 @@ pub use topic_commands::{
 };
 
 pub use crate::cluster::{
-    Activity, Applied, BrokerConfigEdit, BrokerScope, Check, ConfigEdit, DirMove, Draft, ElectionScope,
-    Error as ClusterError, Heading, Hold, NewTopic, OffsetRequest, Orders, PartitionIncrease, PlanError, PlanRequest,
-    PlanState, Progress, Purge, PurgePreview, PurgeRequest, Run, Runner, SavedAssignment, Stage, Step, StoredPlan,
-    Wanted,
+    Activity, Applied, BrokerConfigEdit, BrokerScope, Check, ConfigEdit, Draft, ElectionScope, Error as ClusterError,
+    Heading, NewTopic, OffsetRequest, Orders, PartitionIncrease, PlanError, PlanRequest, PlanState, Progress, Purge,
+    PurgePreview, PurgeRequest, Run, Runner, SavedAssignment, Stage, Step, StoredPlan, Wanted,
 };
 use crate::model::Feature;
 pub use crate::planner::formats::WantedDir;

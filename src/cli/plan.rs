@@ -5,8 +5,9 @@ use std::io::{self, Read, Write};
 use std::process::ExitCode;
 
 use super::{complain, one_line, print};
+use crate::model::readable_bytes;
 use crate::planner::formats::{MAX_FILE_BYTES, read_current, read_sizes};
-use crate::planner::{Broker, Goal, MAX_BROKERS, Plan, plan, readable_bytes};
+use crate::planner::{Broker, Goal, MAX_BROKERS, Plan, plan};
 
 const HELP: &str = "\
 Usage: cmak plan --current FILE --brokers LIST [OPTION]...

@@ -28,8 +28,8 @@ pub use error::Error;
 pub use leaders::ElectionScope;
 pub use offset_plans::OffsetRequest;
 pub use plans::{
-    Activity, DirMove, Draft, Heading, Hold, Orders, PlanError, PlanRequest, PlanState, Progress, Run, Runner,
-    SavedAssignment, Stage, Step, StoredPlan, Wanted,
+    Activity, Draft, Heading, Orders, PlanError, PlanRequest, PlanState, Progress, Run, Runner, SavedAssignment, Stage,
+    Step, StoredPlan, Wanted,
 };
 pub use probe::{Check, probe};
 pub use purge::{Purge, PurgePreview, PurgeRequest};

@@ -100,6 +100,22 @@ impl LogDir {
     }
 }
 
+/// In powers of 1000, as CMAK gives sizes.
+pub fn readable_bytes(bytes: impl Into<i128>) -> String {
+    let bytes = bytes.into();
+    if bytes < 1000 {
+        return format!("{bytes} B");
+    }
+    let mut value = bytes as f64 / 1000.0;
+    for unit in ["kB", "MB", "GB", "TB", "PB"] {
+        if value < 999.95 {
+            return format!("{value:.1} {unit}");
+        }
+        value /= 1000.0;
+    }
+    format!("{value:.1} EB")
+}
+
 fn sum(mut sizes: impl Iterator<Item = Option<i64>>) -> Option<i64> {
     sizes.try_fold(0_i64, |sum, bytes| sum.checked_add(bytes?))
 }

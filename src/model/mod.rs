@@ -44,7 +44,7 @@ pub use leadership::{
     ElectionSchedule, LeaderAction, LeaderOutcome, LeaderPlan, LeaderReport, LeaderResult, LeaderStep, ScheduledRun,
 };
 pub use listeners::{Listener, Registration};
-pub use log_dirs::{LogDir, LogDirs, ReplicaSize, TopicSizes};
+pub use log_dirs::{LogDir, LogDirs, ReplicaSize, TopicSizes, readable_bytes};
 pub use metadata::{Broker, BrokerIds, BrokerLoad, Metadata, OFFSETS_TOPIC, Partition, PartitionId, Topic, TopicId};
 pub use offset_change::{
     ChangeKind, LogRange, OffsetChange, OffsetMove, Outside, Positions, ResetTarget, commits_version, confirmation_for,

@@ -19,7 +19,7 @@ use layout::{ELSEWHERE, Layout};
 pub use new_partitions::place_new_partitions;
 pub use outcome::{BrokerChange, Change, Plan};
 pub use request::{Broker, Goal, Load, MAX_BROKERS, MAX_PARTITIONS, MAX_REPLICATION_FACTOR, Partition, PlanError};
-pub use warning::{Warning, readable_bytes};
+pub use warning::Warning;
 
 /// Plans `partitions` onto the chosen `brokers`. The order of either list makes no difference.
 pub fn plan(partitions: &[Partition], brokers: &[Broker], goal: Goal) -> Result<Plan, PlanError> {

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::BrokerId;
+use crate::model::{BrokerId, readable_bytes};
 
 /// `least` and `most` are the figures of the emptiest and the fullest chosen broker after the plan. `topics` counts the
 /// topics in which two brokers differ by more than 1.
@@ -72,17 +72,6 @@ impl fmt::Display for Warning {
             Self::MovesForLeaders { count } => {
                 write!(f, "Reordering replicas cannot even out the leaders, which costs {count} of the moves.")
             }
-        }
-    }
-}
-
-/// A size in binary units, such as `1.5 GiB`.
-pub fn readable_bytes(bytes: u64) -> String {
-    match bytes.checked_ilog2().unwrap_or(0) / 10 {
-        0 => format!("{bytes} B"),
-        power => {
-            let unit = ["KiB", "MiB", "GiB", "TiB", "PiB", "EiB"][power as usize - 1];
-            format!("{:.1} {unit}", bytes as f64 / (1u64 << (10 * power)) as f64)
         }
     }
 }

@@ -5,20 +5,13 @@ use axum::response::Response;
 
 use super::context::{BrokerInPath, ClusterPage};
 use super::leaders::maintenance::Maintenance;
-use super::parts::{Cell, Fact, Link, Shell, Span, Tab, Table, format, values};
+use super::parts::{Cell, Fact, Link, Shell, Span, Tab, Table, TablesPage, format, values};
 use crate::app::{Error, MakePlan, UnregisterBroker};
 use crate::model::{BrokerId, BrokerShare, Level, Source, Topic};
 use crate::web::list::{Key, Row};
 use crate::web::rows::BrokerRow;
 
 const NEVER_SEEN: &str = "the broker has not been seen alive";
-
-#[derive(Template)]
-#[template(path = "list.html")]
-struct BrokersPage {
-    shell: Shell,
-    table: Table,
-}
 
 #[derive(Template)]
 #[template(path = "broker.html")]
@@ -39,7 +32,7 @@ pub async fn show(page: ClusterPage, BrokerInPath(id): BrokerInPath) -> Response
     page.respond(Tab::Brokers, broker(&page, id, Maintenance::of(&page, id).await))
 }
 
-fn brokers(page: &ClusterPage) -> BrokersPage {
+fn brokers(page: &ClusterPage) -> TablesPage {
     let shell = page
         .shell(Tab::Brokers, "Brokers")
         .showing(&page.snapshot, &[Source::Metadata], &[Source::LogDirs, Source::Control])
@@ -60,7 +53,7 @@ fn brokers(page: &ClusterPage) -> BrokersPage {
         .number("Disk used", "disk", |row| disk_used(row.used_percent()))
         .help("How full its fullest volume is, counting files that are not Kafka's.")
         .build();
-    BrokersPage { shell, table }
+    TablesPage { shell, tables: vec![table] }
 }
 
 fn broker(page: &ClusterPage, id: BrokerId, maintenance: Maintenance) -> Result<BrokerPage, Error> {

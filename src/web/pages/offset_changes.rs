@@ -6,18 +6,11 @@ use axum::response::{IntoResponse, Redirect, Response};
 use super::context::{ClusterPage, render};
 use super::forms::Form;
 use super::outcome::{applied, done};
-use super::parts::{Cell, Fact, Link, Notice, Shell, Span, Tab, Table, format, values};
+use super::parts::{Cell, Fact, Link, Notice, Shell, Span, Tab, Table, TablesPage, format, values};
 use crate::app::{ApplyOffsets, ChangeRecord, ChangeState, Error, PreviewOffsets, StoredChange};
 use crate::model::{ChangeKind, Level, OffsetChange, OffsetMove, Outside};
 use crate::web::list::{Key, Row};
 use crate::web::offsets;
-
-#[derive(Template)]
-#[template(path = "list.html")]
-struct HistoryPage {
-    shell: Shell,
-    table: Table,
-}
 
 #[derive(Template)]
 #[template(path = "offset_change.html")]
@@ -33,9 +26,9 @@ struct ChangePage {
 
 pub async fn list(page: ClusterPage) -> Response {
     let records = offsets::history(&page.app, page.name(), page.params.get("group")).await;
-    let view = |records| HistoryPage {
+    let view = |records| TablesPage {
         shell: page.shell(Tab::Consumers, "Offset changes"),
-        table: history(&page, records).build(),
+        tables: vec![history(&page, records).build()],
     };
     page.respond(Tab::Consumers, records.map(view))
 }

@@ -1,26 +1,18 @@
 //! The list of topics.
 
-use askama::Template;
 use axum::response::Response;
 
 use super::context::ClusterPage;
-use super::parts::{Cell, Link, Shell, Span, Tab, Table, values};
+use super::parts::{Cell, Link, Span, Tab, Table, TablesPage, values};
 use crate::app::{AddPartitions, CreateTopic};
 use crate::model::{Figure, Level, Source, TopicFault, TopicFigures};
 use crate::web::rows::TopicRow;
-
-#[derive(Template)]
-#[template(path = "list.html")]
-struct TopicsPage {
-    shell: Shell,
-    table: Table,
-}
 
 pub async fn list(page: ClusterPage) -> Response {
     page.respond(Tab::Topics, page.metadata().map(|_| topics(&page)))
 }
 
-fn topics(page: &ClusterPage) -> TopicsPage {
+fn topics(page: &ClusterPage) -> TablesPage {
     let shell = page
         .shell(Tab::Topics, "Topics")
         .showing(
@@ -57,7 +49,7 @@ fn topics(page: &ClusterPage) -> TopicsPage {
         .help("The sum of the end offsets: all records ever written, including those since deleted.")
         .empty("The cluster has no topic yet.")
         .build();
-    TopicsPage { shell, table }
+    TablesPage { shell, tables: vec![table] }
 }
 
 /// The columns tell of skew, replication and leaders, so only the other faults get a badge.

@@ -1,25 +1,17 @@
 //! The lists of keys. They ask a broker when they are loaded, and so do not refresh themselves.
 
-use askama::Template;
 use axum::response::Response;
 
 use super::{edit_url, list_link, shell};
 use crate::app::{BrokerScope, EditBrokerConfig, Error};
 use crate::model::{BrokerKeys, ConfigSource, DescribedKey, Difference, Level, Source};
 use crate::web::pages::context::{BrokerInPath, ClusterPage};
-use crate::web::pages::parts::{Cell, Link, Notice, Shell, Span, Tab, Table, values};
+use crate::web::pages::parts::{Cell, Link, Notice, Shell, Span, Tab, Table, TablesPage, values};
 use crate::web::rows::differences;
-
-#[derive(Template)]
-#[template(path = "tables.html")]
-struct KeysPage {
-    shell: Shell,
-    tables: Vec<Table>,
-}
 
 pub async fn broker(page: ClusterPage, BrokerInPath(id): BrokerInPath) -> Response {
     let scope = BrokerScope::Broker(id);
-    let view = |keys: BrokerKeys| KeysPage {
+    let view = |keys: BrokerKeys| TablesPage {
         shell: list_shell(&page, scope, "Set a key"),
         tables: vec![keys_table(&page, scope, keys.keys.iter()).build()],
     };
@@ -36,7 +28,7 @@ pub async fn loggers(page: ClusterPage, BrokerInPath(id): BrokerInPath) -> Respo
             .text("", "", |entry| edit_link(&page, scope, &entry.name, true))
             .empty("The broker lists no logger. It needs Log4j for that.")
             .build();
-        KeysPage { shell: shell(&page, scope, "Log levels"), tables: vec![table] }
+        TablesPage { shell: shell(&page, scope, "Log levels"), tables: vec![table] }
     };
     page.respond(Tab::Brokers, page.managed.broker_keys(scope).await.map(view))
 }
@@ -45,7 +37,7 @@ pub async fn all_brokers(page: ClusterPage) -> Response {
     page.respond(Tab::Brokers, compare(&page).await)
 }
 
-async fn compare(page: &ClusterPage) -> Result<KeysPage, Error> {
+async fn compare(page: &ClusterPage) -> Result<TablesPage, Error> {
     page.managed.require(&page.snapshot.broker_configs)?;
     let scope = BrokerScope::AllBrokers;
     let mut shell = list_shell(page, scope, "Set a default").showing(&page.snapshot, &[Source::BrokerConfigs], &[]);
@@ -75,7 +67,7 @@ async fn compare(page: &ClusterPage) -> Result<KeysPage, Error> {
             shell.notices.push(Notice::new(Level::Warning, "The dynamic defaults are not shown.", error.to_string()))
         }
     }
-    Ok(KeysPage { shell, tables })
+    Ok(TablesPage { shell, tables })
 }
 
 fn list_shell(page: &ClusterPage, scope: BrokerScope, button: &str) -> Shell {

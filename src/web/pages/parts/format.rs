@@ -3,6 +3,8 @@
 use std::fmt::Display;
 use std::time::{Duration, SystemTime};
 
+pub use crate::model::readable_bytes as bytes;
+
 /// An integer with its digits in threes. It is exact at any size.
 pub fn integer(value: impl Display) -> String {
     let text = value.to_string();
@@ -26,23 +28,8 @@ pub fn rate(per_second: f64) -> String {
     if per_second < 99.995 { format!("{per_second:.2}") } else { integer(format!("{per_second:.0}")) }
 }
 
-/// In powers of 1000, as CMAK gives sizes.
-pub fn bytes(bytes: i64) -> String {
-    if bytes < 1000 {
-        return format!("{bytes} B");
-    }
-    let mut value = bytes as f64 / 1000.0;
-    for unit in ["kB", "MB", "GB", "TB", "PB"] {
-        if value < 999.95 {
-            return format!("{value:.1} {unit}");
-        }
-        value /= 1000.0;
-    }
-    format!("{value:.1} EB")
-}
-
 pub fn throughput(bytes_per_second: u64) -> String {
-    format!("{}/s", bytes(bytes_per_second.try_into().unwrap_or(i64::MAX)))
+    format!("{}/s", bytes(bytes_per_second))
 }
 
 /// Rounded down to its largest unit. `static/console.js` keeps ages ticking in the same words.

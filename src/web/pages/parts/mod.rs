@@ -4,11 +4,13 @@ mod cell;
 pub mod format;
 mod shell;
 mod table;
+mod tables_page;
 pub mod values;
 
 pub use cell::{Cell, Fact, Span};
 pub use shell::{Link, Notice, Shell, Tab};
 pub use table::{Builder, Table};
+pub use tables_page::TablesPage;
 
 use crate::model::Level;
 

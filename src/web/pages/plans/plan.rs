@@ -67,8 +67,7 @@ pub fn badge(plan: &StoredPlan) -> Span {
 pub fn progress(plan: &StoredPlan, activity: &Activity) -> Vec<Fact> {
     let Some(run) = &plan.run else { return Vec::new() };
     let progress = activity.progress(plan);
-    let total =
-        plan.heading.bytes.and_then(|bytes| bytes.try_into().ok()).map(|bytes| format!("of {}", format::bytes(bytes)));
+    let total = plan.heading.bytes.map(|bytes| format!("of {}", format::bytes(bytes)));
     let others = [
         (run.count(Stage::Starting) + run.count(Stage::Moving), Stage::Moving),
         (run.count(Stage::Cancelled), Stage::Cancelled),

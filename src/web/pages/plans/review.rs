@@ -45,7 +45,7 @@ pub fn chart(page: &ClusterPage, plan: &StoredPlan) -> Option<Table> {
         })
         .text("Replicas", "", bars(|load| load.replicas, format::integer))
         .text("Preferred leaders", "", bars(|load| load.leaders, format::integer))
-        .text("Size", "", bars(|load| load.bytes, |bytes| format::bytes(bytes.try_into().unwrap_or(i64::MAX))))
+        .text("Size", "", bars(|load| load.bytes, format::bytes))
         .help("Of the replicas whose size is known.")
         .number("Receives", "", |broker| size(plan.heading.bytes.and(Some(broker.arriving.bytes))));
     (!plan.draft.plan.is_empty() || plan.draft.dir_moves.is_empty()).then(|| table.build())

@@ -1,0 +1,12 @@
+//! A page that is nothing but tables.
+
+use askama::Template;
+
+use super::{Shell, Table};
+
+#[derive(Template)]
+#[template(path = "tables.html")]
+pub struct TablesPage {
+    pub shell: Shell,
+    pub tables: Vec<Table>,
+}
