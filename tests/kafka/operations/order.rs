@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::rig::Rig;
 use crate::support::table;
 
-const THROTTLED: &str = "follower.replication.throttled.replicas";
+const THROTTLED: &str = "leader.replication.throttled.replicas";
 
 /// Runs a plan for partition 0 of each topic, and gives its path.
 fn run(rig: &Rig, moves: &[(&str, &[i32])], pace: Value) -> String {
@@ -26,8 +26,9 @@ pub fn lost_replicas_come_first_and_min_isr_holds_a_move(rig: &Rig) {
         NewTopic::assigned("wounded", &[&[1, 2]]),
         NewTopic::assigned("thin", &[&[1, 2]]).config(THROTTLED, "*"),
     ]);
-    // This keeps broker 2 out of the last topic's ISR once it is back.
-    tools.alter_configs(Entity::Broker(2), &[("follower.replication.throttled.rate", "1000")], &[]);
+    // This keeps broker 2 out of the last topic's ISR once it is back. The leader does the throttling, since a broker
+    // that starts may fetch before its own throttle applies.
+    tools.alter_configs(Entity::Broker(1), &[("leader.replication.throttled.rate", "1000")], &[]);
     rig.kill_broker(2);
     ["healthy", "wounded", "thin"].into_iter().for_each(|topic| rig.kafka.produce(topic, &[(0, 30_000)]));
 

@@ -258,7 +258,13 @@ impl Running {
 }
 
 pub fn another_tools_move_is_shown_and_cancelled(rig: &Rig) {
-    rig.kafka.create_topic(NewTopic::assigned("foreign", &[&[1]]));
+    // The tool's own throttle may reach the brokers after its move does, so one is in place before.
+    rig.kafka.create_topic(NewTopic::assigned("foreign", &[&[1]]).config("leader.replication.throttled.replicas", "*"));
+    rig.kafka.tools().alter_configs(
+        Entity::Broker(1),
+        &[("leader.replication.throttled.rate", &CRAWL.to_string())],
+        &[],
+    );
     rig.kafka.produce("foreign", &[(0, 50_000)]);
     rig.kafka.tools().start_reassignment(&[("foreign", 0, &[2])], CRAWL);
     let list = rig.api().wait_for("/reassignments", |list| list["page"]["all"] == 1);
