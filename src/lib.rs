@@ -1,8 +1,10 @@
 //! A Kafka cluster manager. `docs/architecture.md` is the map of these modules.
 
 pub mod app;
+mod auth;
 pub mod cli;
 mod cluster;
+mod jmx;
 mod kafka;
 pub mod model;
 pub mod planner;

@@ -168,7 +168,7 @@ impl Command for TestConnection {
 
     async fn run(&self, app: &App, _: Permit) -> Result<Vec<Check>, Error> {
         require_address(&self.0)?;
-        Ok(probe(self.0.clone(), app.settings.timeouts).await)
+        Ok(probe(self.0.clone(), &app.settings).await)
     }
 }
 

@@ -4,12 +4,14 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use super::{App, Error};
-use crate::model::Feature;
+use crate::model::{Feature, Identity, Reach, Role};
 
 /// Who is asking.
 #[derive(Debug, Clone, Default)]
 pub struct Caller {
     pub address: Option<IpAddr>,
+    /// `None` while there is no login, and on the paths that are excluded from it.
+    pub user: Option<Arc<Identity>>,
 }
 
 /// Something that forms and the API can ask for. Both build the same value and pass it to [`App::execute`].
@@ -22,7 +24,13 @@ pub trait Command: Send + Sync + 'static {
     /// Whether a read-only cluster refuses it.
     const WRITES_TO_KAFKA: bool;
 
+    const ROLE: Role = Role::Operator;
+
     fn cluster(&self) -> &str;
+
+    fn reach(&self) -> Reach {
+        Reach::Cluster
+    }
 
     /// What it acts on, for the audit log. It must hold no secret.
     fn subject(&self) -> String {
@@ -34,6 +42,11 @@ pub trait Command: Send + Sync + 'static {
 
 /// Proof that the checks were made. Only this file can make one, so no command can be run another way.
 pub struct Permit(());
+
+impl Permit {
+    /// Adds to the audit record how the subject was and how it is to be. Neither may hold a secret.
+    pub fn changes(&self, _before: impl serde::Serialize, _after: impl serde::Serialize) {}
+}
 
 impl App {
     pub async fn execute<C: Command>(self: &Arc<Self>, caller: &Caller, command: C) -> Result<C::Output, Error> {

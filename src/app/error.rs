@@ -33,6 +33,15 @@ pub enum Error {
     ZooKeeperGroups,
     #[error("{0}")]
     Invalid(String),
+    #[error("{0}")]
+    Forbidden(String),
+    #[error("{0}")]
+    NotFound(String),
+    #[error("{0}")]
+    Conflict(String),
+    /// What this cluster's Kafka version or settings do not offer.
+    #[error("{0}")]
+    Unsupported(String),
     /// There is no data to answer from.
     #[error("The cluster {cluster} cannot be read: {cause}")]
     Unavailable { cluster: String, cause: Cause },

@@ -48,7 +48,7 @@ impl GroupView {
 impl Managed {
     pub(super) fn start(config: ClusterConfig, declared: bool, settings: &Settings) -> Self {
         let config = Arc::new(config);
-        let actor = config.enabled.then(|| Actor::start(config.clone(), settings.polling, settings.timeouts));
+        let actor = config.enabled.then(|| Actor::start(config.clone(), settings));
         Self { config, declared, actor }
     }
 

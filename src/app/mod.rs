@@ -1,16 +1,21 @@
 //! The managed clusters, and the one door through which anything is changed.
 
+mod access;
+mod audit;
 mod broker_commands;
 mod cluster_commands;
 mod door;
 mod election_schedule;
 mod error;
 mod group_commands;
+mod kafka_access;
 mod leader_commands;
+mod logkafka;
 mod managed;
 mod plan_commands;
 mod runners;
 mod saved_assignments;
+mod tokens;
 mod topic_commands;
 
 use std::collections::BTreeMap;
@@ -19,24 +24,22 @@ use std::sync::{Arc, Weak};
 use arc_swap::ArcSwap;
 use tokio::sync::Mutex;
 
-pub use broker_commands::{EditBrokerConfig, PreviewBrokerConfig, UnregisterBroker};
-pub use cluster_commands::{
-    AddCluster, AmendCluster, DeleteCluster, MAX_CLUSTER_NAME, SetEnabled, TestConnection, UpdateCluster,
-};
-pub use door::{Caller, Command, Permit};
-pub use election_schedule::{CancelElections, MAX_SCHEDULE_MINUTES, ScheduleElections};
-pub use error::Error;
-pub use group_commands::{ApplyOffsets, DeleteGroup, DeleteOffsets, PreviewOffsets, PreviewPurge, PurgeTopic};
-pub use leader_commands::{DemoteBroker, ElectLeaders, ElectUnclean, RestoreBroker};
-pub use managed::{GroupView, Managed, NOT_ANSWERED};
-pub use plan_commands::{
-    CancelForeignMoves, MAX_MOVES_PER_BROKER, MIN_THROTTLE, MakePlan, PlanOrder, RunPlan, SteerPlan,
-};
-pub use saved_assignments::{GenerateAssignments, RunAssignments, SaveAssignments};
-pub use topic_commands::{
-    AddPartitions, CreateTopic, DeleteTopic, EditTopicConfig, MAX_PARTITIONS, MAX_REPLICATION, MAX_TOPIC_NAME,
-    PreviewTopicConfig,
-};
+pub use access::*;
+pub use audit::*;
+pub use broker_commands::*;
+pub use cluster_commands::*;
+pub use door::*;
+pub use election_schedule::*;
+pub use error::*;
+pub use group_commands::*;
+pub use kafka_access::*;
+pub use leader_commands::*;
+pub use logkafka::*;
+pub use managed::*;
+pub use plan_commands::*;
+pub use saved_assignments::*;
+pub use tokens::*;
+pub use topic_commands::*;
 
 pub use crate::cluster::{
     Activity, Applied, BrokerConfigEdit, BrokerScope, Check, ConfigEdit, Draft, ElectionScope, Error as ClusterError,

@@ -12,7 +12,7 @@ use tracing::Instrument;
 
 use super::Cluster;
 use crate::model::{Cause, ClusterConfig, Freshness, Snapshot, Source};
-use crate::settings::{Polling, Timeouts};
+use crate::settings::{Polling, Settings};
 
 /// A running cluster. Dropping it stops the pollers.
 pub struct Actor {
@@ -40,13 +40,16 @@ struct Poller {
 }
 
 impl Actor {
-    pub fn start(config: Arc<ClusterConfig>, polling: Polling, timeouts: Timeouts) -> Self {
-        let cluster = Arc::new(Cluster::new(config, timeouts));
+    pub fn start(config: Arc<ClusterConfig>, settings: &Settings) -> Self {
+        let cluster = Arc::new(Cluster::new(config, settings));
         let mut tasks = JoinSet::new();
-        for source in Source::ALL.into_iter().filter(|&source| source != Source::Znodes || cluster.zookeeper.is_some())
-        {
+        for source in Source::ALL.into_iter().filter(|&source| match source {
+            Source::Znodes => cluster.zookeeper.is_some(),
+            Source::Metrics => cluster.config.jmx.enabled,
+            _ => true,
+        }) {
             let span = tracing::info_span!(parent: None, "poll", cluster = cluster.config.name, ?source);
-            tasks.spawn(cluster.clone().keep_polling(source, source.period(polling)).instrument(span));
+            tasks.spawn(cluster.clone().keep_polling(source, source.period(settings.polling)).instrument(span));
         }
         Self { cluster, _tasks: tasks }
     }
@@ -135,7 +138,7 @@ impl Source {
             Self::Metadata | Self::Control | Self::Reassignments | Self::Znodes => polling.metadata,
             Self::Offsets => polling.lag,
             Self::TopicConfigs | Self::BrokerConfigs => polling.configs,
-            Self::LogDirs => polling.log_dirs,
+            Self::LogDirs | Self::Metrics => polling.log_dirs,
         }
     }
 
@@ -144,7 +147,7 @@ impl Source {
         match self {
             Self::Metadata | Self::Znodes => None,
             Self::Offsets | Self::Control | Self::Reassignments | Self::BrokerConfigs => Some(Self::Metadata),
-            Self::LogDirs | Self::TopicConfigs => Some(Self::Offsets),
+            Self::LogDirs | Self::TopicConfigs | Self::Metrics => Some(Self::Offsets),
         }
     }
 
@@ -158,6 +161,7 @@ impl Source {
             Self::Control => &mut snapshot.control.freshness,
             Self::Reassignments => &mut snapshot.reassignments.freshness,
             Self::Znodes => &mut snapshot.znodes.freshness,
+            Self::Metrics => &mut snapshot.metrics.freshness,
         }
     }
 }

@@ -10,7 +10,7 @@ use futures_util::stream::FuturesUnordered;
 use tokio::time::sleep;
 
 use super::Cluster;
-use crate::model::{Address, Cause, ClusterConfig, Metadata, SecurityProtocol, Znodes};
+use crate::model::{Address, Cause, ClusterConfig, Metadata, Znodes};
 
 /// How long a broker has to answer before the next one is tried beside it.
 const HEAD_START: Duration = Duration::from_secs(1);
@@ -21,13 +21,6 @@ const MAX_CAUSES: usize = 3;
 impl Cluster {
     /// Tries the last source, then the other known brokers, then the configured addresses, then ZooKeeper's.
     pub(super) async fn find_source(&self) -> Result<Arc<Address>, Cause> {
-        if self.config.security_protocol != SecurityProtocol::Plaintext {
-            let protocol = self.config.security_protocol.name();
-            return Err(format!(
-                "this version of cmak connects in PLAINTEXT only, and the cluster is set to {protocol}"
-            )
-            .into());
-        }
         let known = self.snapshot().metadata.data.clone();
         let candidates = self.candidates(known.as_deref());
 

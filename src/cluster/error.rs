@@ -5,6 +5,9 @@ use crate::model::Cause;
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
+    /// What this version of Kafka cannot do.
+    #[error("{0}")]
+    Unsupported(String),
     #[error("Topic not found {topic} for cluster {cluster}")]
     UnknownTopic { cluster: String, topic: String },
     #[error("Group not found {group:?} for cluster {cluster}")]

@@ -5,10 +5,14 @@ mod broker_config;
 mod discovery;
 mod error;
 mod group_standing;
+mod kafka_access;
 mod leaders;
 mod log_ranges;
+mod logkafka;
+mod metrics;
 mod offset_plans;
 mod offset_writes;
+mod old_groups;
 mod plans;
 mod poll;
 mod probe;
@@ -25,13 +29,12 @@ use arc_swap::{ArcSwap, ArcSwapOption};
 pub use actor::Actor;
 pub use broker_config::{BrokerConfigEdit, BrokerScope};
 pub use error::Error;
+pub use kafka_access::*;
 pub use leaders::ElectionScope;
+pub use logkafka::*;
 pub use offset_plans::OffsetRequest;
-pub use plans::{
-    Activity, Draft, Heading, Orders, PlanError, PlanRequest, PlanState, Progress, Run, Runner, SavedAssignment, Stage,
-    Step, StoredPlan, Wanted,
-};
-pub use probe::{Check, probe};
+pub use plans::*;
+pub use probe::*;
 pub use purge::{Purge, PurgePreview, PurgeRequest};
 pub use topic_config::ConfigEdit;
 pub use topics::PartitionIncrease;
@@ -40,7 +43,7 @@ pub use writing::Applied;
 use crate::kafka::Client;
 pub use crate::kafka::NewTopic;
 use crate::model::{Address, ClusterConfig, Snapshot};
-use crate::settings::Timeouts;
+use crate::settings::Settings;
 use crate::zookeeper::Ensemble;
 
 pub struct Cluster {
@@ -56,15 +59,19 @@ pub struct Cluster {
     source_checks: AtomicUsize,
     pollers: actor::Pollers,
     leader_reports: leaders::LeaderReports,
+    metrics: metrics::MetricsReader,
+    old_groups: old_groups::OldGroups,
     /// Held through each write, from its checks until the change shows.
     writing: tokio::sync::Mutex<()>,
 }
 
 impl Cluster {
-    fn new(config: Arc<ClusterConfig>, timeouts: Timeouts) -> Self {
+    fn new(config: Arc<ClusterConfig>, settings: &Settings) -> Self {
         Self {
-            kafka: Client::new(timeouts),
-            zookeeper: config.zk_hosts.clone().map(|hosts| Ensemble::new(hosts, timeouts)),
+            kafka: Client::new(&config, settings),
+            metrics: metrics::MetricsReader::new(&config, settings),
+            old_groups: old_groups::OldGroups::default(),
+            zookeeper: Ensemble::of_cluster(&config, settings),
             config,
             snapshot: ArcSwap::default(),
             publishing: Mutex::default(),

@@ -6,7 +6,7 @@ use futures_util::future::join_all;
 
 use super::{Cluster, discovery};
 use crate::model::ClusterConfig;
-use crate::settings::Timeouts;
+use crate::settings::Settings;
 
 /// One step of a connection test.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -17,8 +17,8 @@ pub struct Check {
 }
 
 /// Goes the way that the pollers would: ZooKeeper, a first broker, then every broker at its advertised address.
-pub async fn probe(config: ClusterConfig, timeouts: Timeouts) -> Vec<Check> {
-    let cluster = Cluster::new(Arc::new(config), timeouts);
+pub async fn probe(config: ClusterConfig, settings: &Settings) -> Vec<Check> {
+    let cluster = Cluster::new(Arc::new(config), settings);
     let mut checks = Vec::new();
     if let Some(zookeeper) = &cluster.zookeeper {
         let znodes = zookeeper.znodes().await.map_err(|error| error.to_string());

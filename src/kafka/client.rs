@@ -10,8 +10,8 @@ use tokio::time::timeout;
 
 use super::Error;
 use super::connection::Connection;
-use crate::model::Address;
-use crate::settings::Timeouts;
+use crate::model::{Address, ClusterConfig};
+use crate::settings::{Settings, Timeouts};
 
 /// A broker serves a connection's requests in turn, so each caller takes a connection to itself and a slow request
 /// holds up no other. This many are kept for a broker between uses.
@@ -39,8 +39,8 @@ pub(super) struct Link {
 }
 
 impl Client {
-    pub fn new(timeouts: Timeouts) -> Self {
-        Self { timeouts, peers: Mutex::default() }
+    pub fn new(_config: &ClusterConfig, settings: &Settings) -> Self {
+        Self { timeouts: settings.timeouts, peers: Mutex::default() }
     }
 
     /// Closes the connections to addresses that are no longer the cluster's.

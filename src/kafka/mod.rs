@@ -3,6 +3,7 @@
 //! Each call goes to the broker that the caller names and returns `model` types. No read asks for metadata by
 //! topic name or looks for a coordinator, since both can create topics.
 
+mod access;
 mod client;
 mod configs;
 mod connection;
@@ -13,20 +14,25 @@ mod groups;
 mod log_dirs;
 mod metadata;
 mod offsets;
+mod old_groups;
 mod placement;
 mod records;
+mod security;
 mod topics;
 
 use kafka_protocol::messages::TopicName;
 use kafka_protocol::protocol::StrBytes;
 
+pub use access::*;
 pub use client::Client;
 pub use configs::{Edits, Resource};
-pub use error::{Error, Refusal};
-pub use groups::CoordinatedGroup;
+pub use error::*;
+pub use groups::*;
 pub use log_dirs::Whereabouts;
 pub use offsets::Seek;
+pub use old_groups::*;
 pub use placement::Election;
+pub use security::*;
 pub use topics::{Growth, NewTopic};
 
 use crate::model::{Address, BrokerIds, Metadata, Name};

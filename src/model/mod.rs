@@ -11,13 +11,18 @@ mod feature;
 mod figures;
 mod groups;
 mod health;
+mod identity;
+mod kafka_access;
 mod lag;
 mod leadership;
 mod listeners;
 mod log_dirs;
+mod logkafka;
 mod metadata;
+mod metrics;
 mod offset_change;
 mod offsets_csv;
+mod roles;
 mod secret;
 mod snapshot;
 mod stop_check;
@@ -28,32 +33,33 @@ pub(crate) mod fixtures;
 
 use std::sync::Arc;
 
-pub use address::{Address, AddressError, ZkHosts};
-pub use broker_keys::{BrokerKeys, DescribedKey, Difference, Synonym};
-pub use cluster_config::{ClusterConfig, Jmx, SaslMechanism, SecurityProtocol, check_name};
-pub use configs::{Config, ConfigChange, ConfigEntry, ConfigSource, Configs, KeyHelp, Reading};
-pub use control::{Control, Mode, Move, Quorum, QuorumMember, Reassignments, Znodes, metadata_version_name};
-pub use demotion::{Demoted, Demotions, OriginalOrder, OriginalOrders};
-pub use ends::{End, Ends, PartitionEnd, TopicEnds};
-pub use feature::Feature;
-pub use figures::{BrokerShare, Figure, Level, TopicFigures};
-pub use groups::{Commits, GroupKind, GroupReport, Member, coordinator_partition};
-pub use health::{Fault, FaultKind, Health, Status, TopicFault};
-pub use lag::{Group, GroupTopic, Lag, LagTotal, Offsets, PartitionLag};
-pub use leadership::{
-    ElectionSchedule, LeaderAction, LeaderOutcome, LeaderPlan, LeaderReport, LeaderResult, LeaderStep, ScheduledRun,
-};
-pub use listeners::{Listener, Registration};
-pub use log_dirs::{LogDir, LogDirs, ReplicaSize, TopicSizes, readable_bytes};
-pub use metadata::{Broker, BrokerIds, BrokerLoad, Metadata, OFFSETS_TOPIC, Partition, PartitionId, Topic, TopicId};
-pub use offset_change::{
-    ChangeKind, LogRange, OffsetChange, OffsetMove, Outside, Positions, ResetTarget, commits_version, confirmation_for,
-};
-pub use offsets_csv::{CsvError, OffsetsFile, offsets_csv};
-pub use secret::Secret;
-pub use snapshot::{Failure, Freshness, Part, Partial, Problem, Snapshot, Source};
-pub use stop_check::{Horizon, QuorumRisk, StopCheck, StopRisk, StopVerdict};
-pub use tuning::{TUNING_KEYS, Tuning, TuningKey};
+pub use address::*;
+pub use broker_keys::*;
+pub use cluster_config::*;
+pub use configs::*;
+pub use control::*;
+pub use demotion::*;
+pub use ends::*;
+pub use feature::*;
+pub use figures::*;
+pub use groups::*;
+pub use health::*;
+pub use identity::*;
+pub use kafka_access::*;
+pub use lag::*;
+pub use leadership::*;
+pub use listeners::*;
+pub use log_dirs::*;
+pub use logkafka::*;
+pub use metadata::*;
+pub use metrics::*;
+pub use offset_change::*;
+pub use offsets_csv::*;
+pub use roles::*;
+pub use secret::*;
+pub use snapshot::*;
+pub use stop_check::*;
+pub use tuning::*;
 
 /// A broker's `node.id`.
 pub type BrokerId = i32;

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use super::{
-    Broker, BrokerId, Cause, Config, Configs, Control, Listener, LogDirs, Metadata, Mode, Move, Offsets, Reassignments,
-    Topic, TopicEnds, TopicSizes, Znodes,
+    Broker, BrokerId, Cause, Config, Configs, Control, Listener, LogDirs, Metadata, Metrics, Mode, Move, Offsets,
+    Reassignments, Topic, TopicEnds, TopicSizes, Znodes,
 };
 
 #[derive(Debug, Clone, Default)]
@@ -21,6 +21,8 @@ pub struct Snapshot {
     pub reassignments: Part<Reassignments>,
     /// Empty unless the cluster has a ZooKeeper address. Read it through [`Snapshot::trusted_znodes`].
     pub znodes: Part<Znodes>,
+    /// Empty unless JMX is on.
+    pub metrics: Part<Metrics>,
 }
 
 /// What each part of a snapshot comes from.
@@ -34,6 +36,7 @@ pub enum Source {
     Control,
     Reassignments,
     Znodes,
+    Metrics,
 }
 
 /// The last good data of one source, and how the polls since have gone.
@@ -92,6 +95,7 @@ impl Snapshot {
             Source::Control => &self.control.freshness,
             Source::Reassignments => &self.reassignments.freshness,
             Source::Znodes => &self.znodes.freshness,
+            Source::Metrics => &self.metrics.freshness,
         }
     }
 
@@ -186,7 +190,7 @@ impl Snapshot {
 }
 
 impl Source {
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
         Self::Metadata,
         Self::Offsets,
         Self::TopicConfigs,
@@ -195,6 +199,7 @@ impl Source {
         Self::Control,
         Self::Reassignments,
         Self::Znodes,
+        Self::Metrics,
     ];
 
     pub fn label(self) -> &'static str {
@@ -207,6 +212,7 @@ impl Source {
             Self::Control => "controller",
             Self::Reassignments => "reassignments",
             Self::Znodes => "ZooKeeper",
+            Self::Metrics => "JMX",
         }
     }
 }

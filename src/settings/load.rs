@@ -114,6 +114,10 @@ fn read(reader: &mut Reader, environment: &Environment, config_dir: Option<&Path
             connect: interval(reader, "timeouts.connect", timeouts.connect),
             request: interval(reader, "timeouts.request", timeouts.request),
         },
+        java: super::JavaSecurity::read(reader, config_dir),
+        login: super::Login::read(reader, config_dir),
+        roles: super::Roles::read(reader, config_dir),
+        state: super::State::read(reader, config_dir),
         tuning: tuning(reader),
         clusters: clusters::read(reader, config_dir),
     };

@@ -3,11 +3,15 @@
 mod clusters;
 mod flags;
 pub mod hocon;
+mod java;
 mod load;
+mod login;
 mod properties;
 mod reader;
 mod report;
+mod roles;
 mod server;
+mod state;
 #[cfg(test)]
 mod tests;
 mod text_file;
@@ -18,8 +22,13 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub use flags::{FlagError, Flags};
+pub use java::*;
 pub use load::{Loaded, load};
+pub use login::*;
 pub use report::{Effective, Finding, Severity};
+pub use roles::*;
+pub use server::*;
+pub use state::*;
 
 use crate::model::{ClusterConfig, Feature, TUNING_KEYS, Tuning, TuningKey};
 
@@ -34,21 +43,12 @@ pub struct Settings {
     pub timeouts: Timeouts,
     /// A value for each of [`TUNING_KEYS`].
     pub tuning: Tuning,
+    pub java: JavaSecurity,
+    pub login: Login,
+    pub roles: Roles,
+    pub state: State,
     pub pid_file: PidFile,
     pub log: Log,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Http {
-    /// A host name or an IP address, without brackets.
-    pub address: String,
-    /// Zero takes any free port.
-    pub port: u16,
-    /// Empty, or a path such as `/cmak` with no slash at its end.
-    pub context: String,
-    /// Whether the context was written with that slash, so that the first page is also expected there.
-    pub context_had_slash: bool,
-    pub max_body_bytes: usize,
 }
 
 /// The pause between two polls of each kind.
@@ -125,6 +125,10 @@ impl Default for Settings {
             polling: Polling::default(),
             timeouts: Timeouts::default(),
             tuning: TUNING_KEYS.iter().map(|key| (key.name.to_owned(), default_tuning(key))).collect(),
+            java: JavaSecurity::default(),
+            login: Login::default(),
+            roles: Roles::default(),
+            state: State::default(),
             pid_file: PidFile::None,
             log: Log::default(),
         }
@@ -135,18 +139,6 @@ fn default_tuning(key: &TuningKey) -> i64 {
     // One CPU would give a pool size that the cluster form refuses.
     let cpus = || std::thread::available_parallelism().map_or(1, |count| count.get() as i64);
     key.default.unwrap_or_else(|| cpus().clamp(key.min, key.max))
-}
-
-impl Default for Http {
-    fn default() -> Self {
-        Self {
-            address: "127.0.0.1".to_owned(),
-            port: 9000,
-            context: String::new(),
-            context_had_slash: false,
-            max_body_bytes: 100 * 1024,
-        }
-    }
 }
 
 impl Default for Polling {

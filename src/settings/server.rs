@@ -7,14 +7,39 @@ use tracing::level_filters::LevelFilter;
 use super::hocon::units;
 use super::reader::{self, Key, Reader, expected};
 use super::report::{Finding, Severity};
-use super::{Environment, Http, Log, LogFormat, PidFile};
+use super::{Environment, Log, LogFormat, PidFile};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Http {
+    /// A host name or an IP address, without brackets.
+    pub address: String,
+    /// Zero takes any free port.
+    pub port: u16,
+    /// Empty, or a path such as `/cmak` with no slash at its end.
+    pub context: String,
+    /// Whether the context was written with that slash, so that the first page is also expected there.
+    pub context_had_slash: bool,
+    pub max_body_bytes: usize,
+}
+
+impl Default for Http {
+    fn default() -> Self {
+        Self {
+            address: "127.0.0.1".to_owned(),
+            port: 9000,
+            context: String::new(),
+            context_had_slash: false,
+            max_body_bytes: 100 * 1024,
+        }
+    }
+}
 
 /// Play's long form of a key, and the short one that it overrides.
-pub fn play_keys(short: &str) -> [Key; 2] {
+pub(super) fn play_keys(short: &str) -> [Key; 2] {
     [Key::new("play.server").join(short), Key::new(short)]
 }
 
-pub fn http(reader: &mut Reader) -> Http {
+pub(super) fn http(reader: &mut Reader) -> Http {
     let default = Http::default();
     let address_keys = play_keys("http.address");
     if reader.find(&address_keys).is_none() {
@@ -70,7 +95,7 @@ fn body_size(text: &str) -> Result<usize, String> {
     size.and_then(|size| size.try_into().ok()).ok_or_else(|| expected("a size from 1KiB to 1GiB, such as 512k", text))
 }
 
-pub fn pid_file(reader: &mut Reader, environment: &Environment) -> PidFile {
+pub(super) fn pid_file(reader: &mut Reader, environment: &Environment) -> PidFile {
     let keys = play_keys("pidfile.path");
     match reader.get(&keys, reader::optional_text) {
         Some(Some(path)) if path != "/dev/null" => PidFile::Chosen(path.into()),
@@ -83,7 +108,7 @@ pub fn pid_file(reader: &mut Reader, environment: &Environment) -> PidFile {
     }
 }
 
-pub fn log(reader: &mut Reader) -> Log {
+pub(super) fn log(reader: &mut Reader) -> Log {
     let default = Log::default();
     let format = |text: &str| match text.to_ascii_lowercase().as_str() {
         "text" => Ok(LogFormat::Text),

@@ -1,5 +1,6 @@
 //! Our own state, in SQLite. A write has reached the disk by the time its call returns.
 
+mod audit;
 mod clusters;
 mod leaders;
 mod offset_changes;
@@ -13,6 +14,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use rusqlite::Connection;
 
+pub use audit::*;
 pub use offset_changes::{ChangeRecord, ChangeState, StoredChange};
 pub use plans::PlanRow;
 
@@ -22,6 +24,7 @@ const MIGRATIONS: &[&str] = &[
     leaders::SCHEMA,
     offset_changes::SCHEMA,
     plans::SCHEMA,
+    audit::SCHEMA,
 ];
 
 #[derive(Clone)]

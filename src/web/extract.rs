@@ -2,11 +2,12 @@
 
 use std::convert::Infallible;
 use std::net::SocketAddr;
+use std::sync::Arc;
 
 use axum::extract::{ConnectInfo, FromRequestParts};
 use axum::http::request::Parts;
 
-use crate::app::Caller;
+use crate::app::{Access, App, Caller};
 
 /// The query string, decoded and in order.
 #[derive(Debug, Clone, Default)]
@@ -31,10 +32,20 @@ impl<S: Sync> FromRequestParts<S> for Params {
     }
 }
 
+/// The login leaves an `Arc<Identity>` among the request's extensions.
 impl<S: Sync> FromRequestParts<S> for Caller {
     type Rejection = Infallible;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Infallible> {
-        Ok(Self { address: parts.extensions.get::<ConnectInfo<SocketAddr>>().map(|peer| peer.ip()) })
+        let address = parts.extensions.get::<ConnectInfo<SocketAddr>>().map(|peer| peer.ip());
+        Ok(Self { address, user: parts.extensions.get().cloned() })
+    }
+}
+
+impl FromRequestParts<Arc<App>> for Access {
+    type Rejection = Infallible;
+
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Infallible> {
+        Ok(Self::new(app.clone(), Caller::from_request_parts(parts, app).await?))
     }
 }

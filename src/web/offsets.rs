@@ -4,7 +4,7 @@ use axum::response::Response;
 
 use super::list::{Key, Row};
 use super::uploads::download;
-use crate::app::{App, ChangeRecord, Error, Managed};
+use crate::app::{Access, ChangeRecord, Error, Managed};
 use crate::model::offsets_csv;
 
 /// How much of a group's id goes into the file's name.
@@ -18,7 +18,7 @@ pub async fn export(managed: &Managed, group: &str, group_column: bool) -> Resul
 }
 
 /// The changes made to a cluster's groups, or to one of them.
-pub async fn history(app: &App, cluster: &str, group: Option<&str>) -> Result<Vec<ChangeRecord>, Error> {
+pub async fn history(app: &Access, cluster: &str, group: Option<&str>) -> Result<Vec<ChangeRecord>, Error> {
     let mut records = app.offset_changes(cluster).await?;
     records.retain(|record| group.is_none_or(|group| record.group == group));
     Ok(records)

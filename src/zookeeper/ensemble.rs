@@ -73,3 +73,10 @@ impl Ensemble {
         Ok(session.insert(client).clone())
     }
 }
+
+impl Ensemble {
+    /// The ZooKeeper of a managed cluster, if it names one.
+    pub fn of_cluster(config: &crate::model::ClusterConfig, settings: &crate::settings::Settings) -> Option<Self> {
+        config.zk_hosts.clone().map(|hosts| Self::new(hosts, settings.timeouts))
+    }
+}

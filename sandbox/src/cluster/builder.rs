@@ -1,11 +1,12 @@
 //! What a cluster is to look like.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use super::{Cluster, IPV6_LISTENER, MAIN_LISTENER, PROXIED_LISTENER, Release};
 
 /// Made by [`Cluster::kraft`] or [`Cluster::zookeeper`].
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 #[must_use]
 pub struct ClusterBuilder {
     pub(super) release: Release,
@@ -18,6 +19,17 @@ pub struct ClusterBuilder {
     pub(super) full_speed: bool,
     pub(super) log_dirs: usize,
     pub(super) listeners: Vec<Listener>,
+    pub(super) adjustments: Vec<Adjustment>,
+}
+
+type Adjustment = Arc<dyn Fn(&mut Launch) + Send + Sync>;
+
+/// How one server is about to be started.
+pub struct Launch {
+    pub node: i32,
+    pub is_broker: bool,
+    pub properties: BTreeMap<String, String>,
+    pub jvm_flags: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,6 +56,7 @@ impl ClusterBuilder {
             heap_megabytes: 256,
             full_speed: false,
             log_dirs: 1,
+            adjustments: Vec::new(),
             listeners: vec![Listener { name: MAIN_LISTENER.to_owned(), host: "127.0.0.1" }],
         }
     }
@@ -72,6 +85,12 @@ impl ClusterBuilder {
     /// Sets a server property on every broker and controller. It wins over the sandbox's own value.
     pub fn property(mut self, key: &str, value: impl ToString) -> Self {
         self.properties.insert(key.to_owned(), value.to_string());
+        self
+    }
+
+    /// Has the last word on each server's properties and JVM flags, at each of its starts.
+    pub fn adjust(mut self, adjustment: impl Fn(&mut Launch) + Send + Sync + 'static) -> Self {
+        self.adjustments.push(Arc::new(adjustment));
         self
     }
 

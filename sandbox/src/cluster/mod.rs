@@ -14,8 +14,8 @@ use std::sync::{Arc, Mutex};
 use kafka_protocol::messages::MetadataRequest;
 use kafka_protocol::messages::metadata_response::MetadataResponsePartition;
 
-pub use builder::ClusterBuilder;
 use builder::Mode;
+pub use builder::{ClusterBuilder, Launch};
 use proxy::Proxy;
 pub use release::{KAFKA_3, KAFKA_4, Release};
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::builder::Mode;
+use super::builder::{Launch, Mode};
 use super::{Cluster, MAIN_LISTENER, Node};
 
 /// A killed broker leaves the metadata after this time. With less, healthy brokers drop out when the cores are busy.
@@ -33,8 +33,7 @@ const REPLICATION_FACTORS: &[&str] = &[
 ];
 
 impl Cluster {
-    /// The text of a node's `server.properties`.
-    pub(super) fn server_properties(&self, node: &Node) -> String {
+    pub(super) fn launch_of(&self, node: &Node) -> Launch {
         let shape = &self.shape;
         let mut properties = BTreeMap::new();
         let mut set = |key: &str, value: &dyn ToString| properties.insert(key.to_owned(), value.to_string());
@@ -88,6 +87,14 @@ impl Cluster {
         set("listener.security.protocol.map", &protocols.join(","));
 
         properties.extend(shape.properties.clone());
+        let mut launch = Launch { node: node.id, is_broker: node.is_broker(), properties, jvm_flags: Vec::new() };
+        shape.adjustments.iter().for_each(|adjust| adjust(&mut launch));
+        launch
+    }
+
+    /// The text of a node's `server.properties`.
+    pub(super) fn server_properties(&self, node: &Node) -> String {
+        let properties = self.launch_of(node).properties;
         properties.iter().map(|(key, value)| format!("{key}={}\n", value.replace('\\', "\\\\"))).collect()
     }
 }

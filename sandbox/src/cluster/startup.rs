@@ -61,6 +61,7 @@ impl Cluster {
     pub(super) fn launch(&self, node: &Node) {
         let mut command = self.jvm.command(self.shape.heap_megabytes);
         command.args(self.shape.full_speed.then_some("-XX:TieredStopAtLevel=4"));
+        command.args(self.launch_of(node).jvm_flags);
         command.args([&self.archive_flag, "kafka.Kafka"]).arg(self.write_properties(node));
         let name = format!("Kafka {} node {}", self.shape.release.version, node.id);
         *locked(&node.process) = Some(Arc::new(self.enclosure.spawn(&name, &mut command)));

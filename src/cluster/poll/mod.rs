@@ -34,6 +34,7 @@ impl Cluster {
                 self.store(|snapshot| &mut snapshot.broker_configs, start, self.read_broker_configs().await?)
             }
             Source::LogDirs => self.store(|snapshot| &mut snapshot.log_dirs, start, self.read_log_dirs().await?),
+            Source::Metrics => self.store(|snapshot| &mut snapshot.metrics, start, self.read_metrics().await?),
             Source::Control => {
                 let (metadata, source) = (self.metadata()?, self.source()?);
                 let (control, ()) = tokio::join!(self.kafka.control(&source), self.check_source(&metadata));

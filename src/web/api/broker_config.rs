@@ -1,9 +1,6 @@
 //! The config of a broker, the defaults of all brokers, and log levels.
 
-use std::sync::Arc;
-
 use axum::Json;
-use axum::extract::State;
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -11,7 +8,7 @@ use super::Reply;
 use super::freshness::Freshness;
 use super::request::{Body, Segments};
 use super::topic_config::{ConfigChanges, ConfigPatch, DescribedEntry, EditedConfig, Setting};
-use crate::app::{App, BrokerConfigEdit, BrokerScope, Caller, EditBrokerConfig, PreviewBrokerConfig};
+use crate::app::{Access, BrokerConfigEdit, BrokerScope, EditBrokerConfig, PreviewBrokerConfig};
 use crate::model::{BrokerId, DescribedKey, Source};
 use crate::web::rows;
 
@@ -63,10 +60,7 @@ struct HeldValue {
 
 /// Ask a broker for every key of its config
 #[utoipa::path(get, path = "/clusters/{cluster}/brokers/{id}/config", tag = "brokers", responses((status = OK, body = BrokerConfig)))]
-pub async fn get_broker_config(
-    State(app): State<Arc<App>>,
-    Segments((cluster, id)): BrokerPath,
-) -> Reply<BrokerConfig> {
+pub async fn get_broker_config(app: Access, Segments((cluster, id)): BrokerPath) -> Reply<BrokerConfig> {
     read(&app, &cluster, BrokerScope::Broker(id)).await
 }
 
@@ -74,32 +68,27 @@ pub async fn get_broker_config(
 #[utoipa::path(patch, path = "/clusters/{cluster}/brokers/{id}/config", tag = "brokers", request_body = ConfigPatch,
     responses((status = OK, body = EditedConfig)))]
 pub async fn edit_broker_config(
-    State(app): State<Arc<App>>,
-    caller: Caller,
+    app: Access,
     Segments((cluster, id)): BrokerPath,
     Body(patch): Body<ConfigPatch>,
 ) -> Reply<EditedConfig> {
-    Ok(Json(app.execute(&caller, command(cluster, BrokerScope::Broker(id), patch)).await?.into()))
+    Ok(Json(app.execute(command(cluster, BrokerScope::Broker(id), patch)).await?.into()))
 }
 
 /// Have a broker check an edit, and see what it would change
 #[utoipa::path(post, path = "/clusters/{cluster}/brokers/{id}/config/preview", tag = "brokers", request_body = ConfigPatch,
     responses((status = OK, body = ConfigChanges)))]
 pub async fn preview_broker_config(
-    State(app): State<Arc<App>>,
-    caller: Caller,
+    app: Access,
     Segments((cluster, id)): BrokerPath,
     Body(patch): Body<ConfigPatch>,
 ) -> Reply<ConfigChanges> {
-    Ok(Json(app.execute(&caller, PreviewBrokerConfig(command(cluster, BrokerScope::Broker(id), patch))).await?.into()))
+    Ok(Json(app.execute(PreviewBrokerConfig(command(cluster, BrokerScope::Broker(id), patch))).await?.into()))
 }
 
 /// Get the dynamic defaults of all brokers
 #[utoipa::path(get, path = "/clusters/{cluster}/broker-config", tag = "brokers", responses((status = OK, body = BrokerConfig)))]
-pub async fn get_default_config(
-    State(app): State<Arc<App>>,
-    Segments(cluster): Segments<String>,
-) -> Reply<BrokerConfig> {
+pub async fn get_default_config(app: Access, Segments(cluster): Segments<String>) -> Reply<BrokerConfig> {
     read(&app, &cluster, BrokerScope::AllBrokers).await
 }
 
@@ -107,29 +96,27 @@ pub async fn get_default_config(
 #[utoipa::path(patch, path = "/clusters/{cluster}/broker-config", tag = "brokers", request_body = ConfigPatch,
     responses((status = OK, body = EditedConfig)))]
 pub async fn edit_default_config(
-    State(app): State<Arc<App>>,
-    caller: Caller,
+    app: Access,
     Segments(cluster): Segments<String>,
     Body(patch): Body<ConfigPatch>,
 ) -> Reply<EditedConfig> {
-    Ok(Json(app.execute(&caller, command(cluster, BrokerScope::AllBrokers, patch)).await?.into()))
+    Ok(Json(app.execute(command(cluster, BrokerScope::AllBrokers, patch)).await?.into()))
 }
 
 /// Have a broker check an edit of the defaults, and see what it would change
 #[utoipa::path(post, path = "/clusters/{cluster}/broker-config/preview", tag = "brokers", request_body = ConfigPatch,
     responses((status = OK, body = ConfigChanges)))]
 pub async fn preview_default_config(
-    State(app): State<Arc<App>>,
-    caller: Caller,
+    app: Access,
     Segments(cluster): Segments<String>,
     Body(patch): Body<ConfigPatch>,
 ) -> Reply<ConfigChanges> {
-    Ok(Json(app.execute(&caller, PreviewBrokerConfig(command(cluster, BrokerScope::AllBrokers, patch))).await?.into()))
+    Ok(Json(app.execute(PreviewBrokerConfig(command(cluster, BrokerScope::AllBrokers, patch))).await?.into()))
 }
 
 /// List the keys on which the live brokers differ
 #[utoipa::path(get, path = "/clusters/{cluster}/broker-config/differences", tag = "brokers", responses((status = OK, body = Differences)))]
-pub async fn list_differences(State(app): State<Arc<App>>, Segments(cluster): Segments<String>) -> Reply<Differences> {
+pub async fn list_differences(app: Access, Segments(cluster): Segments<String>) -> Reply<Differences> {
     let managed = app.enabled_cluster(&cluster)?;
     let snapshot = managed.snapshot();
     managed.require(&snapshot.broker_configs)?;
@@ -150,7 +137,7 @@ pub async fn list_differences(State(app): State<Arc<App>>, Segments(cluster): Se
 
 /// Ask a broker for its loggers and their levels
 #[utoipa::path(get, path = "/clusters/{cluster}/brokers/{id}/loggers", tag = "brokers", responses((status = OK, body = BrokerConfig)))]
-pub async fn get_loggers(State(app): State<Arc<App>>, Segments((cluster, id)): BrokerPath) -> Reply<BrokerConfig> {
+pub async fn get_loggers(app: Access, Segments((cluster, id)): BrokerPath) -> Reply<BrokerConfig> {
     read(&app, &cluster, BrokerScope::Loggers(id)).await
 }
 
@@ -158,15 +145,14 @@ pub async fn get_loggers(State(app): State<Arc<App>>, Segments((cluster, id)): B
 #[utoipa::path(patch, path = "/clusters/{cluster}/brokers/{id}/loggers", tag = "brokers", request_body = ConfigPatch,
     responses((status = OK, body = EditedConfig)))]
 pub async fn edit_loggers(
-    State(app): State<Arc<App>>,
-    caller: Caller,
+    app: Access,
     Segments((cluster, id)): BrokerPath,
     Body(patch): Body<ConfigPatch>,
 ) -> Reply<EditedConfig> {
-    Ok(Json(app.execute(&caller, command(cluster, BrokerScope::Loggers(id), patch)).await?.into()))
+    Ok(Json(app.execute(command(cluster, BrokerScope::Loggers(id), patch)).await?.into()))
 }
 
-async fn read(app: &App, cluster: &str, scope: BrokerScope) -> Reply<BrokerConfig> {
+async fn read(app: &Access, cluster: &str, scope: BrokerScope) -> Reply<BrokerConfig> {
     let keys = app.enabled_cluster(cluster)?.broker_keys(scope).await?;
     let entry = |key: &DescribedKey| BrokerEntry {
         entry: DescribedEntry::new(&key.entry, Some(&key.help).filter(|help| !help.kind.is_empty())),

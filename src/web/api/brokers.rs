@@ -1,9 +1,6 @@
 //! Reading brokers.
 
-use std::sync::Arc;
-
 use axum::Json;
-use axum::extract::State;
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -12,7 +9,7 @@ use super::paging::{ListQuery, Page, select};
 use super::request::Segments;
 use super::topics::Share;
 use super::{Problem, Reply};
-use crate::app::{App, Error};
+use crate::app::{Access, Error};
 use crate::model::{self, Source};
 use crate::web::extract::Params;
 use crate::web::rows::BrokerRow;
@@ -101,11 +98,7 @@ struct BrokerTopic {
 /// List the brokers, dead ones too
 #[utoipa::path(get, path = "/clusters/{cluster}/brokers", tag = "brokers", params(Query),
     responses((status = OK, body = BrokerList)))]
-pub async fn list_brokers(
-    State(app): State<Arc<App>>,
-    Segments(cluster): Segments<String>,
-    params: Params,
-) -> Reply<BrokerList> {
+pub async fn list_brokers(app: Access, Segments(cluster): Segments<String>, params: Params) -> Reply<BrokerList> {
     let managed = app.enabled_cluster(&cluster)?;
     let snapshot = managed.snapshot();
     managed.require(&snapshot.metadata)?;
@@ -116,10 +109,7 @@ pub async fn list_brokers(
 
 /// Get a broker's listeners, log dirs and topics
 #[utoipa::path(get, path = "/clusters/{cluster}/brokers/{id}", tag = "brokers", responses((status = OK, body = Broker)))]
-pub async fn get_broker(
-    State(app): State<Arc<App>>,
-    Segments((cluster, id)): Segments<(String, String)>,
-) -> Reply<Broker> {
+pub async fn get_broker(app: Access, Segments((cluster, id)): Segments<(String, String)>) -> Reply<Broker> {
     let id = id.parse().map_err(|_| Problem::in_field("id", "expected a broker's id, which is a whole number"))?;
     let managed = app.enabled_cluster(&cluster)?;
     let snapshot = managed.snapshot();

@@ -1,9 +1,6 @@
 //! Adding, testing, changing and deleting clusters.
 
-use std::sync::Arc;
-
 use axum::Json;
-use axum::extract::State;
 use axum::http::StatusCode;
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -12,7 +9,7 @@ use super::cluster_settings::{ClusterPatch, SecretsOutcome};
 use super::clusters::Cluster;
 use super::request::{Body, Segments};
 use super::{Problem, Reply};
-use crate::app::{AddCluster, AmendCluster, App, Caller, Check, DeleteCluster, SetEnabled, TestConnection};
+use crate::app::{Access, AddCluster, AmendCluster, Check, DeleteCluster, SetEnabled, TestConnection};
 use crate::model::ClusterConfig;
 use crate::web::extract::Params;
 
@@ -43,13 +40,9 @@ struct ConnectionCheck {
 /// It is saved whether or not it answers.
 #[utoipa::path(post, path = "/clusters", tag = "clusters", request_body = ClusterPatch,
     responses((status = CREATED, body = Cluster)))]
-pub async fn add_cluster(
-    State(app): State<Arc<App>>,
-    caller: Caller,
-    Body(patch): Body<ClusterPatch>,
-) -> Result<(StatusCode, Json<Cluster>), Problem> {
+pub async fn add_cluster(app: Access, Body(patch): Body<ClusterPatch>) -> Result<(StatusCode, Json<Cluster>), Problem> {
     let name = patch.name.as_ref().ok_or_else(|| Problem::in_field("name", "it is required"))?;
-    app.execute(&caller, AddCluster(patch.apply(&ClusterConfig::named(name))?.0)).await?;
+    app.execute(AddCluster(patch.apply(&ClusterConfig::named(name))?.0)).await?;
     Ok((StatusCode::CREATED, Json(Cluster::new(app.cluster(name)?))))
 }
 
@@ -57,13 +50,12 @@ pub async fn add_cluster(
 #[utoipa::path(patch, path = "/clusters/{cluster}", tag = "clusters", request_body = ClusterPatch,
     responses((status = OK, body = UpdatedCluster)))]
 pub async fn update_cluster(
-    State(app): State<Arc<App>>,
-    caller: Caller,
+    app: Access,
     Segments(cluster): Segments<String>,
     Body(patch): Body<ClusterPatch>,
 ) -> Reply<UpdatedCluster> {
     let change = move |stored: &ClusterConfig| patch.apply(stored);
-    let secrets = app.execute(&caller, AmendCluster { cluster: cluster.clone(), change }).await?;
+    let secrets = app.execute(AmendCluster { cluster: cluster.clone(), change }).await?;
     Ok(Json(UpdatedCluster { cluster: Cluster::new(app.cluster(&cluster)?), secrets }))
 }
 
@@ -74,66 +66,52 @@ pub async fn update_cluster(
     params(("force" = Option<bool>, Query, description = "Even if a plan or its throttles would be left behind")),
     responses((status = NO_CONTENT)))]
 pub async fn delete_cluster(
-    State(app): State<Arc<App>>,
-    caller: Caller,
+    app: Access,
     Segments(cluster): Segments<String>,
     params: Params,
 ) -> Result<StatusCode, Problem> {
-    app.execute(&caller, DeleteCluster { cluster, force: params.get("force") == Some("true") }).await?;
+    app.execute(DeleteCluster { cluster, force: params.get("force") == Some("true") }).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
 /// Start polling a disabled cluster
 #[utoipa::path(post, path = "/clusters/{cluster}/enable", tag = "clusters", responses((status = OK, body = Cluster)))]
-pub async fn enable_cluster(
-    State(app): State<Arc<App>>,
-    caller: Caller,
-    Segments(cluster): Segments<String>,
-) -> Reply<Cluster> {
-    set_enabled(&app, &caller, &cluster, true).await
+pub async fn enable_cluster(app: Access, Segments(cluster): Segments<String>) -> Reply<Cluster> {
+    set_enabled(&app, &cluster, true).await
 }
 
 /// Stop polling a cluster
 #[utoipa::path(post, path = "/clusters/{cluster}/disable", tag = "clusters", responses((status = OK, body = Cluster)))]
-pub async fn disable_cluster(
-    State(app): State<Arc<App>>,
-    caller: Caller,
-    Segments(cluster): Segments<String>,
-) -> Reply<Cluster> {
-    set_enabled(&app, &caller, &cluster, false).await
+pub async fn disable_cluster(app: Access, Segments(cluster): Segments<String>) -> Reply<Cluster> {
+    set_enabled(&app, &cluster, false).await
 }
 
 /// Try settings without saving them
 #[utoipa::path(post, path = "/connection-test", tag = "clusters", request_body = ClusterPatch,
     responses((status = OK, body = ConnectionTest)))]
-pub async fn test_new_connection(
-    State(app): State<Arc<App>>,
-    caller: Caller,
-    Body(patch): Body<ClusterPatch>,
-) -> Reply<ConnectionTest> {
+pub async fn test_new_connection(app: Access, Body(patch): Body<ClusterPatch>) -> Reply<ConnectionTest> {
     let blank = ClusterConfig::named(patch.name.as_deref().unwrap_or_default());
-    test(&app, &caller, patch.apply(&blank)?.0).await
+    test(&app, patch.apply(&blank)?.0).await
 }
 
 /// Try a cluster's settings, with any changes, without saving them
 #[utoipa::path(post, path = "/clusters/{cluster}/connection-test", tag = "clusters", request_body = ClusterPatch,
     responses((status = OK, body = ConnectionTest)))]
 pub async fn test_connection(
-    State(app): State<Arc<App>>,
-    caller: Caller,
+    app: Access,
     Segments(cluster): Segments<String>,
     Body(patch): Body<ClusterPatch>,
 ) -> Reply<ConnectionTest> {
-    test(&app, &caller, patch.apply(&app.cluster(&cluster)?.config)?.0).await
+    test(&app, patch.apply(&app.cluster(&cluster)?.config)?.0).await
 }
 
-async fn set_enabled(app: &Arc<App>, caller: &Caller, cluster: &str, enabled: bool) -> Reply<Cluster> {
-    app.execute(caller, SetEnabled { cluster: cluster.to_owned(), enabled }).await?;
+async fn set_enabled(app: &Access, cluster: &str, enabled: bool) -> Reply<Cluster> {
+    app.execute(SetEnabled { cluster: cluster.to_owned(), enabled }).await?;
     Ok(Json(Cluster::new(app.cluster(cluster)?)))
 }
 
-async fn test(app: &Arc<App>, caller: &Caller, config: ClusterConfig) -> Reply<ConnectionTest> {
-    let checks = app.execute(caller, TestConnection(config)).await?;
+async fn test(app: &Access, config: ClusterConfig) -> Reply<ConnectionTest> {
+    let checks = app.execute(TestConnection(config)).await?;
     let check = |Check { subject, passed, detail }| ConnectionCheck { subject, passed, detail };
     let passed = checks.iter().all(|check| check.passed);
     Ok(Json(ConnectionTest { passed, checks: checks.into_iter().map(check).collect() }))

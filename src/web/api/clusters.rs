@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use axum::Json;
-use axum::extract::State;
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -12,7 +11,7 @@ use super::cluster_settings::ClusterSettings;
 use super::freshness::Freshness;
 use super::paging::{ListQuery, Page, select};
 use super::request::Segments;
-use crate::app::{App, Managed};
+use crate::app::{Access, Managed};
 use crate::model::{self, Level, Mode, Snapshot, Source, metadata_version_name};
 use crate::web::extract::Params;
 use crate::web::rows::ClusterRow;
@@ -100,14 +99,14 @@ struct QuorumMember {
 
 /// List the clusters, trouble first
 #[utoipa::path(get, path = "/clusters", tag = "clusters", params(Query), responses((status = OK, body = ClusterList)))]
-pub async fn list_clusters(State(app): State<Arc<App>>, params: Params) -> Reply<ClusterList> {
+pub async fn list_clusters(app: Access, params: Params) -> Reply<ClusterList> {
     let (rows, page) = select(&params, ClusterRow::all(&app))?;
     Ok(Json(ClusterList { clusters: rows.iter().map(ClusterSummary::new).collect(), page }))
 }
 
 /// Get a cluster's health, controller and settings
 #[utoipa::path(get, path = "/clusters/{cluster}", tag = "clusters", responses((status = OK, body = Cluster)))]
-pub async fn get_cluster(State(app): State<Arc<App>>, Segments(cluster): Segments<String>) -> Reply<Cluster> {
+pub async fn get_cluster(app: Access, Segments(cluster): Segments<String>) -> Reply<Cluster> {
     Ok(Json(Cluster::new(app.cluster(&cluster)?)))
 }
 

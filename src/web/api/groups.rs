@@ -1,10 +1,8 @@
 //! Reading groups and their lag.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use axum::Json;
-use axum::extract::State;
 use serde::Serialize;
 use utoipa::{IntoParams, ToSchema};
 
@@ -12,7 +10,7 @@ use super::freshness::Freshness;
 use super::paging::{ListQuery, Page, select};
 use super::request::Segments;
 use super::{Problem, Reply};
-use crate::app::{App, Error};
+use crate::app::{Access, Error};
 use crate::model::{self, Ends, Lag, PartitionLag, Source};
 use crate::web::extract::Params;
 
@@ -138,11 +136,7 @@ struct Position {
 /// Where groups are not polled, the brokers are asked for their names, and the lag is null.
 #[utoipa::path(get, path = "/clusters/{cluster}/groups", tag = "groups", params(Query),
     responses((status = OK, body = GroupList)))]
-pub async fn list_groups(
-    State(app): State<Arc<App>>,
-    Segments(cluster): Segments<String>,
-    params: Params,
-) -> Reply<GroupList> {
+pub async fn list_groups(app: Access, Segments(cluster): Segments<String>, params: Params) -> Reply<GroupList> {
     let view = app.enabled_cluster(&cluster)?.groups().await?;
     let (rows, page) = select(&params, view.offsets.groups.values())?;
     let groups = rows.into_iter().map(|group| GroupSummary::new(group, None, &view.offsets.ends)).collect();
@@ -153,7 +147,7 @@ pub async fn list_groups(
 #[utoipa::path(get, path = "/clusters/{cluster}/groups/{group}", tag = "groups", params(Scope),
     responses((status = OK, body = Group)))]
 pub async fn get_group(
-    State(app): State<Arc<App>>,
+    app: Access,
     Segments((cluster, id)): Segments<(String, String)>,
     params: Params,
 ) -> Reply<Group> {
@@ -164,16 +158,12 @@ pub async fn get_group(
 #[utoipa::path(get, path = "/clusters/{cluster}/group", tag = "groups",
     params(("id" = String, Query, description = "The group's id, which may be empty"), Scope),
     responses((status = OK, body = Group)))]
-pub async fn find_group(
-    State(app): State<Arc<App>>,
-    Segments(cluster): Segments<String>,
-    params: Params,
-) -> Reply<Group> {
+pub async fn find_group(app: Access, Segments(cluster): Segments<String>, params: Params) -> Reply<Group> {
     let id = params.get("id").ok_or_else(|| Problem::in_field("id", "it is required"))?;
     read(&app, &cluster, id, Scope::new(&params)).await
 }
 
-async fn read(app: &App, cluster: &str, id: &str, scope: Scope) -> Reply<Group> {
+async fn read(app: &Access, cluster: &str, id: &str, scope: Scope) -> Reply<Group> {
     let managed = app.enabled_cluster(cluster)?;
     match scope.r#type.map(|kind| kind.to_ascii_uppercase()).as_deref() {
         None | Some("KF") => {}

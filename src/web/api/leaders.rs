@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use axum::Json;
-use axum::extract::State;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -12,8 +11,7 @@ use super::freshness::time;
 use super::request::{Body, Segments};
 use super::{Problem, Reply};
 use crate::app::{
-    App, Caller, CancelElections, DemoteBroker, ElectLeaders, ElectUnclean, ElectionScope, RestoreBroker,
-    ScheduleElections,
+    Access, CancelElections, DemoteBroker, ElectLeaders, ElectUnclean, ElectionScope, RestoreBroker, ScheduleElections,
 };
 use crate::model::{self, BrokerId, LeaderOutcome};
 
@@ -111,7 +109,7 @@ struct ScheduledRun {
 
 /// Demoted brokers and the latest result
 #[utoipa::path(get, path = "/clusters/{cluster}/leaders", tag = "leaders", responses((status = OK, body = Leaders)))]
-pub async fn get_leaders(State(app): State<Arc<App>>, Segments(cluster): Segments<String>) -> Reply<Leaders> {
+pub async fn get_leaders(app: Access, Segments(cluster): Segments<String>) -> Reply<Leaders> {
     let last_report = app.cluster(&cluster)?.leader_reports().into_iter().next().map(LeaderReport::from);
     let demoted = app.demoted_brokers(&cluster).await?.into_iter().map(|(broker, demoted)| DemotedBroker {
         broker,
@@ -125,8 +123,7 @@ pub async fn get_leaders(State(app): State<Arc<App>>, Segments(cluster): Segment
 #[utoipa::path(post, path = "/clusters/{cluster}/leaders/elect", tag = "leaders", request_body = PreferredElection,
     responses((status = OK, body = LeaderReport)))]
 pub async fn elect_leaders(
-    State(app): State<Arc<App>>,
-    caller: Caller,
+    app: Access,
     Segments(cluster): Segments<String>,
     Body(PreferredElection { topic, partitions }): Body<PreferredElection>,
 ) -> Reply<LeaderReport> {
@@ -135,7 +132,7 @@ pub async fn elect_leaders(
         (None, None) => ElectionScope::Cluster,
         (None, Some(_)) => return Err(Problem::in_field("topic", "it is required along with partitions")),
     };
-    Ok(Json(app.execute(&caller, ElectLeaders { cluster, scope }).await?.into()))
+    Ok(Json(app.execute(ElectLeaders { cluster, scope }).await?.into()))
 }
 
 /// Give offline partitions a leader that is not in sync
@@ -144,13 +141,12 @@ pub async fn elect_leaders(
 #[utoipa::path(post, path = "/clusters/{cluster}/leaders/elect-unclean", tag = "leaders",
     request_body = UncleanElection, responses((status = OK, body = LeaderReport)))]
 pub async fn elect_unclean(
-    State(app): State<Arc<App>>,
-    caller: Caller,
+    app: Access,
     Segments(cluster): Segments<String>,
     Body(UncleanElection { topic, partitions, confirm }): Body<UncleanElection>,
 ) -> Reply<LeaderReport> {
     let partitions = partitions.map(BTreeSet::from_iter);
-    Ok(Json(app.execute(&caller, ElectUnclean { cluster, topic, partitions, confirmation: confirm }).await?.into()))
+    Ok(Json(app.execute(ElectUnclean { cluster, topic, partitions, confirmation: confirm }).await?.into()))
 }
 
 /// Take a broker's leaderships away
@@ -159,31 +155,26 @@ pub async fn elect_unclean(
 #[utoipa::path(post, path = "/clusters/{cluster}/brokers/{id}/demote", tag = "leaders",
     responses((status = OK, body = LeaderReport)))]
 pub async fn demote_broker(
-    State(app): State<Arc<App>>,
-    caller: Caller,
+    app: Access,
     Segments((cluster, broker)): Segments<(String, BrokerId)>,
 ) -> Reply<LeaderReport> {
-    Ok(Json(app.execute(&caller, DemoteBroker { cluster, broker }).await?.into()))
+    Ok(Json(app.execute(DemoteBroker { cluster, broker }).await?.into()))
 }
 
 /// Undo a demotion
 #[utoipa::path(post, path = "/clusters/{cluster}/brokers/{id}/restore", tag = "leaders",
     responses((status = OK, body = LeaderReport)))]
 pub async fn restore_broker(
-    State(app): State<Arc<App>>,
-    caller: Caller,
+    app: Access,
     Segments((cluster, broker)): Segments<(String, BrokerId)>,
 ) -> Reply<LeaderReport> {
-    Ok(Json(app.execute(&caller, RestoreBroker { cluster, broker }).await?.into()))
+    Ok(Json(app.execute(RestoreBroker { cluster, broker }).await?.into()))
 }
 
 /// The election schedule and its last result
 #[utoipa::path(get, path = "/clusters/{cluster}/leaders/schedule", tag = "leaders",
     responses((status = OK, body = ElectionSchedule)))]
-pub async fn get_election_schedule(
-    State(app): State<Arc<App>>,
-    Segments(cluster): Segments<String>,
-) -> Reply<ElectionSchedule> {
+pub async fn get_election_schedule(app: Access, Segments(cluster): Segments<String>) -> Reply<ElectionSchedule> {
     schedule(&app, &cluster).await
 }
 
@@ -193,30 +184,25 @@ pub async fn get_election_schedule(
 #[utoipa::path(post, path = "/clusters/{cluster}/leaders/schedule", tag = "leaders", request_body = NewSchedule,
     responses((status = OK, body = ElectionSchedule)))]
 pub async fn set_election_schedule(
-    State(app): State<Arc<App>>,
-    caller: Caller,
+    app: Access,
     Segments(cluster): Segments<String>,
     Body(NewSchedule { interval_minutes }): Body<NewSchedule>,
 ) -> Reply<ElectionSchedule> {
     let minutes = interval_minutes.try_into().unwrap_or(0);
-    app.execute(&caller, ScheduleElections { cluster: cluster.clone(), minutes, replace: true }).await?;
+    app.execute(ScheduleElections { cluster: cluster.clone(), minutes, replace: true }).await?;
     schedule(&app, &cluster).await
 }
 
 /// Cancel the election schedule
 #[utoipa::path(delete, path = "/clusters/{cluster}/leaders/schedule", tag = "leaders",
     responses((status = OK, body = ElectionSchedule)))]
-pub async fn cancel_election_schedule(
-    State(app): State<Arc<App>>,
-    caller: Caller,
-    Segments(cluster): Segments<String>,
-) -> Reply<ElectionSchedule> {
+pub async fn cancel_election_schedule(app: Access, Segments(cluster): Segments<String>) -> Reply<ElectionSchedule> {
     app.cluster(&cluster)?;
-    app.execute(&caller, CancelElections(cluster.clone())).await?;
+    app.execute(CancelElections(cluster.clone())).await?;
     schedule(&app, &cluster).await
 }
 
-async fn schedule(app: &App, cluster: &str) -> Reply<ElectionSchedule> {
+async fn schedule(app: &Access, cluster: &str) -> Reply<ElectionSchedule> {
     app.cluster(cluster)?;
     let schedule = app.election_schedule(cluster).await?;
     let run =

@@ -1,5 +1,7 @@
 //! `/api/v1`. Its types are its own, so that the model can change shape without changing a reply.
 
+mod account;
+mod audit;
 mod broker_config;
 mod brokers;
 mod cluster_settings;
@@ -7,7 +9,10 @@ mod cluster_writes;
 mod clusters;
 mod freshness;
 mod groups;
+mod kafka_access;
 mod leaders;
+mod logkafka;
+mod metrics;
 mod offsets;
 mod openapi;
 mod paging;
@@ -93,6 +98,11 @@ pub fn routes(context: &str) -> Router<Arc<App>> {
         .routes(routes!(reassignments::list_reassignments))
         .routes(routes!(reassignments::cancel_reassignments))
         .routes(routes!(reassignments::unregister_broker))
+        .merge(account::routes())
+        .merge(audit::routes())
+        .merge(kafka_access::routes())
+        .merge(logkafka::routes())
+        .merge(metrics::routes())
         .split_for_parts();
     router
         .route("/openapi.json", get(Json(Arc::new(openapi::finish(document)))))

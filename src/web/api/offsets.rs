@@ -1,10 +1,8 @@
 //! Resetting, exporting, importing and deleting a group's offsets, and deleting the group.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use axum::Json;
-use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::Response;
 use serde::{Deserialize, Serialize};
@@ -15,8 +13,7 @@ use super::request::{Body, Segments, Text};
 use super::topic_writes::Applied;
 use super::{Problem, Reply};
 use crate::app::{
-    self, App, ApplyOffsets, Caller, ChangeRecord, DeleteGroup, DeleteOffsets, OffsetRequest, PreviewOffsets,
-    StoredChange,
+    self, Access, ApplyOffsets, ChangeRecord, DeleteGroup, DeleteOffsets, OffsetRequest, PreviewOffsets, StoredChange,
 };
 use crate::model::{self, Outside, ResetTarget};
 use crate::web::extract::Params;
@@ -94,14 +91,9 @@ pub struct AppliedOffsetChange {
 /// Nothing is committed until the change is applied.
 #[utoipa::path(post, path = "/clusters/{cluster}/offset-changes", tag = "groups", request_body = Reset,
     responses((status = CREATED, body = OffsetChange)))]
-pub async fn preview_reset(
-    State(app): State<Arc<App>>,
-    caller: Caller,
-    Segments(cluster): Segments<String>,
-    Body(reset): Body<Reset>,
-) -> Created {
+pub async fn preview_reset(app: Access, Segments(cluster): Segments<String>, Body(reset): Body<Reset>) -> Created {
     let request = OffsetRequest::Reset { target: reset.target()?, topic: reset.topic, partitions: reset.partitions };
-    preview(&app, &caller, PreviewOffsets::new(&cluster, &reset.group, request)).await
+    preview(&app, PreviewOffsets::new(&cluster, &reset.group, request)).await
 }
 
 /// List the changes to offsets that were made from here, newest first
@@ -109,7 +101,7 @@ pub async fn preview_reset(
     params(("group" = Option<String>, Query, description = "Only those of this group"), ListQuery<ChangeRecord>),
     responses((status = OK, body = OffsetChanges)))]
 pub async fn list_offset_changes(
-    State(app): State<Arc<App>>,
+    app: Access,
     Segments(cluster): Segments<String>,
     params: Params,
 ) -> Reply<OffsetChanges> {
@@ -120,10 +112,7 @@ pub async fn list_offset_changes(
 /// Get a change to offsets, previewed or applied
 #[utoipa::path(get, path = "/clusters/{cluster}/offset-changes/{change}", tag = "groups",
     responses((status = OK, body = OffsetChange)))]
-pub async fn get_offset_change(
-    State(app): State<Arc<App>>,
-    Segments((cluster, id)): Segments<(String, i64)>,
-) -> Reply<OffsetChange> {
+pub async fn get_offset_change(app: Access, Segments((cluster, id)): Segments<(String, i64)>) -> Reply<OffsetChange> {
     Ok(Json(app.offset_change(&cluster, id).await?.into()))
 }
 
@@ -133,13 +122,12 @@ pub async fn get_offset_change(
 #[utoipa::path(post, path = "/clusters/{cluster}/offset-changes/{change}/apply", tag = "groups",
     responses((status = OK, body = AppliedOffsetChange)))]
 pub async fn apply_offset_change(
-    State(app): State<Arc<App>>,
-    caller: Caller,
+    app: Access,
     Segments((cluster, id)): Segments<(String, i64)>,
 ) -> Reply<AppliedOffsetChange> {
     app.check::<ApplyOffsets>(&cluster)?;
     let stored = app.offset_change(&cluster, id).await?;
-    Ok(Json(app.execute(&caller, ApplyOffsets { cluster, stored }).await?.into()))
+    Ok(Json(app.execute(ApplyOffsets { cluster, stored }).await?.into()))
 }
 
 /// Preview the undoing of a change
@@ -147,13 +135,9 @@ pub async fn apply_offset_change(
 /// The reply is a new change, which takes effect once it is applied.
 #[utoipa::path(post, path = "/clusters/{cluster}/offset-changes/{change}/undo", tag = "groups",
     responses((status = CREATED, body = OffsetChange)))]
-pub async fn preview_undo(
-    State(app): State<Arc<App>>,
-    caller: Caller,
-    Segments((cluster, id)): Segments<(String, i64)>,
-) -> Created {
+pub async fn preview_undo(app: Access, Segments((cluster, id)): Segments<(String, i64)>) -> Created {
     app.check::<PreviewOffsets>(&cluster)?;
-    preview(&app, &caller, PreviewOffsets::undo(&cluster, app.offset_change(&cluster, id).await?)?).await
+    preview(&app, PreviewOffsets::undo(&cluster, app.offset_change(&cluster, id).await?)?).await
 }
 
 /// Export a group's offsets in the CSV of kafka-consumer-groups
@@ -162,7 +146,7 @@ pub async fn preview_undo(
         ("groupColumn" = Option<bool>, Query, description = "Whether each row starts with the group")),
     responses((status = OK, body = String, content_type = "text/csv")))]
 pub async fn export_offsets(
-    State(app): State<Arc<App>>,
+    app: Access,
     Segments(cluster): Segments<String>,
     params: Params,
 ) -> Result<Response, Problem> {
@@ -176,14 +160,13 @@ pub async fn export_offsets(
     params(("id" = String, Query, description = "The group's id, which may be empty or new")),
     request_body(content = String, content_type = "text/csv"), responses((status = CREATED, body = OffsetChange)))]
 pub async fn preview_import(
-    State(app): State<Arc<App>>,
-    caller: Caller,
+    app: Access,
     Segments(cluster): Segments<String>,
     params: Params,
     Text(csv): Text,
 ) -> Created {
     app.check::<PreviewOffsets>(&cluster)?;
-    preview(&app, &caller, PreviewOffsets::import(&cluster, required(&params, "id")?, &csv)?).await
+    preview(&app, PreviewOffsets::import(&cluster, required(&params, "id")?, &csv)?).await
 }
 
 /// Delete a group's offsets on one topic
@@ -192,13 +175,12 @@ pub async fn preview_import(
         ("topic" = String, Query, description = "A topic that no member subscribes to")),
     responses((status = OK, body = AppliedOffsetChange)))]
 pub async fn delete_offsets(
-    State(app): State<Arc<App>>,
-    caller: Caller,
+    app: Access,
     Segments(cluster): Segments<String>,
     params: Params,
 ) -> Reply<AppliedOffsetChange> {
     let (group, topic) = (required(&params, "id")?.to_owned(), required(&params, "topic")?.to_owned());
-    Ok(Json(app.execute(&caller, DeleteOffsets { cluster, group, topic }).await?.into()))
+    Ok(Json(app.execute(DeleteOffsets { cluster, group, topic }).await?.into()))
 }
 
 /// Delete a group that has no members
@@ -207,17 +189,16 @@ pub async fn delete_offsets(
         ("confirm" = String, Query, description = "The id again, or `blank` for the empty one")),
     responses((status = OK, body = AppliedOffsetChange)))]
 pub async fn delete_group(
-    State(app): State<Arc<App>>,
-    caller: Caller,
+    app: Access,
     Segments(cluster): Segments<String>,
     params: Params,
 ) -> Reply<AppliedOffsetChange> {
     let (group, confirm) = (required(&params, "id")?.to_owned(), params.get("confirm").unwrap_or("").to_owned());
-    Ok(Json(app.execute(&caller, DeleteGroup { cluster, group, confirm }).await?.into()))
+    Ok(Json(app.execute(DeleteGroup { cluster, group, confirm }).await?.into()))
 }
 
-async fn preview(app: &Arc<App>, caller: &Caller, command: PreviewOffsets) -> Created {
-    Ok((StatusCode::CREATED, Json(app.execute(caller, command).await?.into())))
+async fn preview(app: &Access, command: PreviewOffsets) -> Created {
+    Ok((StatusCode::CREATED, Json(app.execute(command).await?.into())))
 }
 
 fn required<'a>(params: &'a Params, name: &str) -> Result<&'a str, Problem> {

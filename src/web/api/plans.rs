@@ -1,10 +1,8 @@
 //! Making, reading, running and steering reassignment plans.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use axum::Json;
-use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::Response;
 use serde::{Deserialize, Serialize};
@@ -15,9 +13,7 @@ use super::paging::{self, ListQuery, Page};
 use super::plan_view::{Plan, PlanSummary, Step};
 use super::request::{Body, Segments, given};
 use super::{Problem, Reply};
-use crate::app::{
-    App, Caller, MakePlan, Orders, PlanOrder, PlanRequest, RunPlan, SteerPlan, StoredPlan, Wanted, WantedDir,
-};
+use crate::app::{Access, MakePlan, Orders, PlanOrder, PlanRequest, RunPlan, SteerPlan, StoredPlan, Wanted, WantedDir};
 use crate::web::extract::Params;
 use crate::web::plans::{self, GOALS};
 use crate::web::rows::{PlanRow, StepRow};
@@ -77,11 +73,7 @@ pub struct Steps {
 /// List plans, newest first
 #[utoipa::path(get, path = "/clusters/{cluster}/plans", tag = "plans", params(ListQuery<PlanRow>),
     responses((status = OK, body = Plans)))]
-pub async fn list_plans(
-    State(app): State<Arc<App>>,
-    Segments(cluster): Segments<String>,
-    params: Params,
-) -> Reply<Plans> {
+pub async fn list_plans(app: Access, Segments(cluster): Segments<String>, params: Params) -> Reply<Plans> {
     let (rows, page) = paging::select(&params, app.runner(&cluster)?.headings().await?.into_iter().map(PlanRow::from))?;
     Ok(Json(Plans { plans: rows.into_iter().map(Into::into).collect(), page }))
 }
@@ -91,13 +83,8 @@ pub async fn list_plans(
 /// Nothing moves until it is run.
 #[utoipa::path(post, path = "/clusters/{cluster}/plans", tag = "plans", request_body = NewPlan,
     responses((status = CREATED, body = Plan)))]
-pub async fn make_plan(
-    State(app): State<Arc<App>>,
-    caller: Caller,
-    Segments(cluster): Segments<String>,
-    Body(new): Body<NewPlan>,
-) -> Created {
-    let plan = app.execute(&caller, new.into_command(&cluster)?).await?;
+pub async fn make_plan(app: Access, Segments(cluster): Segments<String>, Body(new): Body<NewPlan>) -> Created {
+    let plan = app.execute(new.into_command(&cluster)?).await?;
     Ok((StatusCode::CREATED, show(&app, &cluster, &plan, None)?))
 }
 
@@ -105,7 +92,7 @@ pub async fn make_plan(
 #[utoipa::path(get, path = "/clusters/{cluster}/plans/{plan}", tag = "plans",
     params(("throttleBytesPerSecond" = Option<u64>, Query, description = "The throttle to estimate the time for")),
     responses((status = OK, body = Plan)))]
-pub async fn get_plan(State(app): State<Arc<App>>, Segments((cluster, id)): PlanPath, params: Params) -> Reply<Plan> {
+pub async fn get_plan(app: Access, Segments((cluster, id)): PlanPath, params: Params) -> Reply<Plan> {
     let throttle = params.get("throttleBytesPerSecond").map(str::parse::<std::num::NonZeroU64>).transpose();
     let throttle =
         throttle.map_err(|_| Problem::in_field("throttleBytesPerSecond", "expected a whole number above 0"))?;
@@ -115,11 +102,7 @@ pub async fn get_plan(State(app): State<Arc<App>>, Segments((cluster, id)): Plan
 /// List a plan's steps, those that failed or are under way first
 #[utoipa::path(get, path = "/clusters/{cluster}/plans/{plan}/steps", tag = "plans", params(ListQuery<StepRow>),
     responses((status = OK, body = Steps)))]
-pub async fn list_steps(
-    State(app): State<Arc<App>>,
-    Segments((cluster, id)): PlanPath,
-    params: Params,
-) -> Reply<Steps> {
+pub async fn list_steps(app: Access, Segments((cluster, id)): PlanPath, params: Params) -> Reply<Steps> {
     let runner = app.runner(&cluster)?;
     let plan = runner.plan(id).await?;
     let (rows, page) = paging::select(&params, StepRow::all(&plan, &runner.activity(Some(&plan))))?;
@@ -128,26 +111,22 @@ pub async fn list_steps(
 
 /// Download a plan as Kafka's reassignment JSON
 #[utoipa::path(get, path = "/clusters/{cluster}/plans/{plan}/assignment", tag = "plans", responses((status = OK, body = Object)))]
-pub async fn export_plan(State(app): State<Arc<App>>, Segments((cluster, id)): PlanPath) -> Result<Response, Problem> {
+pub async fn export_plan(app: Access, Segments((cluster, id)): PlanPath) -> Result<Response, Problem> {
     Ok(plans::export(&*app.runner(&cluster)?.plan(id).await?))
 }
 
 /// Download the reassignment JSON that undoes a plan
 #[utoipa::path(get, path = "/clusters/{cluster}/plans/{plan}/rollback", tag = "plans", responses((status = OK, body = Object)))]
-pub async fn export_rollback(
-    State(app): State<Arc<App>>,
-    Segments((cluster, id)): PlanPath,
-) -> Result<Response, Problem> {
+pub async fn export_rollback(app: Access, Segments((cluster, id)): PlanPath) -> Result<Response, Problem> {
     Ok(plans::export_rollback(&*app.runner(&cluster)?.plan(id).await?))
 }
 
 /// Make the plan that undoes a plan
 #[utoipa::path(post, path = "/clusters/{cluster}/plans/{plan}/rollback", tag = "plans", responses((status = CREATED, body = Plan)))]
-pub async fn plan_rollback(State(app): State<Arc<App>>, caller: Caller, Segments((cluster, id)): PlanPath) -> Created {
+pub async fn plan_rollback(app: Access, Segments((cluster, id)): PlanPath) -> Created {
     app.check::<MakePlan>(&cluster)?;
-    let plan = app
-        .execute(&caller, MakePlan::rollback(&*app.cluster(&cluster)?, &*app.runner(&cluster)?.plan(id).await?)?)
-        .await?;
+    let plan =
+        app.execute(MakePlan::rollback(&*app.cluster(&cluster)?, &*app.runner(&cluster)?.plan(id).await?)?).await?;
     Ok((StatusCode::CREATED, show(&app, &cluster, &plan, None)?))
 }
 
@@ -156,59 +135,49 @@ pub async fn plan_rollback(State(app): State<Arc<App>>, caller: Caller, Segments
 /// It is refused if its starting point has changed, or another plan is active.
 #[utoipa::path(post, path = "/clusters/{cluster}/plans/{plan}/run", tag = "plans", request_body = Pace,
     responses((status = OK, body = Plan)))]
-pub async fn run_plan(
-    State(app): State<Arc<App>>,
-    caller: Caller,
-    Segments((cluster, plan)): PlanPath,
-    Body(pace): Body<Pace>,
-) -> Reply<Plan> {
+pub async fn run_plan(app: Access, Segments((cluster, plan)): PlanPath, Body(pace): Body<Pace>) -> Reply<Plan> {
     let orders = Orders::new(pace.throttle_bytes_per_second.flatten(), pace.moves_per_broker);
-    let plan = app.execute(&caller, RunPlan { cluster: cluster.clone(), plan, orders }).await?;
+    let plan = app.execute(RunPlan { cluster: cluster.clone(), plan, orders }).await?;
     show(&app, &cluster, &plan, None)
 }
 
 /// Change the throttle or the cap of an active plan
 #[utoipa::path(patch, path = "/clusters/{cluster}/plans/{plan}", tag = "plans", request_body = Pace,
     responses((status = OK, body = Plan)))]
-pub async fn pace_plan(
-    State(app): State<Arc<App>>,
-    caller: Caller,
-    path: PlanPath,
-    Body(pace): Body<Pace>,
-) -> Reply<Plan> {
+pub async fn pace_plan(app: Access, path: PlanPath, Body(pace): Body<Pace>) -> Reply<Plan> {
     let order =
         PlanOrder::Pace { bytes_per_second: pace.throttle_bytes_per_second, moves_per_broker: pace.moves_per_broker };
-    steer(&app, &caller, path, order).await
+    steer(&app, path, order).await
 }
 
 /// Start no more moves
 ///
 /// Those under way finish.
 #[utoipa::path(post, path = "/clusters/{cluster}/plans/{plan}/pause", tag = "plans", responses((status = OK, body = Plan)))]
-pub async fn pause_plan(State(app): State<Arc<App>>, caller: Caller, path: PlanPath) -> Reply<Plan> {
-    steer(&app, &caller, path, PlanOrder::Pause).await
+pub async fn pause_plan(app: Access, path: PlanPath) -> Reply<Plan> {
+    steer(&app, path, PlanOrder::Pause).await
 }
 
 /// Go on with a paused plan
 #[utoipa::path(post, path = "/clusters/{cluster}/plans/{plan}/resume", tag = "plans", responses((status = OK, body = Plan)))]
-pub async fn resume_plan(State(app): State<Arc<App>>, caller: Caller, path: PlanPath) -> Reply<Plan> {
-    steer(&app, &caller, path, PlanOrder::Resume).await
+pub async fn resume_plan(app: Access, path: PlanPath) -> Reply<Plan> {
+    steer(&app, path, PlanOrder::Resume).await
 }
 
 /// Cancel a plan
 ///
 /// Moves under way are undone, and those that are done stay. The request waits up to ten seconds for that.
 #[utoipa::path(post, path = "/clusters/{cluster}/plans/{plan}/cancel", tag = "plans", responses((status = OK, body = Plan)))]
-pub async fn cancel_plan(State(app): State<Arc<App>>, caller: Caller, path: PlanPath) -> Reply<Plan> {
-    steer(&app, &caller, path, PlanOrder::Cancel).await
+pub async fn cancel_plan(app: Access, path: PlanPath) -> Reply<Plan> {
+    steer(&app, path, PlanOrder::Cancel).await
 }
 
-async fn steer(app: &Arc<App>, caller: &Caller, Segments((cluster, plan)): PlanPath, order: PlanOrder) -> Reply<Plan> {
-    let plan = app.execute(caller, SteerPlan { cluster: cluster.clone(), plan, order }).await?;
+async fn steer(app: &Access, Segments((cluster, plan)): PlanPath, order: PlanOrder) -> Reply<Plan> {
+    let plan = app.execute(SteerPlan { cluster: cluster.clone(), plan, order }).await?;
     show(app, &cluster, &plan, None)
 }
 
-fn show(app: &App, cluster: &str, plan: &StoredPlan, throttle: Option<u64>) -> Reply<Plan> {
+fn show(app: &Access, cluster: &str, plan: &StoredPlan, throttle: Option<u64>) -> Reply<Plan> {
     Ok(Json(Plan::new(&*app.cluster(cluster)?, &*app.runner(cluster)?, plan, throttle)))
 }
 

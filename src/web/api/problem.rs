@@ -66,8 +66,13 @@ impl From<Error> for Problem {
             Error::Plan(PlanError::Outdated(_)) => (StatusCode::CONFLICT, "outdated"),
             Error::Plan(_) => (StatusCode::CONFLICT, "plan-state"),
             Error::Store(_) => (StatusCode::INTERNAL_SERVER_ERROR, "not-saved"),
+            Error::Forbidden(_) => (StatusCode::FORBIDDEN, "forbidden"),
+            Error::NotFound(_) => (StatusCode::NOT_FOUND, "not-found"),
+            Error::Conflict(_) => (StatusCode::CONFLICT, "conflict"),
             Error::Bug => (StatusCode::INTERNAL_SERVER_ERROR, "bug"),
-            Error::ZooKeeperGroups => (StatusCode::NOT_IMPLEMENTED, "unsupported"),
+            Error::ZooKeeperGroups | Error::Unsupported(_) | Error::Cluster(ClusterError::Unsupported(_)) => {
+                (StatusCode::NOT_IMPLEMENTED, "unsupported")
+            }
             Error::Unavailable { .. } | Error::Cluster(ClusterError::Unreachable(_)) => {
                 (StatusCode::SERVICE_UNAVAILABLE, "unavailable")
             }

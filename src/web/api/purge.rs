@@ -1,10 +1,8 @@
 //! Purging a topic's records up to an offset.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
 use axum::Json;
-use axum::extract::State;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -12,7 +10,7 @@ use super::Reply;
 use super::offsets::outside;
 use super::request::{Body, Segments};
 use super::topic_writes::Applied;
-use crate::app::{self, App, Caller, PreviewPurge, PurgeTopic};
+use crate::app::{self, Access, PreviewPurge, PurgeTopic};
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -70,13 +68,12 @@ pub struct Purge {
 #[utoipa::path(post, path = "/clusters/{cluster}/topics/{topic}/purge/preview", tag = "topics",
     request_body = PurgeRequest, responses((status = OK, body = PurgePreview)))]
 pub async fn preview_purge(
-    State(app): State<Arc<App>>,
-    caller: Caller,
+    app: Access,
     Segments((cluster, topic)): Segments<(String, String)>,
     Body(PurgeRequest { offset, partitions }): Body<PurgeRequest>,
 ) -> Reply<PurgePreview> {
     let request = app::PurgeRequest { topic, partitions, offset };
-    let preview = app.execute(&caller, PreviewPurge { cluster, request }).await?;
+    let preview = app.execute(PreviewPurge { cluster, request }).await?;
     let partitions = preview.cuts.iter().map(|cut| PurgedPartition {
         partition: cut.partition,
         start: cut.log.start,
@@ -102,11 +99,10 @@ pub async fn preview_purge(
 #[utoipa::path(post, path = "/clusters/{cluster}/topics/{topic}/purge", tag = "topics", request_body = Purge,
     responses((status = OK, body = Applied)))]
 pub async fn purge_topic(
-    State(app): State<Arc<App>>,
-    caller: Caller,
+    app: Access,
     Segments((cluster, topic)): Segments<(String, String)>,
     Body(Purge { offsets, topic_id, confirm }): Body<Purge>,
 ) -> Reply<Applied> {
     let purge = app::Purge { topic, topic_id, offsets };
-    Ok(Json(app.execute(&caller, PurgeTopic { cluster, purge, confirm }).await?.into()))
+    Ok(Json(app.execute(PurgeTopic { cluster, purge, confirm }).await?.into()))
 }

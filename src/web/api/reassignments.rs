@@ -1,9 +1,6 @@
 //! Reassignments that other tools started, and unregistering a broker.
 
-use std::sync::Arc;
-
 use axum::Json;
-use axum::extract::State;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -12,7 +9,7 @@ use super::freshness::Freshness;
 use super::paging::{self, ListQuery, Page};
 use super::request::{Body, Segments};
 use super::topic_writes::Applied;
-use crate::app::{App, Caller, CancelForeignMoves, UnregisterBroker};
+use crate::app::{Access, CancelForeignMoves, UnregisterBroker};
 use crate::model::{BrokerId, Move, PartitionId, Source};
 use crate::web::extract::Params;
 
@@ -71,7 +68,7 @@ pub struct Unregistration {
 #[utoipa::path(get, path = "/clusters/{cluster}/reassignments", tag = "plans", params(ListQuery<(PartitionId, Move)>),
     responses((status = OK, body = Reassignments)))]
 pub async fn list_reassignments(
-    State(app): State<Arc<App>>,
+    app: Access,
     Segments(cluster): Segments<String>,
     params: Params,
 ) -> Reply<Reassignments> {
@@ -101,13 +98,12 @@ pub async fn list_reassignments(
 #[utoipa::path(post, path = "/clusters/{cluster}/reassignments/cancel", tag = "plans", request_body = Cancellation,
     responses((status = OK, body = Cancelled)))]
 pub async fn cancel_reassignments(
-    State(app): State<Arc<App>>,
-    caller: Caller,
+    app: Access,
     Segments(cluster): Segments<String>,
     Body(Cancellation { partitions, confirm }): Body<Cancellation>,
 ) -> Reply<Cancelled> {
     let partitions = partitions.iter().map(|it| PartitionId::new(&it.topic, it.partition)).collect();
-    let (cancelled, applied) = app.execute(&caller, CancelForeignMoves { cluster, partitions, confirm }).await?;
+    let (cancelled, applied) = app.execute(CancelForeignMoves { cluster, partitions, confirm }).await?;
     Ok(Json(Cancelled { cancelled, applied: applied.into() }))
 }
 
@@ -115,10 +111,9 @@ pub async fn cancel_reassignments(
 #[utoipa::path(post, path = "/clusters/{cluster}/brokers/{id}/unregister", tag = "brokers", request_body = Unregistration,
     responses((status = OK, body = Applied)))]
 pub async fn unregister_broker(
-    State(app): State<Arc<App>>,
-    caller: Caller,
+    app: Access,
     Segments((cluster, broker)): Segments<(String, BrokerId)>,
     Body(Unregistration { confirm }): Body<Unregistration>,
 ) -> Reply<Applied> {
-    Ok(Json(app.execute(&caller, UnregisterBroker { cluster, broker, confirm }).await?.into()))
+    Ok(Json(app.execute(UnregisterBroker { cluster, broker, confirm }).await?.into()))
 }

@@ -1,16 +1,13 @@
 //! Whether a broker can be stopped now, for rolling-restart scripts.
 
-use std::sync::Arc;
-
 use axum::Json;
-use axum::extract::State;
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::freshness::{millis, time};
 use super::request::Segments;
 use super::{Problem, Reply};
-use crate::app::{App, Error};
+use crate::app::{Access, Error};
 use crate::model::{BrokerId, StopVerdict};
 use crate::web::extract::Params;
 
@@ -63,7 +60,7 @@ struct EndangeredQuorum {
     params(("fresh" = Option<bool>, Query, description = "Poll now, and go by nothing read before this request")),
     responses((status = OK, body = StopCheck)))]
 pub async fn check_stop(
-    State(app): State<Arc<App>>,
+    app: Access,
     params: Params,
     Segments((cluster, id)): Segments<(String, BrokerId)>,
 ) -> Reply<StopCheck> {

@@ -1,10 +1,8 @@
 //! Reading and editing a topic's config.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use axum::Json;
-use axum::extract::State;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -12,7 +10,7 @@ use super::freshness::Freshness;
 use super::request::{Body, Segments};
 use super::topic_writes::Applied;
 use super::{Reply, topics};
-use crate::app::{self, App, Caller, ConfigEdit, EditTopicConfig, PreviewTopicConfig};
+use crate::app::{self, Access, ConfigEdit, EditTopicConfig, PreviewTopicConfig};
 use crate::model::{self, ConfigSource, Source};
 
 #[derive(Serialize, ToSchema)]
@@ -83,7 +81,7 @@ struct ConfigChange {
 #[utoipa::path(get, path = "/clusters/{cluster}/topics/{topic}/config", tag = "topics",
     responses((status = OK, body = TopicConfig)))]
 pub async fn get_topic_config(
-    State(app): State<Arc<App>>,
+    app: Access,
     Segments((cluster, topic)): Segments<(String, String)>,
 ) -> Reply<TopicConfig> {
     let managed = app.enabled_cluster(&cluster)?;
@@ -101,24 +99,22 @@ pub async fn get_topic_config(
 #[utoipa::path(patch, path = "/clusters/{cluster}/topics/{topic}/config", tag = "topics", request_body = ConfigPatch,
     responses((status = OK, body = EditedConfig)))]
 pub async fn edit_topic_config(
-    State(app): State<Arc<App>>,
-    caller: Caller,
+    app: Access,
     Segments((cluster, topic)): Segments<(String, String)>,
     Body(patch): Body<ConfigPatch>,
 ) -> Reply<EditedConfig> {
-    Ok(Json(app.execute(&caller, patch.into_command(cluster, topic)).await?.into()))
+    Ok(Json(app.execute(patch.into_command(cluster, topic)).await?.into()))
 }
 
 /// Have Kafka check an edit, and see what it would change
 #[utoipa::path(post, path = "/clusters/{cluster}/topics/{topic}/config/preview", tag = "topics",
     request_body = ConfigPatch, responses((status = OK, body = ConfigChanges)))]
 pub async fn preview_topic_config(
-    State(app): State<Arc<App>>,
-    caller: Caller,
+    app: Access,
     Segments((cluster, topic)): Segments<(String, String)>,
     Body(patch): Body<ConfigPatch>,
 ) -> Reply<ConfigChanges> {
-    let changes = app.execute(&caller, PreviewTopicConfig(patch.into_command(cluster, topic))).await?;
+    let changes = app.execute(PreviewTopicConfig(patch.into_command(cluster, topic))).await?;
     Ok(Json(changes.into()))
 }
 

@@ -1,17 +1,15 @@
 //! Creating, growing and deleting topics.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use axum::Json;
-use axum::extract::State;
 use axum::http::StatusCode;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::request::{Body, Segments};
 use super::{Problem, Reply};
-use crate::app::{self, AddPartitions, App, Caller, CreateTopic, DeleteTopic, PartitionIncrease};
+use crate::app::{self, Access, AddPartitions, CreateTopic, DeleteTopic, PartitionIncrease};
 
 #[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -58,38 +56,32 @@ pub struct Applied {
 #[utoipa::path(post, path = "/clusters/{cluster}/topics", tag = "topics", request_body = NewTopic,
     responses((status = CREATED, body = Applied)))]
 pub async fn create_topic(
-    State(app): State<Arc<App>>,
-    caller: Caller,
+    app: Access,
     Segments(cluster): Segments<String>,
     Body(NewTopic { name, partitions, replication_factor, configs }): Body<NewTopic>,
 ) -> Result<(StatusCode, Json<Applied>), Problem> {
     let topic = app::NewTopic { name, partitions, replication_factor, configs };
-    Ok((StatusCode::CREATED, Json(app.execute(&caller, CreateTopic { cluster, topic }).await?.into())))
+    Ok((StatusCode::CREATED, Json(app.execute(CreateTopic { cluster, topic }).await?.into())))
 }
 
 /// Delete a topic and its records
 #[utoipa::path(delete, path = "/clusters/{cluster}/topics/{topic}", tag = "topics",
     responses((status = OK, body = Applied)))]
-pub async fn delete_topic(
-    State(app): State<Arc<App>>,
-    caller: Caller,
-    Segments((cluster, topic)): Segments<(String, String)>,
-) -> Reply<Applied> {
-    Ok(Json(app.execute(&caller, DeleteTopic { cluster, topic }).await?.into()))
+pub async fn delete_topic(app: Access, Segments((cluster, topic)): Segments<(String, String)>) -> Reply<Applied> {
+    Ok(Json(app.execute(DeleteTopic { cluster, topic }).await?.into()))
 }
 
 /// Add partitions to a topic
 #[utoipa::path(post, path = "/clusters/{cluster}/topics/{topic}/partitions", tag = "topics", request_body = Growth,
     responses((status = OK, body = Applied)))]
 pub async fn add_partitions(
-    State(app): State<Arc<App>>,
-    caller: Caller,
+    app: Access,
     Segments((cluster, topic)): Segments<(String, String)>,
     Body(Growth { partitions, brokers, read_version }): Body<Growth>,
 ) -> Reply<Applied> {
     let brokers = brokers.map(FromIterator::from_iter);
     let increase = PartitionIncrease { topics: vec![(topic, read_version)], total: partitions, brokers };
-    Ok(Json(app.execute(&caller, AddPartitions { cluster, increase }).await?.into()))
+    Ok(Json(app.execute(AddPartitions { cluster, increase }).await?.into()))
 }
 
 /// Add partitions to many topics
@@ -98,8 +90,7 @@ pub async fn add_partitions(
 #[utoipa::path(post, path = "/clusters/{cluster}/partitions", tag = "topics", request_body = GrowthOfMany,
     responses((status = OK, body = Applied)))]
 pub async fn add_partitions_to_many(
-    State(app): State<Arc<App>>,
-    caller: Caller,
+    app: Access,
     Segments(cluster): Segments<String>,
     Body(GrowthOfMany { topics, partitions, brokers, read_versions }): Body<GrowthOfMany>,
 ) -> Reply<Applied> {
@@ -108,7 +99,7 @@ pub async fn add_partitions_to_many(
     }
     let topics = topics.iter().map(|name| (name.clone(), read_versions.get(name).copied())).collect();
     let increase = PartitionIncrease { topics, total: partitions, brokers: brokers.map(FromIterator::from_iter) };
-    Ok(Json(app.execute(&caller, AddPartitions { cluster, increase }).await?.into()))
+    Ok(Json(app.execute(AddPartitions { cluster, increase }).await?.into()))
 }
 
 impl From<app::Applied> for Applied {

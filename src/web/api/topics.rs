@@ -1,9 +1,6 @@
 //! Reading topics.
 
-use std::sync::Arc;
-
 use axum::Json;
-use axum::extract::State;
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -12,7 +9,7 @@ use super::freshness::Freshness;
 use super::groups::LagTotal;
 use super::paging::{ListQuery, Page, select};
 use super::request::Segments;
-use crate::app::{App, Error, Managed};
+use crate::app::{Access, Error, Managed};
 use crate::model::{self, BrokerShare, Figure, PartitionEnd, Snapshot, Source, TopicEnds, TopicFault, TopicSizes};
 use crate::web::extract::Params;
 use crate::web::rows::{PartitionRow, TopicRow};
@@ -137,11 +134,7 @@ struct TopicGroup {
 /// List the topics
 #[utoipa::path(get, path = "/clusters/{cluster}/topics", tag = "topics", params(Query),
     responses((status = OK, body = TopicList)))]
-pub async fn list_topics(
-    State(app): State<Arc<App>>,
-    Segments(cluster): Segments<String>,
-    params: Params,
-) -> Reply<TopicList> {
+pub async fn list_topics(app: Access, Segments(cluster): Segments<String>, params: Params) -> Reply<TopicList> {
     let managed = app.enabled_cluster(&cluster)?;
     let snapshot = managed.snapshot();
     managed.require(&snapshot.metadata)?;
@@ -152,10 +145,7 @@ pub async fn list_topics(
 
 /// Get a topic's figures, partitions, brokers and groups
 #[utoipa::path(get, path = "/clusters/{cluster}/topics/{topic}", tag = "topics", responses((status = OK, body = Topic)))]
-pub async fn get_topic(
-    State(app): State<Arc<App>>,
-    Segments((cluster, name)): Segments<(String, String)>,
-) -> Reply<Topic> {
+pub async fn get_topic(app: Access, Segments((cluster, name)): Segments<(String, String)>) -> Reply<Topic> {
     let managed = app.enabled_cluster(&cluster)?;
     let snapshot = managed.snapshot();
     let row = find(&managed, &snapshot, &name)?;

@@ -14,16 +14,15 @@ use axum::response::{Html, IntoResponse, Response};
 
 use super::outcome::Outcome;
 use super::parts::{Link, Shell, Tab};
-use crate::app::{App, Caller, Command, Error, Managed, NOT_ANSWERED};
+use crate::app::{Access, App, Command, Error, Managed, NOT_ANSWERED};
 use crate::model::{BrokerId, Freshness, Metadata, Snapshot, Topic};
 use crate::web::extract::Params;
 use crate::web::urls::{ClusterUrls, Urls};
 
 pub struct Page {
-    pub app: Arc<App>,
+    pub app: Access,
     pub urls: Urls,
     pub params: Params,
-    pub caller: Caller,
     pub now: SystemTime,
     /// Whether the page answers a GET, and so can be loaded again.
     pub repeatable: bool,
@@ -56,8 +55,14 @@ impl Page {
         Shell::new(self, title)
     }
 
+    pub fn menu(&self) -> Vec<Link> {
+        let audit = self.app.is_admin().then(|| Link::new("Audit", self.urls.path("/audit")));
+        let account = self.app.caller.user.as_ref().map(|user| Link::new(&user.name, self.urls.path("/account")));
+        audit.into_iter().chain(account).collect()
+    }
+
     pub async fn execute<C: Command>(&self, command: C) -> Result<C::Output, Error> {
-        self.app.execute(&self.caller, command).await
+        self.app.execute(command).await
     }
 
     /// As in CMAK, a failure is a page like any other, with status 200.
@@ -98,6 +103,13 @@ impl ClusterPage {
 
     pub fn topic(&self, name: &str) -> Result<&Topic, Error> {
         self.metadata()?.topics.get(name).ok_or_else(|| Error::unknown_topic(self.name(), name))
+    }
+
+    pub fn has_tab(&self, tab: Tab) -> bool {
+        match tab {
+            Tab::Logkafka => self.managed.config.logkafka_enabled,
+            _ => true,
+        }
     }
 
     /// Takes a new snapshot, as after a write.
@@ -158,10 +170,9 @@ impl FromRequestParts<Arc<App>> for Page {
         // A path that is not UTF-8 names nothing, which the lookups then say.
         let path = parts.extract::<RawPathParams>().await.ok();
         Ok(Self {
-            app: app.clone(),
+            app: parts.extract_with_state(app).await?,
             urls: Urls::new(&app.settings().http.context),
             params: parts.extract().await?,
-            caller: parts.extract().await?,
             now: SystemTime::now(),
             repeatable: parts.method.is_safe(),
             path: path.iter().flatten().map(|(key, value)| (key.to_owned(), value.to_owned())).collect(),
@@ -174,7 +185,7 @@ impl FromRequestParts<Arc<App>> for ClusterPage {
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Response> {
         let Ok(page) = Page::from_request_parts(parts, app).await;
-        let managed = app.enabled_cluster(page.cluster_name()).map_err(|error| page.fail(&error))?;
+        let managed = page.app.enabled_cluster(page.cluster_name()).map_err(|error| page.fail(&error))?;
         Ok(Self { snapshot: managed.snapshot(), links: page.urls.cluster(managed.name()), managed, page })
     }
 }

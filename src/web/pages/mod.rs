@@ -1,5 +1,7 @@
 //! The console: CMAK's URLs and forms, and pages drawn on the server.
 
+mod account;
+mod audit;
 mod broker_config;
 mod brokers;
 mod clusters;
@@ -7,7 +9,10 @@ mod context;
 mod forms;
 mod group;
 mod groups;
+mod kafka_access;
 mod leaders;
+mod logkafka;
+mod metrics;
 mod offset_changes;
 mod outcome;
 mod overview;
@@ -22,7 +27,8 @@ use axum::Router;
 use axum::routing::{get, post};
 
 pub use clusters::list as home;
-pub use outcome::not_found;
+pub use context::{Page, render};
+pub use outcome::{Outcome, not_found};
 
 use super::uploads::takes_files;
 use crate::app::App;
@@ -36,6 +42,9 @@ pub fn routes() -> Router<Arc<App>> {
         .merge(broker_config::routes())
         .merge(leaders::routes())
         .merge(plans::routes())
+        .merge(kafka_access::routes())
+        .merge(logkafka::routes())
+        .merge(metrics::routes())
         .route("/topics", get(topics::list))
         .route("/topic", get(topic::by_query))
         .route("/topics/{topic}", get(topic::by_path))
@@ -63,5 +72,7 @@ pub fn routes() -> Router<Arc<App>> {
         .route("/addCluster", get(cluster::add_form))
         .route("/updateCluster", get(cluster::update_form))
         .route("/clusters", post(cluster::add))
+        .merge(account::routes())
+        .merge(audit::routes())
         .nest("/clusters/{cluster}", within_cluster)
 }

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use crate::app::{App, Managed};
+use crate::app::{Access, Managed};
 use crate::model::{Address, Health, Metadata, Snapshot};
 use crate::web::list::{Key, Row};
 
@@ -20,7 +20,7 @@ impl ClusterRow {
     }
 
     /// Trouble first, then by name.
-    pub fn all(app: &App) -> Vec<Self> {
+    pub fn all(app: &Access) -> Vec<Self> {
         let mut rows: Vec<_> = app.clusters().into_iter().map(Self::new).collect();
         rows.sort_by_key(|row| Reverse(row.health.status));
         rows

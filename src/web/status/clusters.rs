@@ -1,13 +1,12 @@
 //! Clusters and their brokers.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
-use axum::extract::{Path, State};
+use axum::extract::Path;
 use serde::{Serialize, Serializer};
 
 use super::{Reply, compact, indented};
-use crate::app::App;
+use crate::app::Access;
 use crate::model::{Address, BrokerId, ClusterConfig, Listener, TUNING_KEYS, Tuning};
 
 /// A cluster's settings, less the two secrets that CMAK gives away.
@@ -69,21 +68,21 @@ struct Endpoints {
     endpoints: Vec<String>,
 }
 
-pub async fn list(State(app): State<Arc<App>>) -> Reply {
+pub async fn list(app: Access) -> Reply {
     let clusters = app.clusters();
     let active: Vec<_> = clusters.iter().map(|managed| Settings::new(&managed.config, &app)).collect();
     // A change takes effect at once, so no cluster is ever pending.
     indented(BTreeMap::from([("clusters", BTreeMap::from([("active", active), ("pending", Vec::new())]))]))
 }
 
-pub async fn brokers(State(app): State<Arc<App>>, Path(cluster): Path<String>) -> Reply {
+pub async fn brokers(app: Access, Path(cluster): Path<String>) -> Reply {
     let managed = app.enabled_cluster(&cluster)?;
     let snapshot = managed.snapshot();
     let ids: Vec<_> = managed.current_metadata(&snapshot)?.live_brokers().map(|(id, _)| id).collect();
     compact(BTreeMap::from([("brokers", ids)]))
 }
 
-pub async fn brokers_extended(State(app): State<Arc<App>>, Path(cluster): Path<String>) -> Reply {
+pub async fn brokers_extended(app: Access, Path(cluster): Path<String>) -> Reply {
     let managed = app.enabled_cluster(&cluster)?;
     let snapshot = managed.snapshot();
     let metadata = managed.current_metadata(&snapshot)?;

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use axum::extract::{Path, State};
+use axum::extract::Path;
 use serde::Serialize;
 
 use super::{Failure, Reply, compact, indented};
-use crate::app::{App, Error};
+use crate::app::{Access, Error};
 use crate::model::{Ends, Group, GroupReport, LagTotal, Member, Offsets, PartitionEnd};
 
 #[derive(Serialize)]
@@ -30,7 +30,7 @@ struct Summary {
     owners: Vec<String>,
 }
 
-pub async fn all(State(app): State<Arc<App>>, Path(cluster): Path<String>) -> Reply {
+pub async fn all(app: Access, Path(cluster): Path<String>) -> Reply {
     let managed = app.enabled_cluster(&cluster)?;
     let reply = |consumers: Vec<Consumer<'_>>| indented(BTreeMap::from([("consumers", consumers)]));
     if !managed.config.poll_consumers {
@@ -48,7 +48,7 @@ pub async fn all(State(app): State<Arc<App>>, Path(cluster): Path<String>) -> Re
     )
 }
 
-pub async fn group(State(app): State<Arc<App>>, Path((cluster, id, kind)): Path<(String, String, String)>) -> Reply {
+pub async fn group(app: Access, Path((cluster, id, kind)): Path<(String, String, String)>) -> Reply {
     let offsets = read(&app, &cluster, &id, &kind, None).await?;
     let summaries = offsets.groups.get(&*id).into_iter().flat_map(|group| {
         group.topics.iter().map(|topic| (&topic.name, Summary::new(group, &topic.name, &offsets.ends)))
@@ -56,10 +56,7 @@ pub async fn group(State(app): State<Arc<App>>, Path((cluster, id, kind)): Path<
     compact(summaries.collect::<BTreeMap<_, _>>())
 }
 
-pub async fn topic(
-    State(app): State<Arc<App>>,
-    Path((cluster, id, topic, kind)): Path<(String, String, String, String)>,
-) -> Reply {
+pub async fn topic(app: Access, Path((cluster, id, topic, kind)): Path<(String, String, String, String)>) -> Reply {
     let offsets = read(&app, &cluster, &id, &kind, Some(&topic)).await?;
     compact(match offsets.groups.get(&*id) {
         Some(group) => Summary::new(group, &topic, &offsets.ends),
@@ -68,7 +65,7 @@ pub async fn topic(
 }
 
 /// Offsets in which the group is either known in full or surely absent: a summary has no way to say anything else.
-async fn read(app: &App, cluster: &str, id: &str, kind: &str, topic: Option<&str>) -> Result<Arc<Offsets>, Failure> {
+async fn read(app: &Access, cluster: &str, id: &str, kind: &str, topic: Option<&str>) -> Result<Arc<Offsets>, Failure> {
     let managed = app.enabled_cluster(cluster)?;
     match kind.to_ascii_uppercase().as_str() {
         "KF" => {}

@@ -1,17 +1,16 @@
 //! CMAK's three routes for the election schedule.
 
 use std::fmt;
-use std::sync::Arc;
 
 use axum::Json;
 use axum::body::Bytes;
-use axum::extract::{Path, State};
+use axum::extract::Path;
 use axum::http::StatusCode;
 use axum::response::{Html, IntoResponse, Response};
 use serde::de::{IgnoredAny, MapAccess, Visitor};
 use serde::{Deserializer, Serialize};
 
-use crate::app::{App, Caller, CancelElections, Error, ScheduleElections};
+use crate::app::{Access, CancelElections, Error, ScheduleElections};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -21,22 +20,22 @@ struct Schedule {
     message: Option<String>,
 }
 
-pub async fn interval(State(app): State<Arc<App>>, Path(cluster): Path<String>) -> Response {
+pub async fn interval(app: Access, Path(cluster): Path<String>) -> Response {
     let outcome = app.check::<CancelElections>(&cluster).map(|()| None);
     answer(&app, &cluster, outcome).await
 }
 
-pub async fn start(State(app): State<Arc<App>>, caller: Caller, Path(cluster): Path<String>, body: Bytes) -> Response {
+pub async fn start(app: Access, Path(cluster): Path<String>, body: Bytes) -> Response {
     let outcome = async {
         app.check_schedule(&cluster)?;
         let command = ScheduleElections { cluster: cluster.clone(), minutes: minutes(&body)?, replace: false };
-        Ok(Some(started(app.execute(&caller, command).await?)))
+        Ok(Some(started(app.execute(command).await?)))
     };
     answer(&app, &cluster, outcome.await).await
 }
 
-pub async fn cancel(State(app): State<Arc<App>>, caller: Caller, Path(cluster): Path<String>) -> Response {
-    let outcome = app.execute(&caller, CancelElections(cluster.clone())).await;
+pub async fn cancel(app: Access, Path(cluster): Path<String>) -> Response {
+    let outcome = app.execute(CancelElections(cluster.clone())).await;
     answer(&app, &cluster, outcome.map(|existed| Some(stopped(existed)))).await
 }
 
@@ -49,7 +48,7 @@ pub fn stopped(existed: bool) -> &'static str {
     if existed { "Scheduler stopped" } else { "Scheduler already not running" }
 }
 
-async fn answer(app: &App, cluster: &str, outcome: Result<Option<&str>, Error>) -> Response {
+async fn answer(app: &Access, cluster: &str, outcome: Result<Option<&str>, Error>) -> Response {
     let (status, message, minutes) = match (outcome, app.election_schedule(cluster).await) {
         // CMAK answers a closed gate with this piece of a page. The feature's name is ours, so it needs no escaping.
         (Err(error @ Error::FeatureDisabled(_)), _) => {

@@ -1,15 +1,14 @@
 //! Topics and their partitions.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
-use axum::extract::{Path, State};
+use axum::extract::Path;
 use serde::Serialize;
 use serde_json::json;
 
 use super::clusters::{Empty, Settings};
 use super::{Failure, Reply, compact, indented};
-use crate::app::{App, Error};
+use crate::app::{Access, Error};
 use crate::model::{BrokerId, Config, Figure, Partition, PartitionEnd, Snapshot, Topic};
 use crate::web::rows::{PartitionRow, TopicRow};
 
@@ -77,7 +76,7 @@ struct Features {
     features: Vec<Empty>,
 }
 
-pub async fn names(State(app): State<Arc<App>>, Path(cluster): Path<String>) -> Reply {
+pub async fn names(app: Access, Path(cluster): Path<String>) -> Reply {
     let managed = app.enabled_cluster(&cluster)?;
     let snapshot = managed.snapshot();
     managed.current_metadata(&snapshot)?;
@@ -85,17 +84,17 @@ pub async fn names(State(app): State<Arc<App>>, Path(cluster): Path<String>) -> 
     compact(BTreeMap::from([("topics", names)]))
 }
 
-pub async fn under_replicated(State(app): State<Arc<App>>, Path((cluster, topic)): Path<(String, String)>) -> Reply {
+pub async fn under_replicated(app: Access, Path((cluster, topic)): Path<(String, String)>) -> Reply {
     let ids = partitions_where(&app, &cluster, &topic, Partition::is_under_replicated)?;
     compact(json!({"topic": topic, "underReplicatedPartitions": ids}))
 }
 
-pub async fn unavailable(State(app): State<Arc<App>>, Path((cluster, topic)): Path<(String, String)>) -> Reply {
+pub async fn unavailable(app: Access, Path((cluster, topic)): Path<(String, String)>) -> Reply {
     let ids = partitions_where(&app, &cluster, &topic, Partition::is_offline)?;
     compact(json!({"topic": topic, "unavailablePartitions": ids}))
 }
 
-pub async fn identities(State(app): State<Arc<App>>, Path(cluster): Path<String>) -> Reply {
+pub async fn identities(app: Access, Path(cluster): Path<String>) -> Reply {
     let managed = app.enabled_cluster(&cluster)?;
     let (config, snapshot) = (&managed.config, managed.snapshot());
     let metadata = managed.current_metadata(&snapshot)?;
@@ -122,7 +121,12 @@ pub async fn identities(State(app): State<Arc<App>>, Path(cluster): Path<String>
     indented(BTreeMap::from([("topicIdentities", topics)]))
 }
 
-fn partitions_where(app: &App, cluster: &str, name: &str, test: fn(&Partition) -> bool) -> Result<Vec<i32>, Failure> {
+fn partitions_where(
+    app: &Access,
+    cluster: &str,
+    name: &str,
+    test: fn(&Partition) -> bool,
+) -> Result<Vec<i32>, Failure> {
     let managed = app.enabled_cluster(cluster)?;
     let snapshot = managed.snapshot();
     let topic = managed.current_metadata(&snapshot)?.topics.get(name);

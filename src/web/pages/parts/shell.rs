@@ -19,6 +19,8 @@ pub struct Shell {
     pub crumbs: Vec<Link>,
     pub actions: Vec<Link>,
     pub cluster: Option<ClusterBar>,
+    /// What belongs to no cluster: the audit log, and the user's own page.
+    pub menu: Vec<Link>,
     pub age: Option<Duration>,
     pub notices: Vec<Notice>,
     /// Whether the page keeps itself up to date. Forms do not.
@@ -41,6 +43,8 @@ pub enum Tab {
     Consumers,
     Plans,
     Leaders,
+    Access,
+    Logkafka,
 }
 
 #[derive(Debug, Clone)]
@@ -66,6 +70,7 @@ impl Shell {
             crumbs: Vec::new(),
             actions: Vec::new(),
             cluster: None,
+            menu: page.menu(),
             age: None,
             notices: Vec::new(),
             live: false,
@@ -79,7 +84,11 @@ impl Shell {
         let cluster = ClusterBar {
             link: Link::new(page.name(), page.links.overview()),
             status: Span::badge(status.label(), status.level()).and(read_only),
-            tabs: Tab::ALL.map(|item| (Link::new(item.label(), item.url(&page.links)), item == tab)).into(),
+            tabs: Tab::ALL
+                .into_iter()
+                .filter(|&item| page.has_tab(item))
+                .map(|item| (Link::new(item.label(), item.url(&page.links)), item == tab))
+                .collect(),
         };
         let crumbs =
             (tab != Tab::Overview && title != tab.label()).then(|| Link::new(tab.label(), tab.url(&page.links)));
@@ -156,7 +165,16 @@ impl Shell {
 }
 
 impl Tab {
-    const ALL: [Self; 6] = [Self::Overview, Self::Brokers, Self::Topics, Self::Consumers, Self::Plans, Self::Leaders];
+    const ALL: [Self; 8] = [
+        Self::Overview,
+        Self::Brokers,
+        Self::Topics,
+        Self::Consumers,
+        Self::Plans,
+        Self::Leaders,
+        Self::Access,
+        Self::Logkafka,
+    ];
 
     pub fn label(self) -> &'static str {
         match self {
@@ -166,6 +184,8 @@ impl Tab {
             Self::Consumers => "Consumers",
             Self::Plans => "Rebalance",
             Self::Leaders => "Leaders",
+            Self::Access => "Access",
+            Self::Logkafka => "Logkafka",
         }
     }
 
@@ -177,6 +197,8 @@ impl Tab {
             Self::Consumers => links.path("/consumers"),
             Self::Plans => links.path("/assignment"),
             Self::Leaders => links.path("/leader"),
+            Self::Access => links.path("/acls"),
+            Self::Logkafka => links.path("/logkafkas"),
         }
     }
 }

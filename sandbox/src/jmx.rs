@@ -1,0 +1,1 @@
+//! Brokers' JMX ports.

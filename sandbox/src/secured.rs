@@ -1,0 +1,1 @@
+//! Certificates, a Kerberos KDC, and brokers that ask for them.

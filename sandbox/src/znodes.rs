@@ -1,0 +1,1 @@
+//! A ZooKeeper by itself, and a client that reads and writes znodes.

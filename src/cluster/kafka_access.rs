@@ -1,0 +1,1 @@
+//! Reading and changing Kafka's ACLs, SCRAM users and quotas.

@@ -1,0 +1,1 @@
+//! Reading and changing Logkafka's znodes.

@@ -1,0 +1,1 @@
+//! Brokers' metrics, read over RMI without a JVM.

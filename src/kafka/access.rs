@@ -1,0 +1,1 @@
+//! The requests for ACLs, SCRAM users and quotas.

@@ -1,0 +1,1 @@
+//! Groups on brokers too old to list them.

@@ -1,0 +1,1 @@
+//! Kafka's ACLs, SCRAM users and quotas.

@@ -1,0 +1,4 @@
+//! What JMX tells of the brokers.
+
+#[derive(Debug, Default)]
+pub struct Metrics {}

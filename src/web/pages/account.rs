@@ -1,0 +1,11 @@
+//! The user's own page: who they are, and their API tokens.
+
+use std::sync::Arc;
+
+use axum::Router;
+
+use crate::app::App;
+
+pub fn routes() -> Router<Arc<App>> {
+    Router::new()
+}

@@ -1,0 +1,11 @@
+//! Kafka's ACLs, SCRAM users and quotas.
+
+use std::sync::Arc;
+
+use axum::Router;
+
+use crate::app::App;
+
+pub fn routes() -> Router<Arc<App>> {
+    Router::new()
+}

@@ -1,0 +1,1 @@
+//! Logkafka's znodes.
