@@ -106,7 +106,7 @@ impl Managed {
             (report.id.clone(), Group::new(report, Err(unread.clone()), &ends, None))
         };
         let groups = self.list_groups().await?.into_iter().map(group).collect();
-        Ok(GroupView { offsets: Arc::new(Offsets { ends, groups, missing_groups: None }), freshness: freshness() })
+        Ok(GroupView { offsets: Arc::new(Offsets { ends, groups, ..Offsets::default() }), freshness: freshness() })
     }
 
     /// Asks the brokers for their groups, without commits or members.

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::AddAssign;
 
-use super::{Cause, Commits, Ends, GroupReport, Member, Name};
+use super::{Cause, Commits, Ends, GroupReport, Member, Name, PartitionEnd, TopicEnds};
 
 #[derive(Debug, Default)]
 pub struct Offsets {
@@ -13,6 +13,10 @@ pub struct Offsets {
     pub groups: BTreeMap<Name, Group>,
     /// Why there may be more groups: no poll has had a list from every coordinator yet.
     pub missing_groups: Option<Cause>,
+    /// The groups that keep their offsets in ZooKeeper. One may share its id with a group of the brokers.
+    pub zk_groups: BTreeMap<Name, Group>,
+    /// Why there may be more of those.
+    pub missing_zk_groups: Option<Cause>,
 }
 
 #[derive(Debug, Clone)]
@@ -76,9 +80,32 @@ pub struct PartitionLag<'a> {
 }
 
 impl Offsets {
-    /// The groups that read a topic, by id.
+    /// The brokers' groups by id, and then ZooKeeper's.
+    pub fn all_groups(&self) -> impl Iterator<Item = &Group> {
+        self.groups.values().chain(self.zk_groups.values())
+    }
+
+    /// The groups that read a topic, in the order of [`Offsets::all_groups`].
     pub fn groups_of<'a>(&'a self, topic: &'a str) -> impl Iterator<Item = (&'a Group, &'a GroupTopic)> {
-        self.groups.values().filter_map(move |group| Some((group, group.topic(topic)?)))
+        self.all_groups().filter_map(move |group| Some((group, group.topic(topic)?)))
+    }
+
+    /// A copy with only the topics and groups that are accepted, whose totals count nothing else.
+    pub fn limited(&self, topic: &dyn Fn(&str) -> bool, group: &dyn Fn(&str) -> bool) -> Self {
+        let ends = self.ends.topics.iter().filter(|(name, _)| topic(name)).map(|(name, ends)| {
+            let partitions = ends.partitions.iter().map(|end| PartitionEnd { end: end.end.clone(), ..*end });
+            (name.clone(), TopicEnds { partitions: partitions.collect(), ..*ends })
+        });
+        let groups = |groups: &BTreeMap<Name, Group>| {
+            groups.iter().filter(|(id, _)| group(id)).map(|(id, whole)| (id.clone(), whole.limited(topic))).collect()
+        };
+        Self {
+            ends: Ends { topics: ends.collect() },
+            groups: groups(&self.groups),
+            missing_groups: self.missing_groups.clone(),
+            zk_groups: groups(&self.zk_groups),
+            missing_zk_groups: self.missing_zk_groups.clone(),
+        }
     }
 }
 
@@ -120,6 +147,18 @@ impl Group {
             (group.topics[index].total, group.topics[index].covered_percent) = (total, covered_percent);
         }
         group
+    }
+
+    /// Every member stays, since owners are indexes into them.
+    fn limited(&self, sees: &dyn Fn(&str) -> bool) -> Self {
+        let mut report = self.report.clone();
+        for assignment in report.members.iter_mut().flatten().filter_map(|member| member.assignment.as_mut()) {
+            assignment.retain(|(topic, _)| sees(topic));
+        }
+        let topics: Vec<_> = self.topics.iter().filter(|topic| sees(&topic.name)).cloned().collect();
+        let mut total = LagTotal::default();
+        topics.iter().for_each(|topic| total += topic.total);
+        Self { report, topics, total, commits_error: self.commits_error.clone() }
     }
 
     pub fn topic(&self, name: &str) -> Option<&GroupTopic> {
@@ -219,7 +258,7 @@ mod tests {
 
     use super::*;
     use crate::model::fixtures::topic;
-    use crate::model::{End, GroupKind, TopicEnds};
+    use crate::model::{End, GroupKind};
 
     fn ends(offsets: &[Option<i64>]) -> Ends {
         let read = offsets
@@ -272,6 +311,19 @@ mod tests {
         ] {
             assert_eq!(group(commits, &ends).total.exact(), expected, "{what}");
         }
+    }
+
+    #[test]
+    fn a_limited_copy_holds_nothing_of_what_is_hidden() {
+        let ends = ends(&[Some(10), Some(10)]);
+        let groups: BTreeMap<_, _> = [("g".into(), group(&[(0, 4)], &ends))].into();
+        let whole = Offsets { ends, zk_groups: groups.clone(), groups, ..Offsets::default() };
+        let totals = |offsets: &Offsets| offsets.all_groups().map(|group| group.total.exact()).collect::<Vec<_>>();
+        assert_eq!(totals(&whole.limited(&|_| true, &|_| true)), [Some(6), Some(6)]);
+        assert_eq!(totals(&whole.limited(&|_| true, &|_| false)), []);
+        let without_topic = whole.limited(&|_| false, &|_| true);
+        assert_eq!(totals(&without_topic), [None, None]);
+        assert!(!format!("{without_topic:?}").contains("\"t\""));
     }
 
     #[test]

@@ -59,7 +59,7 @@ impl Cluster {
         let mut problems = ends.problems;
         listing.problems.retain(|problem| !problems.contains(problem));
         problems.extend(listing.problems);
-        Ok(Partial { data: Offsets { ends: ends.data, groups, missing_groups }, problems })
+        Ok(Partial { data: Offsets { ends: ends.data, groups, missing_groups, ..Offsets::default() }, problems })
     }
 
     /// Reads one group from its coordinator, for a cluster whose groups are not polled. The result holds the ends of
@@ -78,7 +78,7 @@ impl Cluster {
         let topics = names.into_iter().filter_map(|name| metadata.topics.get(name)).collect();
         let ends = self.read_ends(&metadata, topics, None).await?.data;
         let group = read.map(|read| (read.report.id.clone(), Group::new(read.report, read.commits, &ends, None)));
-        Ok(Offsets { groups: group.into_iter().collect(), ends, missing_groups: None })
+        Ok(Offsets { groups: group.into_iter().collect(), ends, ..Offsets::default() })
     }
 
     /// Lists the groups without reading them, for a cluster whose groups are not polled.
