@@ -2,6 +2,9 @@
 
 use super::{App, Caller};
 
+#[derive(Default)]
+pub struct Audit {}
+
 impl App {
     /// Records what happens outside [`App::execute`], such as a refused login. Neither text may hold a secret.
     pub async fn record_refusal(&self, caller: &Caller, action: &'static str, subject: &str, cause: &str) {

@@ -25,6 +25,8 @@ pub trait Command: Send + Sync + 'static {
     const WRITES_TO_KAFKA: bool;
 
     const ROLE: Role = Role::Operator;
+    /// Whether a grant that is limited to some topics or groups can allow it. [`Command::reach`] must then name them.
+    const LIMITABLE: bool = false;
 
     fn cluster(&self) -> &str;
 

@@ -1,7 +1,12 @@
 //! Who may see and do what.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
+use super::{Identity, LoginMethod};
+
+/// Each role includes those before it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Role {
@@ -19,4 +24,195 @@ pub enum Reach {
         topics: Vec<String>,
         groups: Vec<String>,
     },
+}
+
+/// One block of `cmak.roles`: a role, who has it, and where.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Grant {
+    pub name: String,
+    pub role: Role,
+    /// `*` is whoever logs in. A user of OpenID Connect is written `oidc:NAME`.
+    pub users: Vec<String>,
+    pub groups: Vec<String>,
+    /// Whether it applies on the paths that are excluded from the login.
+    pub anonymous: bool,
+    pub clusters: Patterns,
+    pub topics: Patterns,
+    pub consumer_groups: Patterns,
+    pub read_records: bool,
+}
+
+/// Names, in which `*` stands for any text.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Patterns(pub Vec<String>);
+
+/// The grants that one caller holds. They add up.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Rights(Vec<Grant>);
+
+/// The part of one cluster that a caller has a role on.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Scope {
+    pub topics: Patterns,
+    pub groups: Patterns,
+}
+
+impl Role {
+    pub const ALL: [Self; 3] = [Self::Viewer, Self::Operator, Self::Admin];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Viewer => "viewer",
+            Self::Operator => "operator",
+            Self::Admin => "admin",
+        }
+    }
+}
+
+impl Reach {
+    pub fn topics<'a>(names: impl IntoIterator<Item = &'a str>) -> Self {
+        Self::Some { topics: names.into_iter().map(str::to_owned).collect(), groups: Vec::new() }
+    }
+
+    /// A group's offsets on these topics.
+    pub fn group<'a>(id: &str, topics: impl IntoIterator<Item = &'a str>) -> Self {
+        Self::Some { topics: topics.into_iter().map(str::to_owned).collect(), groups: vec![id.to_owned()] }
+    }
+}
+
+impl Grant {
+    /// What everybody holds while no role is configured.
+    pub fn everything() -> Self {
+        Self {
+            name: String::new(),
+            role: Role::Admin,
+            users: vec!["*".to_owned()],
+            groups: Vec::new(),
+            anonymous: true,
+            clusters: Patterns::all(),
+            topics: Patterns::all(),
+            consumer_groups: Patterns::all(),
+            read_records: true,
+        }
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.topics.is_all() && self.consumer_groups.is_all()
+    }
+
+    fn is_held_by(&self, user: Option<&Identity>) -> bool {
+        let Some(user) = user else { return self.anonymous };
+        // At many providers people choose their own names, so those must not pass for the directory's.
+        let is_named = |name: &String| match (user.method, name.strip_prefix("oidc:")) {
+            _ if name == "*" => true,
+            (LoginMethod::Oidc, Some(name)) => name == user.name,
+            (LoginMethod::Static, None) => *name == user.name,
+            (LoginMethod::Ldap, None) => name.eq_ignore_ascii_case(&user.name),
+            _ => false,
+        };
+        let is_member = |group: &String| match user.method {
+            LoginMethod::Ldap => user.groups.iter().any(|held| dn_parts(held).eq(dn_parts(group))),
+            _ => user.groups.contains(group),
+        };
+        self.users.iter().any(is_named) || self.groups.iter().any(is_member)
+    }
+}
+
+/// A directory ignores case, and spaces around the commas and equals signs that are not escaped.
+fn dn_parts(dn: &str) -> impl Iterator<Item = String> {
+    let mut escaped = false;
+    let separates = move |c: char| {
+        let separates = !escaped && matches!(c, ',' | '=');
+        escaped = !escaped && c == '\\';
+        separates
+    };
+    dn.split(separates).map(|part| part.trim().to_ascii_lowercase())
+}
+
+impl Patterns {
+    pub fn all() -> Self {
+        Self(vec!["*".to_owned()])
+    }
+
+    pub fn is_all(&self) -> bool {
+        self.0.iter().any(|pattern| pattern == "*")
+    }
+
+    pub fn matches(&self, name: &str) -> bool {
+        self.0.iter().any(|pattern| matches(pattern, name))
+    }
+}
+
+impl fmt::Display for Patterns {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.join(", "))
+    }
+}
+
+fn matches(pattern: &str, name: &str) -> bool {
+    let Some((first, rest)) = pattern.split_once('*') else { return pattern == name };
+    let (middle, last) = rest.rsplit_once('*').unwrap_or(("", rest));
+    let between = name.strip_prefix(first).and_then(|name| name.strip_suffix(last));
+    between.and_then(|name| middle.split('*').try_fold(name, |name, part| Some(name.split_once(part)?.1))).is_some()
+}
+
+impl Rights {
+    pub fn of(configured: &[Grant], user: Option<&Identity>) -> Self {
+        let open = configured.is_empty().then(Grant::everything);
+        let ceiling = user.and_then(|user| user.token.as_ref()).map_or(Role::Admin, |token| token.ceiling);
+        let held = configured.iter().filter(|grant| grant.is_held_by(user)).cloned().chain(open);
+        Self(held.map(|grant| Grant { role: grant.role.min(ceiling), ..grant }).collect())
+    }
+
+    pub fn grants(&self) -> &[Grant] {
+        &self.0
+    }
+
+    /// Whether it is the admin's role, with no limit of any kind.
+    pub fn is_admin(&self) -> bool {
+        self.0.iter().any(|grant| grant.role == Role::Admin && grant.clusters.is_all() && grant.is_whole())
+    }
+
+    /// Whether the role is held on the whole of some cluster, which need not exist.
+    pub fn holds_anywhere(&self, role: Role) -> bool {
+        self.0.iter().any(|grant| grant.role >= role && grant.is_whole())
+    }
+
+    /// `None` if the role is not held on any part of the cluster.
+    pub fn scope(&self, role: Role, cluster: &str) -> Option<Scope> {
+        let grants: Vec<_> = self.on(role, cluster).collect();
+        let union = |of: fn(&Grant) -> &Patterns| Patterns(grants.iter().flat_map(|it| of(it).0.clone()).collect());
+        (!grants.is_empty()).then(|| Scope { topics: union(|it| &it.topics), groups: union(|it| &it.consumer_groups) })
+    }
+
+    /// A group and its topics must lie within one grant. Otherwise a grant on some topics and one on some groups would
+    /// add up to every group on every topic.
+    pub fn covers(&self, role: Role, cluster: &str, reach: &Reach) -> bool {
+        let grants = || self.on(role, cluster);
+        match reach {
+            Reach::Cluster => grants().any(Grant::is_whole),
+            Reach::Some { topics, groups } if groups.is_empty() => {
+                grants().next().is_some() && topics.iter().all(|topic| grants().any(|it| it.topics.matches(topic)))
+            }
+            Reach::Some { topics, groups } => groups.iter().all(|group| {
+                let grants = || grants().filter(|grant| grant.consumer_groups.matches(group));
+                grants().next().is_some() && topics.iter().all(|topic| grants().any(|it| it.topics.matches(topic)))
+            }),
+        }
+    }
+
+    /// No role includes this by itself.
+    pub fn reads_records(&self, cluster: &str, topic: &str) -> bool {
+        self.on(Role::Viewer, cluster).any(|grant| grant.read_records && grant.topics.matches(topic))
+    }
+
+    fn on(&self, role: Role, cluster: &str) -> impl Iterator<Item = &Grant> {
+        self.0.iter().filter(move |grant| grant.role >= role && grant.clusters.matches(cluster))
+    }
+}
+
+impl Scope {
+    pub fn is_whole(&self) -> bool {
+        self.topics.is_all() && self.groups.is_all()
+    }
 }

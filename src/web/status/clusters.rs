@@ -6,7 +6,7 @@ use axum::extract::Path;
 use serde::{Serialize, Serializer};
 
 use super::{Reply, compact, indented};
-use crate::app::Access;
+use crate::app::{Access, App};
 use crate::model::{Address, BrokerId, ClusterConfig, Listener, TUNING_KEYS, Tuning};
 
 /// A cluster's settings, less the two secrets that CMAK gives away.

@@ -1,5 +1,9 @@
 //! The app as one caller may see and use it.
 
+mod lens;
+
+pub use lens::{Lens, Views};
+
 use std::ops::Deref;
 use std::sync::Arc;
 
