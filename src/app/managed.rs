@@ -5,6 +5,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use tokio::time::timeout;
 
+use super::access::Lens;
 use super::{BrokerScope, Error};
 use crate::cluster::{Actor, Cluster};
 use crate::model::{
@@ -19,11 +20,14 @@ const LIVE_READ_LIMIT: Duration = Duration::from_secs(2);
 /// Why a cluster cannot be read before its first poll has ended.
 pub const NOT_ANSWERED: &str = "it has not answered yet";
 
+#[derive(Clone)]
 pub struct Managed {
     pub config: Arc<ClusterConfig>,
     /// Whether it comes from the config file, which makes its settings read-only here.
     pub declared: bool,
-    actor: Option<Actor>,
+    actor: Option<Arc<Actor>>,
+    /// Set on a copy for a caller who may see only some topics and groups. Every read goes through it.
+    pub(super) lens: Option<Arc<Lens>>,
 }
 
 /// Offsets in which one group can be looked up, and how old they are.
@@ -48,8 +52,8 @@ impl GroupView {
 impl Managed {
     pub(super) fn start(config: ClusterConfig, declared: bool, settings: &Settings) -> Self {
         let config = Arc::new(config);
-        let actor = config.enabled.then(|| Actor::start(config.clone(), settings));
-        Self { config, declared, actor }
+        let actor = config.enabled.then(|| Arc::new(Actor::start(config.clone(), settings)));
+        Self { config, declared, actor, lens: None }
     }
 
     pub fn name(&self) -> &str {
@@ -58,7 +62,11 @@ impl Managed {
 
     /// Empty for a disabled cluster.
     pub fn snapshot(&self) -> Arc<Snapshot> {
-        self.running().map(|cluster| cluster.snapshot()).unwrap_or_default()
+        let whole = self.running().map(|cluster| cluster.snapshot()).unwrap_or_default();
+        match &self.lens {
+            Some(lens) => lens.snapshot(whole),
+            None => whole,
+        }
     }
 
     pub fn health(&self, snapshot: &Snapshot) -> Health {
@@ -91,7 +99,11 @@ impl Managed {
             return self.polled_groups();
         }
         let freshness = start_reading();
-        let offsets = Arc::new(self.live(self.running()?.read_group(id, also_topic)).await?);
+        let whole = self.live(self.running()?.read_group(id, also_topic)).await?;
+        let offsets = Arc::new(match self.lens {
+            Some(_) => whole.limited(&|topic| self.sees_topic(topic), &|group| self.sees_group(group)),
+            None => whole,
+        });
         Ok(GroupView { offsets, freshness: freshness() })
     }
 
@@ -111,13 +123,18 @@ impl Managed {
 
     /// Asks the brokers for their groups, without commits or members.
     pub async fn list_groups(&self) -> Result<Vec<GroupReport>, Error> {
-        self.live(self.running()?.list_groups()).await
+        let mut reports = self.live(self.running()?.list_groups()).await?;
+        reports.retain(|report| self.sees_group(&report.id));
+        Ok(reports)
     }
 
     /// Asks a group's coordinator for its commits.
     pub async fn commits(&self, group: &str) -> Result<Positions, Error> {
-        let commits = self.live(self.running()?.group_commits(group)).await?;
-        commits.ok_or_else(|| Error::UnknownGroup { cluster: self.name().to_owned(), group: group.to_owned() })
+        let commits = self.live(self.running()?.group_commits(group)).await?.filter(|_| self.sees_group(group));
+        let mut commits =
+            commits.ok_or_else(|| Error::UnknownGroup { cluster: self.name().to_owned(), group: group.to_owned() })?;
+        commits.retain(|id, _| self.sees_topic(&id.topic));
+        Ok(commits)
     }
 
     /// A topic's config to edit from. It is read now if the cluster answers, and else comes from the snapshot.
@@ -127,6 +144,9 @@ impl Managed {
 
     /// As [`Managed::config_to_edit`], with the age of the reading.
     pub async fn topic_config(&self, topic: &str) -> Result<(Config, Freshness), Error> {
+        if !self.sees_topic(topic) {
+            return Err(Error::unknown_topic(self.name(), topic));
+        }
         let freshness = start_reading();
         let cause = match in_time(self.running()?.refresh_topic_config(topic)).await {
             Ok(config) => return Ok((config, freshness())),
@@ -158,7 +178,15 @@ impl Managed {
     }
 
     pub(super) fn running(&self) -> Result<&Arc<Cluster>, Error> {
-        self.actor.as_ref().map(Actor::cluster).ok_or_else(|| Error::Disabled(self.config.name.clone()))
+        self.actor.as_deref().map(Actor::cluster).ok_or_else(|| Error::Disabled(self.config.name.clone()))
+    }
+
+    pub fn sees_topic(&self, name: &str) -> bool {
+        self.lens.as_ref().is_none_or(|lens| lens.sees_topic(name))
+    }
+
+    pub fn sees_group(&self, id: &str) -> bool {
+        self.lens.as_ref().is_none_or(|lens| lens.sees_group(id))
     }
 
     fn polled_groups(&self) -> Result<GroupView, Error> {

@@ -1,5 +1,7 @@
 //! A group as its coordinator reports it.
 
+use serde::{Deserialize, Serialize};
+
 use super::{BrokerId, Cause, Name};
 
 #[derive(Debug, Clone)]
@@ -21,8 +23,18 @@ pub enum GroupKind {
     Consumer,
     Share,
     Streams,
+    /// Consumers of Kafka 0.8's kind, which register and commit in ZooKeeper.
+    ZooKeeper,
     /// Not consumers at all, such as Connect's workers. It holds the protocol's name.
     Other(String),
+}
+
+/// Where a group keeps its offsets. Groups in different places have nothing in common but, perhaps, their id.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum GroupStore {
+    #[default]
+    Kafka,
+    ZooKeeper,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -38,6 +50,29 @@ pub struct Member {
 /// A group's committed offsets: for each topic, pairs of partition and offset.
 pub type Commits = Vec<(Name, Vec<(i32, i64)>)>;
 
+impl GroupReport {
+    pub fn store(&self) -> GroupStore {
+        if self.kind == GroupKind::ZooKeeper { GroupStore::ZooKeeper } else { GroupStore::Kafka }
+    }
+}
+
+impl GroupStore {
+    /// CMAK's name for it, which URLs and replies carry as `type`.
+    pub fn code(self) -> &'static str {
+        match self {
+            Self::Kafka => "KF",
+            Self::ZooKeeper => "ZK",
+        }
+    }
+
+    /// Reads a code in any case. None at all means Kafka.
+    pub fn parse(code: Option<&str>) -> Result<Self, String> {
+        let Some(code) = code.filter(|code| !code.is_empty()) else { return Ok(Self::Kafka) };
+        let found = [Self::Kafka, Self::ZooKeeper].into_iter().find(|store| store.code().eq_ignore_ascii_case(code));
+        found.ok_or_else(|| format!("Unknown consumer type : {code}"))
+    }
+}
+
 impl GroupKind {
     pub fn label(&self) -> &str {
         match self {
@@ -45,13 +80,14 @@ impl GroupKind {
             Self::Consumer => "consumer",
             Self::Share => "share",
             Self::Streams => "streams",
+            Self::ZooKeeper => "ZooKeeper",
             Self::Other(protocol) => protocol,
         }
     }
 
     /// Whether groups of this kind read topics and commit offsets.
     pub fn commits_offsets(&self) -> bool {
-        matches!(self, Self::Classic | Self::Consumer | Self::Streams)
+        matches!(self, Self::Classic | Self::Consumer | Self::Streams | Self::ZooKeeper)
     }
 }
 

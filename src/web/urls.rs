@@ -5,7 +5,7 @@ use std::fmt::Display;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::assets;
-use crate::model::BrokerId;
+use crate::model::{BrokerId, GroupReport, GroupStore};
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
@@ -91,11 +91,22 @@ impl ClusterUrls {
         format!("{}/leader/elect?topic={}", self.base, encode(topic))
     }
 
+    /// A group that is kept in Kafka.
     pub fn group(&self, id: &str) -> String {
-        match fits_a_path(id) {
-            true => format!("{}/consumers/{id}/type/KF", self.base),
-            false => format!("{}/consumer?id={}", self.base, encode(id)),
+        self.group_in(GroupStore::Kafka, id, None)
+    }
+
+    /// The page of a group, as a whole or on one topic.
+    pub fn group_of(&self, report: &GroupReport, topic: Option<&str>) -> String {
+        self.group_in(report.store(), &report.id, topic)
+    }
+
+    pub fn group_in(&self, store: GroupStore, id: &str, topic: Option<&str>) -> String {
+        if !fits_a_path(id) {
+            return format!("{}/consumer?{}", self.base, group_query(store, id, topic));
         }
+        let topic = topic.map(|topic| format!("/topic/{}", encode(topic))).unwrap_or_default();
+        format!("{}/consumers/{id}{topic}/type/{}", self.base, store.code())
     }
 
     /// `form` is one of our own, such as `reset`.
@@ -109,11 +120,14 @@ impl ClusterUrls {
     }
 
     pub fn group_topic(&self, id: &str, topic: &str) -> String {
-        match fits_a_path(id) {
-            true => format!("{}/consumers/{id}/topic/{}/type/KF", self.base, encode(topic)),
-            false => format!("{}/consumer?id={}&topic={}", self.base, encode(id), encode(topic)),
-        }
+        self.group_in(GroupStore::Kafka, id, Some(topic))
     }
+}
+
+fn group_query(store: GroupStore, id: &str, topic: Option<&str>) -> String {
+    let topic = topic.map(|topic| format!("&topic={}", encode(topic))).unwrap_or_default();
+    let kind = if store == GroupStore::ZooKeeper { "&type=ZK" } else { "" };
+    format!("id={}{topic}{kind}", encode(id))
 }
 
 /// Browsers drop `..` from a path however it is written, and proxies decode or refuse `%2F`, so any id that is not plain
