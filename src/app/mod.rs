@@ -61,6 +61,8 @@ pub struct App {
     changing: Mutex<()>,
     election_timers: election_schedule::ElectionTimers,
     runners: runners::Runners,
+    audit: audit::Audit,
+    views: access::Views,
     /// For the tasks that must not keep the app alive.
     this: Weak<Self>,
 }
@@ -90,6 +92,8 @@ impl App {
             changing: Mutex::default(),
             election_timers: Default::default(),
             runners: Default::default(),
+            audit: Default::default(),
+            views: Default::default(),
             this: this.clone(),
         });
         for managed in app.clusters() {

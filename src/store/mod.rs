@@ -5,6 +5,7 @@ mod clusters;
 mod leaders;
 mod offset_changes;
 mod plans;
+mod tokens;
 
 use std::fs::{DirBuilder, File, OpenOptions, TryLockError};
 use std::io;
@@ -25,6 +26,7 @@ const MIGRATIONS: &[&str] = &[
     offset_changes::SCHEMA,
     plans::SCHEMA,
     audit::SCHEMA,
+    tokens::SCHEMA,
 ];
 
 #[derive(Clone)]
@@ -52,6 +54,8 @@ pub enum Error {
     Json(#[from] serde_json::Error),
     #[error("the database call was interrupted")]
     Interrupted,
+    #[error("OpenSSL failed: {0}")]
+    Crypto(#[from] openssl::error::ErrorStack),
 }
 
 impl Store {

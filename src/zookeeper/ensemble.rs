@@ -1,24 +1,62 @@
 //! A session with one ensemble, made on first use and again after any failure.
 
-use std::time::Duration;
+use std::fs;
+use std::ops::Deref;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 
 use tokio::sync::Mutex;
 use tokio::time::timeout;
-use zookeeper_client::{Client, Error as ZkError};
+use zookeeper_client::{
+    Acl, Acls, Client, Connector, CreateMode, Error as ZkError, SaslOptions, SessionState, TlsOptions,
+};
 
-use crate::model::ZkHosts;
-use crate::settings::Timeouts;
+use crate::model::{ClusterConfig, ZkHosts};
+use crate::settings::{Settings, Timeouts, ZkLogin, ZkPem, ZkSasl};
+
+/// A server drops the connection of a client that sends more than `jute.maxbuffer`, 1 MiB by default, in one request.
+pub const MAX_ZNODE_BYTES: usize = 1_000_000;
+
+/// Where the common systems keep their trusted certificates in one file.
+const SYSTEM_CERTIFICATES: [&str; 4] = [
+    "/etc/ssl/certs/ca-certificates.crt",
+    "/etc/pki/tls/certs/ca-bundle.crt",
+    "/etc/ssl/ca-bundle.pem",
+    "/etc/ssl/cert.pem",
+];
 
 pub struct Ensemble {
     hosts: ZkHosts,
     timeouts: Timeouts,
-    session: Mutex<Option<Client>>,
+    /// Or why the settings give none.
+    login: Result<ZkLogin, String>,
+    old: AtomicBool,
+    link: Mutex<Link>,
 }
 
-#[derive(Debug, thiserror::Error)]
+enum Link {
+    None,
+    Up(Session),
+    Failed(Instant, Error),
+}
+
+/// A connected client. Its `create` returns no valid `Stat`, since ZooKeeper 3.4 sends none.
+#[derive(Clone)]
+pub struct Session {
+    client: Client,
+    old: bool,
+}
+
+#[derive(Debug, Clone, thiserror::Error)]
 pub enum Error {
     #[error("no ZooKeeper server answers at {hosts}")]
     Connect { hosts: ZkHosts },
+    #[error("no session could be made with ZooKeeper at {hosts}: {cause}")]
+    Handshake { hosts: ZkHosts, cause: String },
+    #[error("ZooKeeper at {hosts} refused the login; check the user name and password")]
+    Login { hosts: ZkHosts },
+    #[error("ZooKeeper at {hosts} refused access: a znode's ACL does not admit the configured credentials")]
+    Denied { hosts: ZkHosts },
     #[error("ZooKeeper at {hosts} did not answer within {limit:?}")]
     Timeout { hosts: ZkHosts, limit: Duration },
     #[error("ZooKeeper at {hosts} holds no Kafka cluster: /brokers/ids is missing; check the chroot")]
@@ -29,54 +67,228 @@ pub enum Error {
     Garbage { hosts: ZkHosts },
     #[error("reading ZooKeeper at {hosts} failed: {cause}")]
     Read { hosts: ZkHosts, cause: ZkError },
+    #[error("writing to ZooKeeper at {hosts} failed: {cause}")]
+    Write { hosts: ZkHosts, cause: ZkError },
+    #[error("{path} would hold {bytes} bytes, and a znode takes at most {MAX_ZNODE_BYTES}")]
+    TooLarge { path: String, bytes: usize },
+    /// A znode that is not what it should be. `problem` continues a sentence that starts with the path.
+    #[error("the znode {path} {problem}")]
+    Znode { path: String, problem: String },
+}
+
+impl Error {
+    /// Whether a write that ended so may have been applied all the same.
+    pub fn is_uncertain(&self) -> bool {
+        matches!(self, Self::Timeout { .. } | Self::Lost { .. } | Self::Garbage { .. })
+    }
+
+    pub fn check_size(path: &str, data: &[u8]) -> Result<(), Self> {
+        match data.len() {
+            bytes if bytes > MAX_ZNODE_BYTES => Err(Self::TooLarge { path: path.to_owned(), bytes }),
+            _ => Ok(()),
+        }
+    }
 }
 
 impl Ensemble {
     pub fn new(hosts: ZkHosts, timeouts: Timeouts) -> Self {
-        Self { hosts, timeouts, session: Mutex::new(None) }
+        Self::with_login(hosts, timeouts, Ok(ZkLogin::default()))
     }
 
-    pub(super) fn hosts(&self) -> ZkHosts {
+    /// With a login that could not be read, every call fails and says why.
+    pub fn with_login(hosts: ZkHosts, timeouts: Timeouts, login: Result<ZkLogin, String>) -> Self {
+        Self { hosts, timeouts, login, old: AtomicBool::new(false), link: Mutex::new(Link::None) }
+    }
+
+    /// The ZooKeeper of a managed cluster, if it names one.
+    pub fn of_cluster(config: &ClusterConfig, settings: &Settings) -> Option<Self> {
+        config.zk_hosts.clone().map(|hosts| Self::new(hosts, settings.timeouts))
+    }
+
+    pub fn hosts(&self) -> ZkHosts {
         self.hosts.clone()
     }
 
     /// Runs reads under one deadline.
-    pub(super) async fn read<T, F>(&self, read: impl FnOnce(Client) -> F) -> Result<T, Error>
+    pub async fn read<T, F>(&self, read: impl FnOnce(Client) -> F) -> Result<T, Error>
     where
         F: Future<Output = Result<T, ZkError>>,
     {
-        let limit = self.timeouts.request;
-        let error = match timeout(limit, read(self.session().await?)).await {
+        self.run(|session| read(session.client)).await
+    }
+
+    /// Like [`Ensemble::read`], with the whole session.
+    pub async fn run<T, F>(&self, work: impl FnOnce(Session) -> F) -> Result<T, Error>
+    where
+        F: Future<Output = Result<T, ZkError>>,
+    {
+        let session = self.session().await?;
+        let (id, limit) = (session.session_id(), self.timeouts.request);
+        let error = match timeout(limit, work(session)).await {
             Ok(Ok(value)) => return Ok(value),
-            Ok(Err(ZkError::ConnectionLoss)) => Error::Lost { hosts: self.hosts() },
-            Ok(Err(ZkError::UnmarshalError { .. })) => Error::Garbage { hosts: self.hosts() },
-            Ok(Err(cause)) => Error::Read { hosts: self.hosts(), cause },
+            Ok(Err(cause)) => self.error(cause),
             Err(_) => Error::Timeout { hosts: self.hosts(), limit },
         };
-        *self.session.lock().await = None;
+        if error.is_uncertain() {
+            let mut link = self.link.lock().await;
+            if matches!(&*link, Link::Up(current) if current.session_id() == id) {
+                *link = Link::None;
+            }
+        }
         Err(error)
     }
 
-    async fn session(&self) -> Result<Client, Error> {
-        let mut session = self.session.lock().await;
-        if let Some(client) = session.as_ref().filter(|client| !client.state().is_terminated()) {
-            return Ok(client.clone());
+    /// Like [`Ensemble::run`], for work that writes. Nothing is tried twice.
+    pub async fn write<T, F>(&self, work: impl FnOnce(Session) -> F) -> Result<T, Error>
+    where
+        F: Future<Output = Result<T, ZkError>>,
+    {
+        self.run(work).await.map_err(|error| match error {
+            Error::Read { hosts, cause } => Error::Write { hosts, cause },
+            other => other,
+        })
+    }
+
+    /// Puts a failed call of this ensemble's client into words.
+    pub fn error(&self, cause: ZkError) -> Error {
+        let hosts = self.hosts();
+        match cause {
+            ZkError::ConnectionLoss
+            | ZkError::SessionExpired
+            | ZkError::SessionMoved
+            | ZkError::ClientClosed
+            | ZkError::Custom(_) => Error::Lost { hosts },
+            ZkError::UnmarshalError { .. } => Error::Garbage { hosts },
+            ZkError::NoAuth => Error::Denied { hosts },
+            ZkError::AuthFailed => Error::Login { hosts },
+            cause => {
+                if cause == ZkError::Unimplemented {
+                    self.old.store(true, Ordering::Relaxed);
+                }
+                Error::Read { hosts, cause }
+            }
         }
+    }
+
+    /// The session that is up, or a new one. Watches end with their session, which `session_id` tells from the next.
+    pub async fn session(&self) -> Result<Session, Error> {
+        let asked = Instant::now();
+        let mut link = self.link.lock().await;
+        match &*link {
+            Link::Up(session) if session.state() == SessionState::SyncConnected => {
+                return Ok(Session { client: session.client.clone(), old: self.old.load(Ordering::Relaxed) });
+            }
+            // Those who queued behind an attempt share its outcome, or each would wait for the timeout in turn.
+            Link::Failed(at, error) if *at > asked => return Err(error.clone()),
+            _ => {}
+        }
+        let outcome = timeout(self.timeouts.request, self.open()).await;
+        let outcome = outcome.unwrap_or_else(|_| Err(Error::Connect { hosts: self.hosts() }));
+        *link = outcome.clone().map_or_else(|error| Link::Failed(Instant::now(), error), Link::Up);
+        outcome
+    }
+
+    async fn open(&self) -> Result<Session, Error> {
+        let mut client = self.connect().await?;
+        if !self.old.load(Ordering::Relaxed) {
+            // `/zookeeper/config` came with 3.5. Only trying tells 3.5 from 3.6, and 3.5 then hangs up.
+            if client.get_config().await.err() == Some(ZkError::NoNode) {
+                self.old.store(true, Ordering::Relaxed);
+            } else if lacks_multi_read(&client).await {
+                self.old.store(true, Ordering::Relaxed);
+                client = self.connect().await?;
+            }
+        }
+        Ok(Session { client, old: self.old.load(Ordering::Relaxed) })
+    }
+
+    async fn connect(&self) -> Result<Client, Error> {
+        let refused = |cause| Error::Handshake { hosts: self.hosts(), cause };
+        let login = self.login.as_ref().map_err(|cause| refused(cause.clone()))?;
+        let (connector, hosts) = (self.connector(login).map_err(refused)?, self.hosts.to_string());
+        let connected = match login.tls {
+            Some(_) => connector.secure_connect(&hosts).await,
+            None => connector.connect(&hosts).await,
+        };
+        connected.map_err(|cause| match cause {
+            ZkError::AuthFailed => Error::Login { hosts: self.hosts() },
+            _ => Error::Connect { hosts: self.hosts() },
+        })
+    }
+
+    fn connector(&self, login: &ZkLogin) -> Result<Connector, String> {
         // Each server gets its share of the time, so that one that hangs does not hide the others.
         let each = self.timeouts.connect / u32::try_from(self.hosts.servers.len()).unwrap_or(1).max(1);
-        let connector = Client::connector()
+        // Every later server takes the requests of 3.4.
+        let mut connector = Client::connector()
+            .with_server_version(3, 4, 0)
             .with_connection_timeout(each.max(Duration::from_secs(1)))
-            .with_session_timeout(self.timeouts.request);
-        let hosts = self.hosts.to_string();
-        let connected = timeout(self.timeouts.request, connector.with_fail_eagerly().connect(&hosts)).await;
-        let client = connected.ok().and_then(Result::ok).ok_or_else(|| Error::Connect { hosts: self.hosts() })?;
-        Ok(session.insert(client).clone())
+            .with_session_timeout(self.timeouts.request)
+            .with_fail_eagerly();
+        for digest in &login.digests {
+            connector = connector.with_auth("digest", digest.expose().as_bytes());
+        }
+        if let Some(ZkSasl::DigestMd5 { user, password }) = &login.sasl {
+            connector = connector.with_sasl(SaslOptions::digest_md5(user.clone(), password.expose().to_owned()));
+        }
+        if let Some(tls) = &login.tls {
+            connector = connector.with_tls(tls_options(tls)?);
+        }
+        Ok(connector)
     }
 }
 
-impl Ensemble {
-    /// The ZooKeeper of a managed cluster, if it names one.
-    pub fn of_cluster(config: &crate::model::ClusterConfig, settings: &crate::settings::Settings) -> Option<Self> {
-        config.zk_hosts.clone().map(|hosts| Self::new(hosts, settings.timeouts))
+async fn lacks_multi_read(client: &Client) -> bool {
+    let mut reader = client.new_multi_reader();
+    reader.add_get_data("/").is_ok() && reader.commit().await.err() == Some(ZkError::Unimplemented)
+}
+
+fn tls_options(tls: &ZkPem) -> Result<TlsOptions, String> {
+    let system = || SYSTEM_CERTIFICATES.iter().find_map(|path| fs::read_to_string(path).ok());
+    let trusted = tls.trusted.clone().or_else(system).ok_or("TLS needs a trust store, and the system has none")?;
+    let options = TlsOptions::new().with_pem_ca(&trusted).map_err(|cause| format!("its trust store: {cause}"))?;
+    let Some((chain, key)) = &tls.identity else { return Ok(options) };
+    options.with_pem_identity(chain, key.expose()).map_err(|cause| format!("its key store: {cause}"))
+}
+
+impl Session {
+    /// Whether the server is older than 3.6, and so has neither multi-read nor persistent watches.
+    ///
+    /// 3.4 also lacks container nodes, the removal of a watch, and this client's create within a multi-write.
+    pub fn is_old(&self) -> bool {
+        self.old
+    }
+
+    /// The ACL for a new znode in a managed cluster: that of its nearest ancestor, so that the brokers can use it
+    /// whether or not they set ACLs, and whoever we are logged in as.
+    pub async fn create_acls(&self, path: &str) -> Result<Vec<Acl>, ZkError> {
+        for (end, _) in path.rmatch_indices('/') {
+            match self.get_acl(&path[..end.max(1)]).await {
+                Err(ZkError::NoNode) => {}
+                found => return found.map(|(acls, _)| acls),
+            }
+        }
+        Err(ZkError::NoNode)
+    }
+
+    /// Makes a persistent znode, and any missing parents, with [`Session::create_acls`].
+    pub async fn create_with_parents(&self, path: &str, data: &[u8]) -> Result<(), ZkError> {
+        let acls = self.create_acls(path).await?;
+        let options = CreateMode::Persistent.with_acls(Acls::new(&acls));
+        match (self.create(path, data, &options).await, path.rsplit_once('/')) {
+            (Err(ZkError::NoNode), Some((parent, _))) if !parent.is_empty() => {
+                self.mkdir(parent, &options).await?;
+                self.create(path, data, &options).await.map(drop)
+            }
+            (outcome, _) => outcome.map(drop),
+        }
+    }
+}
+
+impl Deref for Session {
+    type Target = Client;
+
+    fn deref(&self) -> &Client {
+        &self.client
     }
 }

@@ -1,0 +1,44 @@
+//! API tokens, whose JSON is the caller's, and the secret that signs cookies.
+
+use rusqlite::OptionalExtension;
+
+use super::{Error, Store};
+
+pub(super) const SCHEMA: &str = "
+    CREATE TABLE tokens (id TEXT PRIMARY KEY, token TEXT NOT NULL) STRICT;
+    CREATE TABLE secrets (name TEXT PRIMARY KEY, secret BLOB NOT NULL) STRICT";
+
+impl Store {
+    /// Each token's id and JSON, by id.
+    pub async fn tokens(&self) -> Result<Vec<(String, String)>, Error> {
+        let query = "SELECT id, token FROM tokens ORDER BY id";
+        self.run(move |connection| connection.prepare(query)?.query_map([], |row| row.try_into())?.collect()).await
+    }
+
+    pub async fn token(&self, id: &str) -> Result<Option<String>, Error> {
+        let (id, query) = (id.to_owned(), "SELECT token FROM tokens WHERE id = ?1");
+        self.run(move |connection| connection.query_row(query, [id], |row| row.get(0)).optional()).await
+    }
+
+    pub async fn put_token(&self, id: &str, json: String) -> Result<(), Error> {
+        let (row, statement) = ([id.to_owned(), json], "INSERT OR REPLACE INTO tokens VALUES (?1, ?2)");
+        self.run(move |connection| connection.execute(statement, row).map(drop)).await
+    }
+
+    /// Returns `false` if there was none.
+    pub async fn delete_token(&self, id: &str) -> Result<bool, Error> {
+        let id = id.to_owned();
+        self.run(move |connection| Ok(connection.execute("DELETE FROM tokens WHERE id = ?1", [id])? == 1)).await
+    }
+
+    /// A secret that outlasts restarts.
+    pub async fn shared_secret(&self) -> Result<[u8; 32], Error> {
+        let mut fresh = [0; 32];
+        openssl::rand::rand_bytes(&mut fresh)?;
+        self.run(move |connection| {
+            connection.execute("INSERT INTO secrets VALUES ('shared', ?1) ON CONFLICT DO NOTHING", [fresh])?;
+            connection.query_row("SELECT secret FROM secrets WHERE name = 'shared'", [], |row| row.get(0))
+        })
+        .await
+    }
+}
