@@ -8,6 +8,9 @@ use std::process::{Command, Stdio};
 /// Pinned, so that a new release of the plugin cannot change what is fetched.
 const COPY_GOAL: &str = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies";
 
+/// The log4j of Kafka 0.8.1 asks for jars of these groups, which are not published and which it does not need.
+const UNPUBLISHED_GROUPS: [&str; 3] = ["javax.jms", "com.sun.jdmk", "com.sun.jmx"];
+
 /// Returns the value for `java -cp` that holds the given `group:artifact:version` jars and all that they need.
 ///
 /// The first call for a set of jars runs Maven; later calls, from any process, only list a folder.
@@ -84,12 +87,14 @@ pub(crate) fn fetched(artifacts: &[&str]) -> PathBuf {
 
 fn pom(artifacts: &[&str]) -> String {
     assert!(!artifacts.is_empty(), "name at least one artifact");
+    let exclusion = |group| format!("<exclusion><groupId>{group}</groupId><artifactId>*</artifactId></exclusion>");
+    let exclusions = UNPUBLISHED_GROUPS.map(exclusion).concat();
     let dependencies: String = artifacts
         .iter()
         .map(|coordinates| match coordinates.split(':').collect::<Vec<_>>()[..] {
             [group, artifact, version] => format!(
                 "<dependency><groupId>{group}</groupId><artifactId>{artifact}</artifactId>\
-                 <version>{version}</version></dependency>"
+                 <version>{version}</version><exclusions>{exclusions}</exclusions></dependency>"
             ),
             _ => panic!("{coordinates:?} is not of the form group:artifact:version"),
         })

@@ -19,7 +19,12 @@ const FLAGS: &[&str] = &[
     "-Dfile.encoding=UTF-8",
     "-Dorg.slf4j.simpleLogger.showDateTime=true",
     "-Dorg.slf4j.simpleLogger.dateTimeFormat=HH:mm:ss.SSS",
+    // Old ZooKeeper servers die at their start if they look for a part of log4j that has since been removed.
+    "-Dzookeeper.jmx.log4j.disable=true",
 ];
+
+/// In place of an archive's flag, for a JVM that runs too seldom to pay for the making of one.
+pub(crate) const NO_ARCHIVE: &str = "-Xshare:auto";
 
 /// A class archive fits only the JVM that wrote it, so this is part of its name.
 static JAVA_VERSION: LazyLock<String> = LazyLock::new(|| {

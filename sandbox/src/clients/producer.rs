@@ -10,7 +10,8 @@ use rdkafka::{ClientConfig, ClientContext, Message};
 use crate::enclosure::locked;
 use crate::{Cluster, wait_for_equal};
 
-/// Writes each record exactly once, to all in-sync replicas, and creates no topic.
+/// Writes each record exactly once, to all in-sync replicas, and creates no topic. Before Kafka 0.11 a retry can
+/// repeat a record, and a missing topic is created.
 pub struct Producer(BaseProducer<FirstFailure>);
 
 impl Cluster {
@@ -27,10 +28,14 @@ impl Cluster {
     }
 
     pub fn producer(&self) -> Producer {
-        let producer = ClientConfig::new()
+        let (release, mut config) = (self.release(), ClientConfig::new());
+        if !release.at_least("0.10") {
+            config.set("api.version.request", "false").set("broker.version.fallback", release.version);
+        }
+        let producer = config
             .set("bootstrap.servers", self.live_servers())
             .set("client.id", "sandbox")
-            .set("enable.idempotence", "true")
+            .set("enable.idempotence", release.at_least("0.11").to_string())
             .set("acks", "all")
             // A fetch returns at least one whole batch, so large ones would slip past a throttle.
             .set("batch.size", "65536")

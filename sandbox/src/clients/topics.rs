@@ -1,5 +1,6 @@
 //! Creating and deleting topics.
 
+use std::collections::BTreeMap;
 use std::io;
 
 use kafka_protocol::messages::create_topics_request::{
@@ -9,6 +10,7 @@ use kafka_protocol::messages::metadata_request::MetadataRequestTopic;
 use kafka_protocol::messages::{
     BrokerId, CreateTopicsRequest, DeleteTopicsRequest, MetadataRequest, MetadataResponse, TopicName,
 };
+use serde_json::json;
 
 use super::{Connection, check, text, topic_name};
 use crate::{Cluster, wait_until};
@@ -53,6 +55,9 @@ impl Cluster {
     pub fn create_topics(&self, topics: impl IntoIterator<Item = NewTopic>) {
         let topics: Vec<CreatableTopic> = topics.into_iter().map(|topic| topic.0).collect();
         let names: Vec<TopicName> = topics.iter().map(|topic| topic.name.clone()).collect();
+        if self.release().is_old() {
+            return self.create_in_zookeeper(&topics);
+        }
         let request = CreateTopicsRequest::default().with_topics(topics).with_timeout_ms(TIMEOUT_MS);
         for topic in self.connect_to_controller().send(4, &request).expect("send CreateTopics").topics {
             if let Err(error) = check(topic.error_code) {
@@ -87,6 +92,35 @@ impl Cluster {
         wait_until("the deleted topic's name to be free", || {
             check(self.connect_to_controller().send(4, &probe)?.topics[0].error_code)
         });
+    }
+
+    /// As the tools of every old release do it. Asking an old broker about a topic by name would create that topic.
+    fn create_in_zookeeper(&self, topics: &[CreatableTopic]) {
+        let live = self.live_broker_ids();
+        for topic in topics {
+            let placed = (0..usize::try_from(topic.num_partitions).unwrap_or(0)).map(|partition| {
+                let replicas = live.iter().cycle().skip(partition).take(topic.replication_factor.unsigned_abs().into());
+                replicas.copied().collect::<Vec<i32>>()
+            });
+            let assigned = topic.assignments.iter().map(|given| given.broker_ids.iter().map(|id| id.0).collect());
+            let partitions: BTreeMap<_, _> = (0..).zip(placed.chain(assigned)).collect();
+            let config: BTreeMap<_, _> = topic.configs.iter().map(|key| (&*key.name, key.value.as_deref())).collect();
+            let name = topic.name.as_str();
+            self.create_znode(&format!("/config/topics/{name}"), &json!({"version": 1, "config": config}).to_string());
+            let assignment = json!({"version": 1, "partitions": partitions});
+            self.create_znode(&format!("/brokers/topics/{name}"), &assignment.to_string());
+        }
+        for broker in live {
+            wait_until("the new topics to have leaders", || {
+                let listed = self.all_metadata(broker).map_err(|error| error.to_string())?.topics;
+                let is_led = |topic: &&CreatableTopic| {
+                    let count = topic.assignments.len().max(topic.num_partitions.try_into().unwrap_or(0));
+                    let named = listed.iter().filter(|listed| listed.name.as_ref() == Some(&topic.name));
+                    named.flat_map(|topic| &topic.partitions).filter(|it| it.leader_id.0 >= 0).count() == count
+                };
+                topics.iter().find(|topic| !is_led(topic)).map_or(Ok(()), |topic| Err(topic.name.to_string()))
+            });
+        }
     }
 
     fn topic_metadata(&self, broker: i32, names: &[TopicName]) -> io::Result<MetadataResponse> {

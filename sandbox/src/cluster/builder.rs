@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::{Cluster, IPV6_LISTENER, MAIN_LISTENER, PROXIED_LISTENER, Release};
+use crate::jvm::NO_ARCHIVE;
 
 /// Made by [`Cluster::kraft`] or [`Cluster::zookeeper`].
 #[derive(Clone)]
@@ -134,6 +135,9 @@ impl ClusterBuilder {
     /// Starts the servers, and returns once every broker knows all the others.
     pub fn start(self) -> Cluster {
         let jvm = self.release.jvm();
+        if self.release.is_old() {
+            return Cluster::start(self, jvm, NO_ARCHIVE.to_owned());
+        }
         let archive = jvm.archive_flag(&format!("{:?}", self.mode).to_lowercase(), |recording_flag| {
             eprintln!("Preparing Kafka {} for quick starts, once", self.release.version);
             Cluster::train(Self::new(self.release, self.mode), recording_flag);

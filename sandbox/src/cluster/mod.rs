@@ -11,13 +11,12 @@ use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
-use kafka_protocol::messages::MetadataRequest;
 use kafka_protocol::messages::metadata_response::MetadataResponsePartition;
 
 use builder::Mode;
 pub use builder::{ClusterBuilder, Launch};
 use proxy::Proxy;
-pub use release::{KAFKA_3, KAFKA_4, Release};
+pub use release::*;
 
 use crate::enclosure::{Enclosure, Process, locked};
 use crate::jvm::Jvm;
@@ -80,7 +79,7 @@ impl Cluster {
         self.shape.release
     }
 
-    /// The cluster id, as the brokers report it.
+    /// The cluster id, as the brokers report it. It is empty before Kafka 0.10.1.
     pub fn id(&self) -> &str {
         &self.id
     }
@@ -183,6 +182,12 @@ impl Cluster {
         self.shape.properties.insert(key.to_owned(), value.to_string());
     }
 
+    /// Has each broker that is started from now on run another old release, as in a rolling upgrade.
+    pub fn set_release(&mut self, release: Release) {
+        assert!(release.is_old() && self.release().is_old(), "only an old release can be exchanged for another");
+        (self.shape.release, self.jvm) = (release, release.jvm());
+    }
+
     /// Waits until every live broker lists just the live brokers.
     pub fn wait_until_settled(&self) {
         let live = self.live_broker_ids();
@@ -206,12 +211,17 @@ impl Cluster {
         };
         for &broker in &live {
             wait_until("the leaders and in-sync replicas to settle", || {
-                let metadata = self.connect(broker).send(7, &MetadataRequest::default().with_topics(None));
+                let metadata = self.all_metadata(broker);
                 let mut topics = metadata.map_err(|error| error.to_string())?.topics.into_iter();
                 let unsettled = topics.find(|topic| !topic.partitions.iter().all(is_settled));
                 unsettled.map_or(Ok(()), |topic| Err(format!("{topic:?}")))
             });
         }
+    }
+
+    /// Creates a persistent znode, with its parents, under the cluster's chroot.
+    pub(crate) fn create_znode(&self, path: &str, data: &str) {
+        zookeeper::create(&self.control_port, &format!("{}{path}", self.shape.chroot), data);
     }
 
     /// For our own clients, which should not lose time on a frozen broker.

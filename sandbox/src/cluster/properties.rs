@@ -82,6 +82,14 @@ impl Cluster {
                 set("initial.broker.registration.timeout.ms", &180_000);
             }
         }
+        if shape.release.is_old() && shape.release.at_least("0.8.2") {
+            set("delete.topic.enable", &true);
+        }
+        if !shape.release.at_least("0.9") {
+            let (host, port) = node.endpoints[0].bound.rsplit_once(':').expect("an address has a port");
+            set("host.name", &host);
+            set("port", &port);
+        }
         set("listeners", &listeners.join(","));
         let protocols: Vec<String> = listener_names.iter().map(|name| format!("{name}:PLAINTEXT")).collect();
         set("listener.security.protocol.map", &protocols.join(","));

@@ -34,6 +34,9 @@ impl Cluster {
         if cluster.shape.mode == Mode::Kraft {
             cluster.format_storage();
         }
+        if !cluster.shape.chroot.is_empty() && !cluster.release().at_least("0.8.2") {
+            cluster.create_znode("", "");
+        }
         for node in cluster.nodes.iter().rev() {
             cluster.launch(node);
         }
@@ -42,7 +45,9 @@ impl Cluster {
             cluster.wait_until_listed(cluster.node(broker), &brokers);
         }
         let metadata = cluster.brief_metadata(1).expect("read the metadata of a broker that has just answered");
-        cluster.id = metadata.cluster_id.expect("the cluster has an id").to_string();
+        if cluster.release().at_least("0.10.1") {
+            cluster.id = metadata.cluster_id.expect("the cluster has an id").to_string();
+        }
         cluster
     }
 
@@ -61,6 +66,7 @@ impl Cluster {
     pub(super) fn launch(&self, node: &Node) {
         let mut command = self.jvm.command(self.shape.heap_megabytes);
         command.args(self.shape.full_speed.then_some("-XX:TieredStopAtLevel=4"));
+        command.args(self.log4j_flag("INFO"));
         command.args(self.launch_of(node).jvm_flags);
         command.args([&self.archive_flag, "kafka.Kafka"]).arg(self.write_properties(node));
         let name = format!("Kafka {} node {}", self.shape.release.version, node.id);
@@ -84,14 +90,44 @@ impl Cluster {
 
     pub(super) fn brokers_listed_by(&self, broker: i32) -> io::Result<Vec<i32>> {
         let mut listed: Vec<i32> = self.brief_metadata(broker)?.brokers.iter().map(|broker| broker.node_id.0).collect();
+        if !self.release().at_least("0.9") {
+            // These list a broker only once there is a topic, and 0.8.1 only if it holds a replica.
+            listed.clear();
+            for id in self.broker_ids() {
+                let znode = format!("{}/brokers/ids/{id}", self.shape.chroot);
+                listed.extend(zookeeper::has_ephemeral(&self.control_port, &znode)?.then_some(id));
+            }
+        }
         listed.sort_unstable();
         Ok(listed)
     }
 
-    /// The metadata without any topic.
+    /// The metadata without any topic, or before Kafka 0.10 with all of them.
     pub(crate) fn brief_metadata(&self, broker: i32) -> io::Result<MetadataResponse> {
         let request = MetadataRequest::default().with_topics(Some(Vec::new()));
-        Connection::open(self.address(broker), Duration::from_secs(10))?.send(4, &request)
+        Connection::open(self.address(broker), Duration::from_secs(10))?.send(self.release().metadata_version(), &request)
+    }
+
+    pub(crate) fn all_metadata(&self, broker: i32) -> io::Result<MetadataResponse> {
+        let version = self.release().metadata_version();
+        self.connect(broker).send(version, &MetadataRequest::default().with_topics((version == 0).then(Vec::new)))
+    }
+
+    /// Old releases log through log4j, which is silent until it is configured.
+    pub(crate) fn log4j_flag(&self, level: &str) -> Option<String> {
+        let config = format!(
+            "log4j.rootLogger={level}, out\nlog4j.appender.out=org.apache.log4j.ConsoleAppender\n\
+             log4j.appender.out.Target=System.err\nlog4j.appender.out.layout=org.apache.log4j.PatternLayout\n\
+             log4j.appender.out.layout.ConversionPattern=%d{{ABSOLUTE}} %p %c - %m%n\n"
+        );
+        self.release().is_old().then(|| {
+            let name = format!("log4j-{level}.properties");
+            // Another JVM may be reading it.
+            if !self.enclosure.dir().join(&name).exists() {
+                self.enclosure.write(&name, config);
+            }
+            format!("-Dlog4j.configuration=file:{name}")
+        })
     }
 
     fn write_properties(&self, node: &Node) -> PathBuf {

@@ -5,17 +5,21 @@
 mod brokers;
 mod configs;
 mod groups;
+mod old;
 mod topics;
 
 use std::fmt::Debug;
+use std::process::Command;
 use std::str::FromStr;
 
 pub use brokers::{LogDir, Quorum, Replica};
 pub use configs::{Config, Entity};
 pub use groups::{GroupOffset, GroupState};
+pub use old::{ConsumerKind, OLD_TOPIC_TOOL, Running};
 pub use topics::{Partition, Topic};
 
 use crate::Cluster;
+use crate::jvm::NO_ARCHIVE;
 
 /// Made by [`Cluster::tools`].
 #[derive(Clone, Copy)]
@@ -56,19 +60,30 @@ impl Tools<'_> {
 
     /// Runs any class of the cluster's Kafka release with just the given arguments.
     pub fn run_class(&self, class: &str, arguments: &[&str]) -> Output {
+        self.java(&self.archive_flag(), class, arguments)
+    }
+
+    fn archive_flag(&self) -> String {
+        if self.cluster.release().is_old() {
+            return NO_ARCHIVE.to_owned();
+        }
         // The tools are mostly Kafka's admin client, so the classes that one of them loads serve them all.
-        let archive = self.cluster.jvm.archive_flag("tools", |recording_flag| {
+        self.cluster.jvm.archive_flag("tools", |recording_flag| {
             let servers = self.cluster.live_servers();
             self.java(recording_flag, topics::TOPIC_TOOL, &["--bootstrap-server", &servers, "--describe"]);
-        });
-        self.java(&archive, class, arguments)
+        })
     }
 
     fn java(&self, archive_flag: &str, class: &str, arguments: &[&str]) -> Output {
-        let mut command = self.cluster.jvm.command(512);
-        command.args([archive_flag, "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", class]).args(arguments);
-        let (status, stdout, stderr) = self.cluster.enclosure.run(class, &mut command);
+        let (status, stdout, stderr) = self.cluster.enclosure.run(class, &mut self.command(archive_flag, class, arguments));
         Output { success: status.success(), stdout, stderr }
+    }
+
+    fn command(&self, archive_flag: &str, class: &str, arguments: &[&str]) -> Command {
+        let mut command = self.cluster.jvm.command(512);
+        command.args(self.cluster.log4j_flag("WARN"));
+        command.args([archive_flag, "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", class]).args(arguments);
+        command
     }
 }
 

@@ -12,6 +12,7 @@ const REASSIGN_TOOL: &str = "org.apache.kafka.tools.reassign.ReassignPartitionsC
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Topic {
+    /// Empty before Kafka 2.8.
     pub id: String,
     pub replication_factor: usize,
     /// In the order of their ids.
@@ -88,19 +89,19 @@ impl Tools<'_> {
     }
 }
 
-fn parse_topics(output: &str) -> BTreeMap<String, Topic> {
+pub(super) fn parse_topics(output: &str) -> BTreeMap<String, Topic> {
     let mut topics = BTreeMap::new();
     for line in output.lines().filter(|line| !line.trim().is_empty()) {
         let name = required_field(line, "Topic");
         let Some(id) = field(line, "Partition") else {
-            let id = required_field(line, "TopicId").to_owned();
+            let id = field(line, "TopicId").unwrap_or_default().to_owned();
             let replication_factor = number(required_field(line, "ReplicationFactor"));
             topics.insert(name.to_owned(), Topic { id, replication_factor, partitions: Vec::new() });
             continue;
         };
         topics.get_mut(name).expect("a topic's heading comes before its partitions").partitions.push(Partition {
             id: number(id),
-            leader: Some(required_field(line, "Leader")).filter(|&leader| leader != "none").map(number),
+            leader: Some(required_field(line, "Leader")).filter(|&leader| leader != "none" && leader != "-1").map(number),
             replicas: numbers(required_field(line, "Replicas")),
             isr: numbers(required_field(line, "Isr")),
             adding: numbers(field(line, "Adding Replicas").unwrap_or_default()),
