@@ -68,5 +68,6 @@ fn partition(partition: &MetadataResponsePartition) -> Partition {
         replicas: broker_ids(&partition.replica_nodes),
         isr: broker_ids(&partition.isr_nodes),
         offline: broker_ids(&partition.offline_replicas),
+        has_unlisted: false,
     }
 }

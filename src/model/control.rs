@@ -41,7 +41,7 @@ pub struct QuorumMember {
     pub lag: Option<i64>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Reassignments {
     /// Each topic's moves by ascending partition.
     pub topics: BTreeMap<Name, Vec<Move>>,
@@ -64,7 +64,7 @@ impl Move {
 }
 
 /// What only a cluster's ZooKeeper knows.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Znodes {
     pub brokers: BTreeMap<BrokerId, Registration>,
     /// Topics marked for deletion.

@@ -21,7 +21,7 @@ pub fn topic(name: &str, layout: &str) -> Topic {
             leader: fields[0].first().copied(),
             replicas: fields[1].clone(),
             isr: fields[2].clone(),
-            offline: BrokerIds::new(),
+            ..Partition::default()
         }
     });
     Topic { name: name.into(), internal: name.starts_with("__"), partitions: partitions.collect(), ..Topic::default() }

@@ -122,7 +122,7 @@ impl FaultKind {
 
     fn count(self, snapshot: &Snapshot) -> usize {
         let Some(metadata) = snapshot.metadata.get() else { return 0 };
-        let groups = snapshot.offsets.get().into_iter().flat_map(|offsets| offsets.groups.values());
+        let groups = snapshot.offsets.get().into_iter().flat_map(|offsets| offsets.all_groups());
         match self {
             Self::NoController => usize::from(snapshot.control.get().is_some_and(|control| match &control.mode {
                 Mode::ZooKeeper => metadata.controller.is_none(),

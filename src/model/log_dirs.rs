@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{BrokerId, Cause, Metadata, Name, Topic, TopicId};
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct LogDirs {
     /// Only the brokers that answered.
     pub brokers: BTreeMap<BrokerId, Vec<LogDir>>,
@@ -34,7 +34,7 @@ pub struct ReplicaSize {
     pub future: bool,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct TopicSizes {
     pub topic_id: Option<TopicId>,
     /// By partition, then broker.

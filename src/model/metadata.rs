@@ -5,7 +5,7 @@ use std::fmt;
 
 use smallvec::SmallVec;
 
-use super::{Address, BrokerId, Cause, Name, TopicFigures, content_version};
+use super::{Address, BrokerId, Cause, Line, Name, TopicFigures, Vintage, content_version};
 
 /// Where Kafka keeps groups and their commits.
 pub const OFFSETS_TOPIC: &str = "__consumer_offsets";
@@ -15,7 +15,7 @@ pub type BrokerIds = SmallVec<[BrokerId; 4]>;
 /// Tells a topic from an earlier one of the same name. Brokers give one from Kafka 2.8.
 pub type TopicId = [u8; 16];
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Metadata {
     pub cluster_id: Option<String>,
     /// The controller in ZooKeeper mode. KRaft brokers name a random live broker here.
@@ -23,6 +23,9 @@ pub struct Metadata {
     /// The live brokers, and those that are down but hold replicas.
     pub brokers: BTreeMap<BrokerId, Broker>,
     pub topics: BTreeMap<Name, Topic>,
+    pub vintage: Vintage,
+    /// No broker answered, so this is what ZooKeeper knows.
+    pub is_substitute: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -33,6 +36,8 @@ pub struct Broker {
     pub address: Option<Address>,
     pub rack: Option<String>,
     pub load: BrokerLoad,
+    /// Known for the brokers of an old cluster that have answered.
+    pub line: Option<Line>,
 }
 
 /// How many topics and partitions a broker has a part in.
@@ -65,6 +70,8 @@ pub struct Partition {
     pub isr: BrokerIds,
     /// Replicas on a broker that is down or in a failed log dir.
     pub offline: BrokerIds,
+    /// It has more replicas than are listed. Before Kafka 0.10, brokers leave out those that are down.
+    pub has_unlisted: bool,
 }
 
 /// Names a partition across the cluster. It prints as Kafka's tools print it: `orders-3`.
@@ -118,7 +125,7 @@ impl Metadata {
             }
         }
         let topics = topics.into_iter().map(|topic| (topic.name.clone(), topic)).collect();
-        Self { cluster_id, controller, brokers, topics }
+        Self { cluster_id, controller, brokers, topics, ..Self::default() }
     }
 
     /// Gives dead brokers the address and rack that they last had.
@@ -153,6 +160,7 @@ impl Metadata {
     pub fn same_layout(&self, other: &Self) -> bool {
         let same_topic = |(a, b): (&Topic, &Topic)| a.name == b.name && a.id == b.id && a.partitions == b.partitions;
         self.live_brokers().eq(other.live_brokers())
+            && self.vintage == other.vintage
             && self.topics.len() == other.topics.len()
             && self.topics.values().zip(other.topics.values()).all(same_topic)
     }
@@ -183,7 +191,7 @@ impl Partition {
     }
 
     pub fn is_under_replicated(&self) -> bool {
-        self.is_offline() || self.in_sync().count() != self.replicas.len()
+        self.is_offline() || self.has_unlisted || self.in_sync().count() != self.replicas.len()
     }
 
     pub fn has_preferred_leader(&self) -> bool {

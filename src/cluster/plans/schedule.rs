@@ -13,7 +13,7 @@ use crate::planner::Change;
 const MAX_BATCH: usize = 1000;
 
 /// Why a step does not start or cannot finish, other than that it is not its turn.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 pub enum Hold {
     BrokerDown(BrokerId),
     Demoted(BrokerId),

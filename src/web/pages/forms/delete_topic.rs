@@ -81,7 +81,7 @@ fn show(page: &ClusterPage, topic: &str, form: Form) -> Response {
 fn facts(page: &ClusterPage, row: &TopicRow<'_>) -> Vec<Fact> {
     let offsets = page.snapshot.offsets.get().filter(|_| page.managed.config.poll_consumers);
     let groups: Option<Vec<_>> =
-        offsets.map(|offsets| offsets.groups_of(row.name).map(|(group, _)| &group.report.id).collect());
+        offsets.map(|offsets| offsets.groups_of(row.name).map(|(group, _)| &group.report).collect());
     let freshness = &page.snapshot.offsets.freshness;
     let is_whole = freshness.failure.is_none() && freshness.problems.is_empty();
     let readers: Cell = match groups {
@@ -92,7 +92,7 @@ fn facts(page: &ClusterPage, row: &TopicRow<'_>) -> Vec<Fact> {
             let named = ids
                 .iter()
                 .take(GROUPS_SHOWN)
-                .map(|id| Span::text(values::group_name(id)).name().class("item").link(page.links.group(id)));
+                .map(|it| Span::text(values::group_name(&it.id)).name().class("item").link(page.links.group_of(it, None)));
             named
                 .chain((ids.len() > GROUPS_SHOWN).then(|| Span::text(format!("and {} more", ids.len() - GROUPS_SHOWN))))
                 .collect()

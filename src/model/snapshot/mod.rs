@@ -1,9 +1,13 @@
 //! Everything known of one cluster at a moment, in parts that are read and replaced on their own.
 
+mod vintage;
+
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
+
+pub use vintage::*;
 
 use super::{
     Broker, BrokerId, Cause, Config, Configs, Control, Listener, LogDirs, Metadata, Metrics, Mode, Move, Offsets,
@@ -56,6 +60,10 @@ pub struct Freshness {
     pub problems: Vec<Problem>,
     /// Set while polls fail outright, so that the data is stale.
     pub failure: Option<Failure>,
+    /// Polls of the brokers fail, but the data is fresh all the same: it is what ZooKeeper knows.
+    pub from_znodes: bool,
+    /// Why there is no data, when the cluster's Kafka is too old to give any. That is not a failure.
+    pub unsupported: Option<Cause>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -108,6 +116,28 @@ impl Snapshot {
                 .problems
                 .iter()
                 .any(|problem| problem.unanswered && problem.broker == Some(broker.id))
+    }
+
+    /// Until the cluster has answered, it counts as current.
+    pub fn vintage(&self) -> Vintage {
+        self.metadata.get().map(|metadata| metadata.vintage).unwrap_or_default()
+    }
+
+    /// Why the cluster's Kafka cannot do something, if it cannot.
+    pub fn lacks(&self, ability: Ability) -> Option<String> {
+        self.vintage().lacks(ability)
+    }
+
+    /// A copy that holds only some of the topics. Brokers and their loads stay whole, as do offsets and metrics.
+    pub fn with_topics(&self, keep: &dyn Fn(&str) -> bool) -> Self {
+        Self {
+            metadata: self.metadata.edited(|metadata| metadata.topics.retain(|name, _| keep(name))),
+            configs: self.configs.edited(|configs| configs.topics.retain(|name, _| keep(name))),
+            log_dirs: self.log_dirs.edited(|dirs| dirs.topics.retain(|name, _| keep(name))),
+            reassignments: self.reassignments.edited(|moves| moves.topics.retain(|name, _| keep(name))),
+            znodes: self.znodes.edited(|znodes| znodes.deleting.retain(|name| keep(name))),
+            ..self.clone()
+        }
     }
 
     pub fn is_kraft(&self) -> bool {
@@ -223,8 +253,16 @@ impl<T> Part<T> {
     }
 
     pub fn read(read: Partial<T>, at: SystemTime, took: Duration) -> Self {
-        let freshness = Freshness { read_at: Some(at), took, problems: read.problems, failure: None };
+        let freshness = Freshness { read_at: Some(at), took, problems: read.problems, ..Freshness::default() };
         Self { data: Some(Arc::new(read.data)), freshness }
+    }
+}
+
+impl<T: Clone> Part<T> {
+    fn edited(&self, edit: impl FnOnce(&mut T)) -> Self {
+        let mut part = self.clone();
+        part.data.as_mut().map(Arc::make_mut).map(edit);
+        part
     }
 }
 
@@ -232,7 +270,7 @@ impl Freshness {
     /// Marks the data as stale. A run of failures keeps the time of its first.
     pub fn fail(&mut self, cause: Cause, at: SystemTime) {
         let since = self.failure.as_ref().map_or(at, |failure| failure.since);
-        self.failure = Some(Failure { since, cause });
+        (self.failure, self.from_znodes) = (Some(Failure { since, cause }), false);
     }
 }
 

@@ -1,0 +1,240 @@
+//! How old a cluster's brokers are, and what can be done with them. Nobody is asked for a version: it follows from the
+//! requests that each broker offers.
+
+use std::fmt;
+
+/// The Kafka releases that differ in what cmak needs of them.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Line {
+    V0_8_1,
+    V0_8_2,
+    V0_9,
+    V0_10_0,
+    V0_10_1,
+    V0_10_2,
+    V0_11,
+    V1_0,
+    V1_1,
+    V2_0,
+    V2_1,
+    V2_2,
+    V2_3,
+    /// From 2.4, brokers offer a request for every [`Ability`].
+    #[default]
+    Current,
+}
+
+/// The range of a cluster's live brokers, which is wider than one line during a rolling upgrade.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Vintage {
+    pub oldest: Line,
+    pub newest: Line,
+    pub zookeeper: ZkLink,
+}
+
+/// Whether a cluster's znodes can stand in for the requests that its brokers lack.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum ZkLink {
+    #[default]
+    NotGiven,
+    /// The ZooKeeper that is given holds another cluster than the one that the brokers belong to.
+    Foreign,
+    Usable,
+}
+
+/// What not every Kafka can do.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Ability {
+    CreateTopics,
+    DeleteTopics,
+    AddPartitions,
+    ReadTopicConfigs,
+    ReadInheritedValues,
+    EditTopicConfigs,
+    ReadBrokerConfigs,
+    EditBrokerConfigs,
+    BrokerDefaults,
+    SetBrokerSecrets,
+    LogLevels,
+    NameController,
+    PreferredElection,
+    UncleanElection,
+    Reassign,
+    Throttle,
+    CancelMoves,
+    LogDirs,
+    MoveBetweenDirs,
+    Purge,
+    SeekByTime,
+    DeleteGroups,
+    DeleteOffsets,
+}
+
+/// How something is done on one cluster.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Route {
+    Brokers,
+    Znodes,
+}
+
+impl Vintage {
+    pub fn is_old(self) -> bool {
+        self.oldest < Line::Current
+    }
+
+    /// A request is used only once every broker has it, since any of them may become the controller. The error is a
+    /// sentence for the operator.
+    pub fn route(self, ability: Ability) -> Result<Route, String> {
+        let (what, by_request, by_znode) = ability.needs();
+        if self.oldest >= by_request {
+            return Ok(Route::Brokers);
+        }
+        let (what, oldest) = (what[..1].to_uppercase() + &what[1..], self.oldest);
+        match (by_znode.filter(|&since| since <= oldest), self.zookeeper) {
+            (Some(_), ZkLink::Usable) => Ok(Route::Znodes),
+            (Some(_), ZkLink::NotGiven) => {
+                Err(format!("{what} goes through ZooKeeper on Kafka {oldest}. Add zk-hosts to the cluster's settings."))
+            }
+            (Some(_), ZkLink::Foreign) => {
+                Err(format!("{what} goes through ZooKeeper on Kafka {oldest}, and zk-hosts leads to another cluster."))
+            }
+            (None, _) => Err(format!(
+                "{what} needs Kafka {} or later, and this cluster has {oldest}.",
+                by_znode.unwrap_or(by_request).number()
+            )),
+        }
+    }
+
+    /// Why something cannot be done here, if it cannot.
+    pub fn lacks(self, ability: Ability) -> Option<String> {
+        self.route(ability).err()
+    }
+
+    /// All that cannot be done here, each with whether giving the cluster's ZooKeeper would make it possible.
+    pub fn lacking(self) -> impl Iterator<Item = (Ability, bool)> {
+        let linked = Self { zookeeper: ZkLink::Usable, ..self };
+        let lacking = Ability::ALL.into_iter().filter(move |&ability| self.route(ability).is_err());
+        lacking.map(move |ability| (ability, linked.route(ability).is_ok()))
+    }
+}
+
+impl Ability {
+    pub const ALL: [Self; 23] = [
+        Self::CreateTopics,
+        Self::DeleteTopics,
+        Self::AddPartitions,
+        Self::ReadTopicConfigs,
+        Self::ReadInheritedValues,
+        Self::EditTopicConfigs,
+        Self::ReadBrokerConfigs,
+        Self::EditBrokerConfigs,
+        Self::BrokerDefaults,
+        Self::SetBrokerSecrets,
+        Self::LogLevels,
+        Self::NameController,
+        Self::PreferredElection,
+        Self::UncleanElection,
+        Self::Reassign,
+        Self::Throttle,
+        Self::CancelMoves,
+        Self::LogDirs,
+        Self::MoveBetweenDirs,
+        Self::Purge,
+        Self::SeekByTime,
+        Self::DeleteGroups,
+        Self::DeleteOffsets,
+    ];
+
+    /// Such as "deleting topics".
+    pub fn label(self) -> &'static str {
+        self.needs().0
+    }
+
+    /// Its label, the first line with a request for it, and the first on which znodes can do it instead.
+    fn needs(self) -> (&'static str, Line, Option<Line>) {
+        use Line::*;
+        match self {
+            Self::CreateTopics => ("creating topics", V0_10_1, Some(V0_8_1)),
+            // The controller of 0.8.1 takes the mark, and is left in a broken state by it.
+            Self::DeleteTopics => ("deleting topics", V0_10_1, Some(V0_8_2)),
+            Self::AddPartitions => ("adding partitions", V1_0, Some(V0_8_1)),
+            Self::ReadTopicConfigs => ("reading topic configs", V0_11, Some(V0_8_1)),
+            Self::ReadInheritedValues => ("showing the values that topics inherit", V0_11, None),
+            // AlterConfigs came with 0.11, but it replaces the whole set and erases sensitive values.
+            Self::EditTopicConfigs => ("editing topic configs", V2_3, Some(V0_8_1)),
+            Self::ReadBrokerConfigs => ("reading a broker's whole config", V0_11, None),
+            Self::EditBrokerConfigs => ("editing broker configs", V2_3, Some(V0_10_1)),
+            Self::BrokerDefaults => ("setting defaults for all brokers", V2_3, Some(V1_1)),
+            // Only a broker can encrypt them.
+            Self::SetBrokerSecrets => ("setting a broker's passwords", V2_3, None),
+            Self::LogLevels => ("working with log levels", Current, None),
+            Self::NameController => ("naming the controller", V0_10_0, Some(V0_8_1)),
+            Self::PreferredElection => ("electing preferred leaders", V2_2, Some(V0_8_1)),
+            Self::UncleanElection => ("forcing an unclean election", Current, None),
+            Self::Reassign => ("reassigning partitions", Current, Some(V0_8_1)),
+            Self::Throttle => ("throttling moves", V2_3, Some(V0_10_1)),
+            Self::CancelMoves => ("cancelling a move under way", Current, None),
+            Self::LogDirs => ("reading sizes and log dirs", V1_0, None),
+            Self::MoveBetweenDirs => ("moving replicas between log dirs", V1_1, None),
+            Self::Purge => ("purging records", V0_11, None),
+            Self::SeekByTime => ("finding offsets by time", V0_10_1, None),
+            Self::DeleteGroups => ("deleting groups from Kafka", V1_1, None),
+            Self::DeleteOffsets => ("deleting a group's offsets from Kafka", Current, None),
+        }
+    }
+}
+
+impl Line {
+    /// The line's first release.
+    pub fn number(self) -> &'static str {
+        const NUMBERS: [&str; Line::Current as usize + 1] = [
+            "0.8.1", "0.8.2", "0.9", "0.10.0", "0.10.1", "0.10.2", "0.11", "1.0", "1.1", "2.0", "2.1", "2.2", "2.3",
+            "2.4",
+        ];
+        NUMBERS[self as usize]
+    }
+
+    /// Before 0.10, a broker cannot be asked for its versions, and its metadata leaves much out.
+    pub fn is_ancient(self) -> bool {
+        self < Self::V0_10_0
+    }
+}
+
+impl fmt::Display for Line {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}", self.number(), if *self == Self::Current { " or later" } else { "" })
+    }
+}
+
+impl fmt::Display for Vintage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.oldest == self.newest { self.oldest.fmt(f) } else { write!(f, "{} to {}", self.oldest, self.newest) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Ability::*;
+    use super::Line::*;
+    use super::*;
+
+    #[test]
+    fn the_oldest_broker_decides_between_request_znode_and_neither() {
+        for (oldest, zookeeper, ability, expected) in [
+            (Current, ZkLink::NotGiven, Reassign, Ok(Route::Brokers)),
+            (V0_10_1, ZkLink::Usable, CreateTopics, Ok(Route::Brokers)),
+            (V0_10_0, ZkLink::Usable, CreateTopics, Ok(Route::Znodes)),
+            (V2_2, ZkLink::Usable, EditTopicConfigs, Ok(Route::Znodes)),
+            (V2_2, ZkLink::NotGiven, EditTopicConfigs, Err("Add zk-hosts")),
+            (V2_2, ZkLink::Foreign, EditTopicConfigs, Err("another cluster")),
+            (V0_8_1, ZkLink::Usable, DeleteTopics, Err("Deleting topics needs Kafka 0.8.2 or later")),
+            (V0_9, ZkLink::NotGiven, Throttle, Err("needs Kafka 0.10.1 or later, and this cluster has 0.9.")),
+        ] {
+            match (Vintage { oldest, newest: Current, zookeeper }.route(ability), expected) {
+                (Err(words), Err(part)) => assert!(words.contains(part), "{words}"),
+                (route, expected) => assert_eq!(route.ok(), expected.ok(), "{oldest} {ability:?}"),
+            }
+        }
+        assert_eq!(Vintage::default().lacking().count(), 0);
+    }
+}
