@@ -16,6 +16,7 @@ mod metadata;
 mod offsets;
 mod old_groups;
 mod placement;
+mod raw;
 mod records;
 mod security;
 mod topics;

@@ -24,6 +24,8 @@ pub struct Metadata {
     pub brokers: BTreeMap<BrokerId, Broker>,
     pub topics: BTreeMap<Name, Topic>,
     pub vintage: Vintage,
+    /// The line of each broker that has been asked. On a current cluster that is only the source of the metadata.
+    pub lines: BTreeMap<BrokerId, Line>,
     /// No broker answered, so this is what ZooKeeper knows.
     pub is_substitute: bool,
 }
@@ -36,8 +38,6 @@ pub struct Broker {
     pub address: Option<Address>,
     pub rack: Option<String>,
     pub load: BrokerLoad,
-    /// Known for the brokers of an old cluster that have answered.
-    pub line: Option<Line>,
 }
 
 /// How many topics and partitions a broker has a part in.

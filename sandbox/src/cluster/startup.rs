@@ -105,7 +105,8 @@ impl Cluster {
     /// The metadata without any topic, or before Kafka 0.10 with all of them.
     pub(crate) fn brief_metadata(&self, broker: i32) -> io::Result<MetadataResponse> {
         let request = MetadataRequest::default().with_topics(Some(Vec::new()));
-        Connection::open(self.address(broker), Duration::from_secs(10))?.send(self.release().metadata_version(), &request)
+        Connection::open(self.address(broker), Duration::from_secs(10))?
+            .send(self.release().metadata_version(), &request)
     }
 
     pub(crate) fn all_metadata(&self, broker: i32) -> io::Result<MetadataResponse> {

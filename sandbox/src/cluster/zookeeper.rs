@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use zookeeper_client::{Acls, Client, CreateMode, Error};
 
-use crate::{PATIENCE, Port};
 use crate::enclosure::{Enclosure, Process};
 use crate::jvm::Jvm;
+use crate::{PATIENCE, Port};
 
 pub(super) fn start(enclosure: &Enclosure, jvm: &Jvm, port: &Port, heap_megabytes: u32) -> Process {
     let config = enclosure.write(

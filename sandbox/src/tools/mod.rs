@@ -75,7 +75,8 @@ impl Tools<'_> {
     }
 
     fn java(&self, archive_flag: &str, class: &str, arguments: &[&str]) -> Output {
-        let (status, stdout, stderr) = self.cluster.enclosure.run(class, &mut self.command(archive_flag, class, arguments));
+        let (status, stdout, stderr) =
+            self.cluster.enclosure.run(class, &mut self.command(archive_flag, class, arguments));
         Output { success: status.success(), stdout, stderr }
     }
 

@@ -101,7 +101,9 @@ pub(super) fn parse_topics(output: &str) -> BTreeMap<String, Topic> {
         };
         topics.get_mut(name).expect("a topic's heading comes before its partitions").partitions.push(Partition {
             id: number(id),
-            leader: Some(required_field(line, "Leader")).filter(|&leader| leader != "none" && leader != "-1").map(number),
+            leader: Some(required_field(line, "Leader"))
+                .filter(|&leader| leader != "none" && leader != "-1")
+                .map(number),
             replicas: numbers(required_field(line, "Replicas")),
             isr: numbers(required_field(line, "Isr")),
             adding: numbers(field(line, "Adding Replicas").unwrap_or_default()),

@@ -89,10 +89,9 @@ fn facts(page: &ClusterPage, row: &TopicRow<'_>) -> Vec<Fact> {
         Some(ids) if ids.is_empty() && !is_whole => Span::unknown("not every group could be read").into(),
         Some(ids) if ids.is_empty() => values::none().into(),
         Some(ids) => {
-            let named = ids
-                .iter()
-                .take(GROUPS_SHOWN)
-                .map(|it| Span::text(values::group_name(&it.id)).name().class("item").link(page.links.group_of(it, None)));
+            let named = ids.iter().take(GROUPS_SHOWN).map(|it| {
+                Span::text(values::group_name(&it.id)).name().class("item").link(page.links.group_of(it, None))
+            });
             named
                 .chain((ids.len() > GROUPS_SHOWN).then(|| Span::text(format!("and {} more", ids.len() - GROUPS_SHOWN))))
                 .collect()
