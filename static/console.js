@@ -20,6 +20,8 @@ async function refresh() {
   let reached = false;
   try {
     const response = await fetch(location.href, { signal: mine.signal, redirect: "error" });
+    // The login has run out, and loading the page for real leads through it.
+    if (response.status === 401) location.reload();
     if (response.ok) reached = show(new DOMParser().parseFromString(await response.text(), "text/html"));
   } catch {
     // The banner below says so.

@@ -1,7 +1,8 @@
 //! The commands that work on brokers themselves.
 
+use super::audit::states;
 use super::{App, Applied, BrokerConfigEdit, Command, Error, Permit};
-use crate::model::{BrokerId, ConfigChange, Feature};
+use crate::model::{BrokerId, ConfigChange, Feature, Role};
 
 pub struct EditBrokerConfig {
     pub cluster: String,
@@ -23,6 +24,7 @@ impl Command for EditBrokerConfig {
     const ACTION: &'static str = "broker.config";
     const FEATURE: Feature = Feature::ClusterManager;
     const WRITES_TO_KAFKA: bool = true;
+    const ROLE: Role = Role::Admin;
 
     fn cluster(&self) -> &str {
         &self.cluster
@@ -32,8 +34,10 @@ impl Command for EditBrokerConfig {
         format!("{}: {:?}", self.edit.scope, Vec::from_iter(self.edit.wanted.keys()))
     }
 
-    async fn run(&self, app: &App, _: Permit) -> Result<Self::Output, Error> {
-        Ok(app.cluster(&self.cluster)?.running()?.edit_broker_config(&self.edit).await?)
+    async fn run(&self, app: &App, permit: Permit) -> Result<Self::Output, Error> {
+let (changes, applied) = app.cluster(&self.cluster)?.running()?.edit_broker_config(&self.edit).await?;
+states::record_config(&permit, &changes);
+Ok((changes, applied))
     }
 }
 
@@ -42,6 +46,7 @@ impl Command for PreviewBrokerConfig {
     const ACTION: &'static str = "broker.config-preview";
     const FEATURE: Feature = EditBrokerConfig::FEATURE;
     const WRITES_TO_KAFKA: bool = EditBrokerConfig::WRITES_TO_KAFKA;
+    const ROLE: Role = Role::Admin;
 
     fn cluster(&self) -> &str {
         self.0.cluster()
@@ -61,6 +66,7 @@ impl Command for UnregisterBroker {
     const ACTION: &'static str = "broker.unregister";
     const FEATURE: Feature = Feature::ReassignPartitions;
     const WRITES_TO_KAFKA: bool = true;
+    const ROLE: Role = Role::Admin;
 
     fn cluster(&self) -> &str {
         &self.cluster
@@ -70,9 +76,10 @@ impl Command for UnregisterBroker {
         self.broker.to_string()
     }
 
-    async fn run(&self, app: &App, _: Permit) -> Result<Applied, Error> {
+    async fn run(&self, app: &App, permit: Permit) -> Result<Applied, Error> {
         Error::unless_typed(&self.confirm, &self.broker.to_string())?;
         let cluster = app.cluster(&self.cluster)?.running()?.clone();
-        Ok(app.runner(&self.cluster)?.unregister_broker(&cluster, self.broker).await?)
+permit.changes("registered", ());
+Ok(app.runner(&self.cluster)?.unregister_broker(&cluster, self.broker).await?)
     }
 }

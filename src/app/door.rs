@@ -1,10 +1,15 @@
 //! The one way to change anything: check, run, record.
 
 use std::net::IpAddr;
-use std::sync::Arc;
+use std::panic::AssertUnwindSafe;
+use std::sync::{Arc, Mutex, PoisonError};
 
-use super::{App, Error};
-use crate::model::{Feature, Identity, Reach, Role};
+use futures_util::FutureExt;
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{Access, App, Error};
+use crate::model::{AuditOutcome, Feature, Identity, Reach, Role};
 
 /// Who is asking.
 #[derive(Debug, Clone, Default)]
@@ -14,7 +19,7 @@ pub struct Caller {
     pub user: Option<Arc<Identity>>,
 }
 
-/// Something that forms and the API can ask for. Both build the same value and pass it to [`App::execute`].
+/// Something that forms and the API can ask for. Both build the same value and pass it to [`Access::execute`].
 pub trait Command: Send + Sync + 'static {
     type Output: Send + 'static;
 
@@ -24,6 +29,7 @@ pub trait Command: Send + Sync + 'static {
     /// Whether a read-only cluster refuses it.
     const WRITES_TO_KAFKA: bool;
 
+    /// The least role that may run it.
     const ROLE: Role = Role::Operator;
     /// Whether a grant that is limited to some topics or groups can allow it. [`Command::reach`] must then name them.
     const LIMITABLE: bool = false;
@@ -43,42 +49,87 @@ pub trait Command: Send + Sync + 'static {
 }
 
 /// Proof that the checks were made. Only this file can make one, so no command can be run another way.
-pub struct Permit(());
+pub struct Permit {
+    access: Access,
+    role: Role,
+    cluster: String,
+    states: Arc<Mutex<(Value, Value)>>,
+}
 
 impl Permit {
     /// Adds to the audit record how the subject was and how it is to be. Neither may hold a secret.
-    pub fn changes(&self, _before: impl serde::Serialize, _after: impl serde::Serialize) {}
+    pub fn changes(&self, before: impl Serialize, after: impl Serialize) {
+        let (before, after) = (serde_json::to_value(before), serde_json::to_value(after));
+        *self.states.lock().unwrap_or_else(PoisonError::into_inner) =
+            (before.unwrap_or_default(), after.unwrap_or_default());
+    }
+
+    /// For a command that finds out as it runs what else it touches. The refusal names none of that.
+    pub fn require(&self, reach: &Reach) -> Result<(), Error> {
+        let covered = self.access.rights().covers(self.role, &self.cluster, reach);
+        let refusal = || format!("This reaches topics on which you do not have the {} role.", self.role.name());
+        covered.then_some(()).ok_or_else(|| Error::Forbidden(refusal()))
+    }
+
+    pub fn sees_group(&self, id: &str) -> bool {
+        self.access.rights().covers(Role::Viewer, &self.cluster, &Reach::group(id, []))
+    }
 }
 
-impl App {
-    pub async fn execute<C: Command>(self: &Arc<Self>, caller: &Caller, command: C) -> Result<C::Output, Error> {
-        let (app, from) = (self.clone(), caller.address.map(|address| address.to_string()));
+impl Access {
+    pub async fn execute<C: Command>(&self, command: C) -> Result<C::Output, Error> {
+        let access = self.clone();
         // On a task of its own, a write is finished and recorded even if the browser goes away.
         let task = tokio::spawn(async move {
-            let outcome = match app.permit::<C>(command.cluster()) {
-                Ok(permit) => command.run(&app, permit).await,
-                Err(refusal) => Err(refusal),
+            let mut record = access.caller.audit_record(C::ACTION, command.cluster(), &command.subject());
+            let states = Arc::new(Mutex::default());
+            let run = async {
+                let reach = if C::LIMITABLE { command.reach() } else { Reach::Cluster };
+                access.allow::<C>(command.cluster(), &reach)?;
+                access.open_record(&mut record).await?;
+                let (cluster, states) = (command.cluster().to_owned(), states.clone());
+                command.run(&access, Permit { access: access.clone(), role: C::ROLE, cluster, states }).await
             };
-            let error = outcome.as_ref().err().map(Error::to_string);
-            let (action, cluster, subject) = (C::ACTION, command.cluster(), command.subject());
-            tracing::info!(target: "cmak::audit", action, cluster, subject, from, done = error.is_none(), error);
-            outcome
+            let result = AssertUnwindSafe(run).catch_unwind().await.unwrap_or(Err(Error::Bug));
+            (record.before, record.after) = states.lock().unwrap_or_else(PoisonError::into_inner).clone();
+            let outcome = match &result {
+                Ok(_) => AuditOutcome::Done,
+                Err(error) if error.is_refusal() => AuditOutcome::Refused,
+                Err(_) => AuditOutcome::Failed,
+            };
+            access.close_record(record, outcome, result.as_ref().err().map(Error::to_string).as_deref()).await;
+            result.inspect_err(|error| access.note_recorded(error))
         });
         task.await.unwrap_or(Err(Error::Bug))
     }
 
-    /// Whether a command would be let through. Pages ask this before they offer or read a form.
+    /// Refuses a request on its way to a command that would not be let through, whatever it names.
     pub fn check<C: Command>(&self, cluster: &str) -> Result<(), Error> {
-        self.permit::<C>(cluster).map(drop)
+        let reach = if C::LIMITABLE { Reach::topics([]) } else { Reach::Cluster };
+        self.allow::<C>(cluster, &reach).map_err(|error| self.note(C::ACTION, cluster, error))
     }
 
-    fn permit<C: Command>(&self, cluster: &str) -> Result<Permit, Error> {
+    /// Whether a command on these topics or groups would be let through, so that its button is worth showing.
+    pub fn offers<C: Command>(&self, cluster: &str, reach: &Reach) -> bool {
+        self.allow::<C>(cluster, if C::LIMITABLE { reach } else { &Reach::Cluster }).is_ok()
+    }
+
+    /// The role comes first, so that a stranger to a cluster does not learn whether it exists.
+    fn allow<C: Command>(&self, cluster: &str, reach: &Reach) -> Result<(), Error> {
+        self.hold(C::ROLE, cluster, reach)?;
+        App::check::<C>(self, cluster)
+    }
+}
+
+impl App {
+    /// Whether the feature list and the read-only switch let a command through.
+    pub(super) fn check<C: Command>(&self, cluster: &str) -> Result<(), Error> {
         if !self.allows(C::FEATURE) {
             return Err(Error::FeatureDisabled(C::FEATURE));
         }
         if C::WRITES_TO_KAFKA && self.enabled_cluster(cluster)?.config.read_only {
             return Err(Error::ReadOnly(cluster.to_owned()));
         }
-        Ok(Permit(()))
+        Ok(())
     }
 }

@@ -68,6 +68,11 @@ impl Error {
         }
     }
 
+    /// Whether a role or a switch stood in the way.
+    pub(super) fn is_refusal(&self) -> bool {
+        matches!(self, Self::Forbidden(_) | Self::FeatureDisabled(_) | Self::ReadOnly(_) | Self::Declared(_))
+    }
+
     /// One sentence for each thing that is wrong.
     pub fn messages(&self) -> Vec<String> {
         match self {

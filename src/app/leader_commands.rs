@@ -6,8 +6,9 @@ use std::time::{Duration, SystemTime};
 
 use tokio::time::timeout;
 
+use super::audit::states;
 use super::{App, Command, ElectionScope, Error, Managed, Permit};
-use crate::model::{BrokerId, Demoted, Feature, Horizon, LeaderAction, LeaderReport, Snapshot, StopCheck};
+use crate::model::{BrokerId, Demoted, Feature, Horizon, LeaderAction, LeaderReport, Reach, Snapshot, StopCheck};
 
 /// The longest that a stop check waits for a fresh poll.
 const FRESH_POLL_LIMIT: Duration = Duration::from_secs(30);
@@ -44,6 +45,14 @@ impl Command for ElectLeaders {
     const ACTION: &'static str = "leaders.elect";
     const FEATURE: Feature = Feature::PreferredReplicaElection;
     const WRITES_TO_KAFKA: bool = true;
+    const LIMITABLE: bool = true;
+
+    fn reach(&self) -> Reach {
+match &self.scope {
+ElectionScope::Cluster => Reach::Cluster,
+ElectionScope::Topic(topic) | ElectionScope::Partitions(topic, _) => Reach::topics([&**topic]),
+}
+}
 
     fn cluster(&self) -> &str {
         &self.cluster
@@ -53,8 +62,8 @@ impl Command for ElectLeaders {
         subject(&self.scope)
     }
 
-    async fn run(&self, app: &App, _: Permit) -> Result<Self::Output, Error> {
-        app.elect(&self.cluster, LeaderAction::Preferred, &self.scope).await
+    async fn run(&self, app: &App, permit: Permit) -> Result<Self::Output, Error> {
+app.elect(&self.cluster, LeaderAction::Preferred, &self.scope).await.inspect(|report| states::record_leaders(&permit, report))
     }
 }
 
@@ -63,6 +72,11 @@ impl Command for ElectUnclean {
     const ACTION: &'static str = "leaders.elect-unclean";
     const FEATURE: Feature = Feature::PreferredReplicaElection;
     const WRITES_TO_KAFKA: bool = true;
+    const LIMITABLE: bool = true;
+
+    fn reach(&self) -> Reach {
+Reach::topics([&*self.topic])
+}
 
     fn cluster(&self) -> &str {
         &self.cluster
@@ -72,10 +86,10 @@ impl Command for ElectUnclean {
         subject(&ElectionScope::within(self.topic.clone(), self.partitions.clone()))
     }
 
-    async fn run(&self, app: &App, _: Permit) -> Result<Self::Output, Error> {
+    async fn run(&self, app: &App, permit: Permit) -> Result<Self::Output, Error> {
         Error::unless_typed(&self.confirmation, &self.topic)?;
         let scope = ElectionScope::within(self.topic.clone(), self.partitions.clone());
-        app.elect(&self.cluster, LeaderAction::Unclean, &scope).await
+app.elect(&self.cluster, LeaderAction::Unclean, &scope).await.inspect(|report| states::record_leaders(&permit, report))
     }
 }
 
@@ -93,12 +107,12 @@ impl Command for DemoteBroker {
         self.broker.to_string()
     }
 
-    async fn run(&self, app: &App, _: Permit) -> Result<Self::Output, Error> {
+    async fn run(&self, app: &App, permit: Permit) -> Result<Self::Output, Error> {
         app.check::<ElectLeaders>(&self.cluster)?;
         let managed = app.cluster(&self.cluster)?;
         managed.settle().await;
         managed.require_broker(&managed.snapshot(), self.broker)?;
-        managed.running()?.demote(&app.store, self.broker).await
+managed.running()?.demote(&app.store, self.broker).await.inspect(|report| states::record_leaders(&permit, report))
     }
 }
 
@@ -116,7 +130,7 @@ impl Command for RestoreBroker {
         self.broker.to_string()
     }
 
-    async fn run(&self, app: &App, _: Permit) -> Result<Self::Output, Error> {
+    async fn run(&self, app: &App, permit: Permit) -> Result<Self::Output, Error> {
         app.check::<ElectLeaders>(&self.cluster)?;
         let managed = app.cluster(&self.cluster)?;
         // A demoted broker may have left the cluster since.
@@ -124,7 +138,7 @@ impl Command for RestoreBroker {
             managed.settle().await;
             managed.require_broker(&managed.snapshot(), self.broker)?;
         }
-        managed.running()?.restore(&app.store, self.broker).await
+managed.running()?.restore(&app.store, self.broker).await.inspect(|report| states::record_leaders(&permit, report))
     }
 }
 
@@ -171,7 +185,13 @@ impl Managed {
     }
 
     pub fn leader_reports(&self) -> Vec<Arc<LeaderReport>> {
-        self.running().map(|cluster| cluster.leader_reports()).unwrap_or_default()
+        let reports = self.running().map(|cluster| cluster.leader_reports()).unwrap_or_default();
+        let Some(lens) = &self.lens else { return reports };
+        let limited = reports.iter().map(|report| {
+            let results = report.results.iter().filter(|result| lens.sees_topic(&result.id.topic)).cloned().collect();
+            LeaderReport { results, ..**report }
+        });
+        limited.filter(|report| !report.results.is_empty()).map(Arc::new).collect()
     }
 
     pub(super) fn require_broker(&self, snapshot: &Snapshot, broker: BrokerId) -> Result<(), Error> {

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use super::audit::states;
 use super::{App, Applied, Command, Error, Goal, Managed, Orders, Permit, PlanRequest, StoredPlan, Wanted};
 use crate::model::{Feature, PartitionId};
 use crate::planner::formats::read_wanted;
@@ -89,8 +90,8 @@ impl Command for MakePlan {
         self.title.clone()
     }
 
-    async fn run(&self, app: &App, _: Permit) -> Result<Self::Output, Error> {
-        app.make_plan(self).await
+    async fn run(&self, app: &App, permit: Permit) -> Result<Self::Output, Error> {
+app.make_plan(self).await.inspect(|plan| permit.changes((), states::plan(plan)))
     }
 }
 
@@ -108,10 +109,12 @@ impl Command for RunPlan {
         format!("{}: {:?}", self.plan, self.orders)
     }
 
-    async fn run(&self, app: &App, _: Permit) -> Result<Self::Output, Error> {
+    async fn run(&self, app: &App, permit: Permit) -> Result<Self::Output, Error> {
         check_pace(self.orders.bytes_per_second, Some(self.orders.moves_per_broker))?;
         let cluster = app.cluster(&self.cluster)?.running()?.clone();
-        Ok(app.runner(&self.cluster)?.start(&cluster, self.plan, self.orders).await?)
+let runner = app.runner(&self.cluster)?;
+states::record_moves(&permit, &runner.plan(self.plan).await?.draft);
+Ok(runner.start(&cluster, self.plan, self.orders).await?)
     }
 }
 
@@ -129,9 +132,10 @@ impl Command for SteerPlan {
         format!("{}: {:?}", self.plan, self.order)
     }
 
-    async fn run(&self, app: &App, _: Permit) -> Result<Self::Output, Error> {
+    async fn run(&self, app: &App, permit: Permit) -> Result<Self::Output, Error> {
         let runner = app.runner(&self.cluster)?;
-        Ok(match self.order {
+        let before = runner.plan(self.plan).await?;
+        let after = match self.order {
             PlanOrder::Pause => runner.order(self.plan, |orders| orders.paused = true).await,
             PlanOrder::Resume => runner.order(self.plan, |orders| orders.paused = false).await,
             PlanOrder::Cancel => runner.cancel(self.plan).await,
@@ -143,7 +147,9 @@ impl Command for SteerPlan {
                 };
                 runner.order(self.plan, pace).await
             }
-        }?)
+        }?;
+        permit.changes(states::plan(&before), states::plan(&after));
+        Ok(after)
     }
 }
 
@@ -162,10 +168,16 @@ impl Command for CancelForeignMoves {
         self.partitions.iter().map(PartitionId::to_string).collect::<Vec<_>>().join(", ")
     }
 
-    async fn run(&self, app: &App, _: Permit) -> Result<Self::Output, Error> {
+    async fn run(&self, app: &App, permit: Permit) -> Result<Self::Output, Error> {
         Error::unless_typed(&self.confirm, &self.cluster)?;
         let cluster = app.cluster(&self.cluster)?.running()?.clone();
-        Ok(app.runner(&self.cluster)?.cancel_foreign(&cluster, &self.partitions).await?)
+let snapshot = cluster.snapshot();
+let target = |id: &PartitionId| {
+    let found = snapshot.topic_moves(&id.topic).iter().find(|it| it.partition == id.partition)?;
+    Some(serde_json::json!({ "movingTo": Vec::from_iter(found.target()) }))
+};
+states::record(&permit, self.partitions.iter().map(|id| (id, target(id), ())));
+Ok(app.runner(&self.cluster)?.cancel_foreign(&cluster, &self.partitions).await?)
     }
 }
 

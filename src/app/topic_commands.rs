@@ -1,11 +1,14 @@
 //! The commands that work on topics.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 use std::ops::RangeInclusive;
 
+use serde_json::json;
+
+use super::audit::states;
 use super::{App, Applied, Command, ConfigEdit, Error, NewTopic, PartitionIncrease, Permit};
-use crate::model::{ConfigChange, Feature, check_name};
+use crate::model::{ConfigChange, Feature, Reach, check_name};
 
 /// Kafka's limit.
 pub const MAX_TOPIC_NAME: usize = 249;
@@ -41,6 +44,11 @@ impl Command for CreateTopic {
     const ACTION: &'static str = "topic.create";
     const FEATURE: Feature = Feature::TopicManager;
     const WRITES_TO_KAFKA: bool = true;
+    const LIMITABLE: bool = true;
+
+    fn reach(&self) -> Reach {
+Reach::topics([&*self.topic.name])
+}
 
     fn cluster(&self) -> &str {
         &self.cluster
@@ -50,11 +58,14 @@ impl Command for CreateTopic {
         self.topic.name.clone()
     }
 
-    async fn run(&self, app: &App, _: Permit) -> Result<Applied, Error> {
+    async fn run(&self, app: &App, permit: Permit) -> Result<Applied, Error> {
         check_name("The topic's name", &self.topic.name, MAX_TOPIC_NAME).map_err(Error::Invalid)?;
         within("The number of partitions", self.topic.partitions, 1..=MAX_PARTITIONS)?;
         within("The replication factor", self.topic.replication_factor, 1..=MAX_REPLICATION)?;
-        Ok(app.cluster(&self.cluster)?.running()?.create_topic(&self.topic).await?)
+let NewTopic { partitions, replication_factor, configs, .. } = &self.topic;
+let configs: BTreeMap<_, _> = configs.iter().map(|(key, value)| (key, states::shown(key, value))).collect();
+permit.changes((), json!({ "partitions": partitions, "replicationFactor": replication_factor, "configs": configs }));
+Ok(app.cluster(&self.cluster)?.running()?.create_topic(&self.topic).await?)
     }
 }
 
@@ -63,6 +74,11 @@ impl Command for DeleteTopic {
     const ACTION: &'static str = "topic.delete";
     const FEATURE: Feature = Feature::TopicManager;
     const WRITES_TO_KAFKA: bool = true;
+    const LIMITABLE: bool = true;
+
+    fn reach(&self) -> Reach {
+Reach::topics([&*self.topic])
+}
 
     fn cluster(&self) -> &str {
         &self.cluster
@@ -72,8 +88,10 @@ impl Command for DeleteTopic {
         self.topic.clone()
     }
 
-    async fn run(&self, app: &App, _: Permit) -> Result<Applied, Error> {
-        Ok(app.cluster(&self.cluster)?.running()?.delete_topic(&self.topic).await?)
+    async fn run(&self, app: &App, permit: Permit) -> Result<Applied, Error> {
+let managed = app.cluster(&self.cluster)?;
+permit.changes(states::topic(&managed.snapshot(), &self.topic), ());
+Ok(managed.running()?.delete_topic(&self.topic).await?)
     }
 }
 
@@ -82,6 +100,11 @@ impl Command for AddPartitions {
     const ACTION: &'static str = "topic.add-partitions";
     const FEATURE: Feature = Feature::TopicManager;
     const WRITES_TO_KAFKA: bool = true;
+    const LIMITABLE: bool = true;
+
+    fn reach(&self) -> Reach {
+Reach::topics(self.increase.topics.iter().map(|(topic, _)| &**topic))
+}
 
     fn cluster(&self) -> &str {
         &self.cluster
@@ -92,13 +115,18 @@ impl Command for AddPartitions {
         format!("{} to {}", topics.join(","), self.increase.total)
     }
 
-    async fn run(&self, app: &App, _: Permit) -> Result<Applied, Error> {
+    async fn run(&self, app: &App, permit: Permit) -> Result<Applied, Error> {
         within("The number of partitions", self.increase.total, 1..=MAX_PARTITIONS)?;
         let distinct: BTreeSet<_> = self.increase.topics.iter().map(|(topic, _)| topic).collect();
         if distinct.is_empty() || distinct.len() < self.increase.topics.len() {
             return Err(Error::Invalid("Choose at least one topic, and each only once.".to_owned()));
         }
-        Ok(app.cluster(&self.cluster)?.running()?.add_partitions(&self.increase).await?)
+let managed = app.cluster(&self.cluster)?;
+let snapshot = managed.snapshot();
+let count = |name: &str| Some(snapshot.metadata.get()?.topics.get(name)?.partitions.len());
+let counts = distinct.into_iter().map(|name| (name, count(name), self.increase.total));
+states::record(&permit, counts);
+Ok(managed.running()?.add_partitions(&self.increase).await?)
     }
 }
 
@@ -107,6 +135,11 @@ impl Command for EditTopicConfig {
     const ACTION: &'static str = "topic.config";
     const FEATURE: Feature = Feature::TopicManager;
     const WRITES_TO_KAFKA: bool = true;
+    const LIMITABLE: bool = true;
+
+    fn reach(&self) -> Reach {
+Reach::topics([&*self.edit.topic])
+}
 
     fn cluster(&self) -> &str {
         &self.cluster
@@ -117,8 +150,10 @@ impl Command for EditTopicConfig {
         format!("{}: {}", self.edit.topic, self.edit.wanted.keys().cloned().collect::<Vec<_>>().join(","))
     }
 
-    async fn run(&self, app: &App, _: Permit) -> Result<Self::Output, Error> {
-        Ok(app.cluster(&self.cluster)?.running()?.edit_topic_config(&self.edit).await?)
+    async fn run(&self, app: &App, permit: Permit) -> Result<Self::Output, Error> {
+let (changes, applied) = app.cluster(&self.cluster)?.running()?.edit_topic_config(&self.edit).await?;
+states::record_config(&permit, &changes);
+Ok((changes, applied))
     }
 }
 
@@ -127,6 +162,11 @@ impl Command for PreviewTopicConfig {
     const ACTION: &'static str = "topic.config-preview";
     const FEATURE: Feature = EditTopicConfig::FEATURE;
     const WRITES_TO_KAFKA: bool = EditTopicConfig::WRITES_TO_KAFKA;
+    const LIMITABLE: bool = true;
+
+    fn reach(&self) -> Reach {
+self.0.reach()
+}
 
     fn cluster(&self) -> &str {
         self.0.cluster()

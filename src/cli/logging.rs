@@ -5,13 +5,16 @@ use std::io::{self, IsTerminal};
 
 use tracing::field::{Field, Visit};
 use tracing::{Event, Level, Subscriber};
-use tracing_subscriber::EnvFilter;
+use tracing_subscriber::{EnvFilter, Layer};
 use tracing_subscriber::field::RecordFields;
 use tracing_subscriber::fmt::format::Writer;
-use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields, FormattedFields, MakeWriter};
+use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields, FormattedFields, MakeWriter, layer};
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::registry::LookupSpan;
 use tracing_subscriber::util::SubscriberInitExt;
 
+use crate::app::{AUDIT_JSON_TARGET, AUDIT_TARGET};
 use crate::settings::{Log, LogFormat};
 
 /// The target of the lines that scripts wait for, which are written at every level.
@@ -28,15 +31,33 @@ pub fn start(log: &Log) {
 
 fn subscriber<W>(log: &Log, colour: bool, writer: W) -> Box<dyn Subscriber + Send + Sync>
 where
-    W: for<'a> MakeWriter<'a> + Send + Sync + 'static,
+    W: for<'a> MakeWriter<'a> + Clone + Send + Sync + 'static,
 {
     // The ZooKeeper client logs every attempt to connect, and we report the outcome ourselves. Of two levels for one
     // target the later applies, so the operator can ask for those lines.
-    let filter = EnvFilter::new(format!("info,zookeeper_client=off,{},{LIFECYCLE}=info", log.level));
-    let builder = tracing_subscriber::fmt().log_internal_errors(false).with_env_filter(filter).with_writer(writer);
-    match log.format {
-        LogFormat::Json => Box::new(builder.json().flatten_event(true).with_current_span(false).finish()),
-        LogFormat::Text => Box::new(builder.fmt_fields(Pairs).event_format(Line { colour }).finish()),
+    let pairs_off = if log.format == LogFormat::Json { format!(",{AUDIT_TARGET}=off") } else { String::new() };
+    let filter = EnvFilter::new(format!(
+        "info,zookeeper_client=off,{},{LIFECYCLE}=info,{AUDIT_JSON_TARGET}=off{pairs_off}",
+        log.level
+    ));
+    let events = layer().log_internal_errors(false).with_writer(writer.clone());
+    let events = match log.format {
+        LogFormat::Json => events.json().flatten_event(true).with_current_span(false).boxed(),
+        LogFormat::Text => events.fmt_fields(Pairs).event_format(Line { colour }).boxed(),
+    };
+    let audit = layer().log_internal_errors(false).with_writer(writer).event_format(Verbatim);
+    let only_audit = Targets::new().with_target(AUDIT_JSON_TARGET, Level::INFO);
+    Box::new(tracing_subscriber::registry().with(events.with_filter(filter)).with(audit.with_filter(only_audit)))
+}
+
+/// Writes the message and no more. Audit records are JSON in either format, and at every level.
+struct Verbatim;
+
+impl<S: Subscriber + for<'a> LookupSpan<'a>, N: for<'a> FormatFields<'a> + 'static> FormatEvent<S, N> for Verbatim {
+    fn format_event(&self, _: &FmtContext<S, N>, mut writer: Writer, event: &Event) -> fmt::Result {
+        let mut result = Ok(());
+        event.record(&mut |_: &Field, value: &dyn fmt::Debug| result = writeln!(writer, "{value:?}"));
+        result
     }
 }
 

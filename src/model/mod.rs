@@ -1,6 +1,7 @@
 //! What we know of a cluster, and the figures that follow from it. Nothing here does I/O or reads a clock.
 
 mod address;
+mod audit;
 mod broker_keys;
 mod cluster_config;
 mod configs;
@@ -34,6 +35,7 @@ pub(crate) mod fixtures;
 use std::sync::Arc;
 
 pub use address::*;
+pub use audit::*;
 pub use broker_keys::*;
 pub use cluster_config::*;
 pub use configs::*;

@@ -100,6 +100,11 @@ impl Grant {
         self.topics.is_all() && self.consumer_groups.is_all()
     }
 
+    /// Whether the group matches, as a DN or as plain text.
+    pub fn may_name_group(&self, group: &str) -> bool {
+        self.groups.iter().any(|named| dn_parts(named).eq(dn_parts(group)))
+    }
+
     fn is_held_by(&self, user: Option<&Identity>) -> bool {
         let Some(user) = user else { return self.anonymous };
         // At many providers people choose their own names, so those must not pass for the directory's.
@@ -110,11 +115,11 @@ impl Grant {
             (LoginMethod::Ldap, None) => name.eq_ignore_ascii_case(&user.name),
             _ => false,
         };
-        let is_member = |group: &String| match user.method {
-            LoginMethod::Ldap => user.groups.iter().any(|held| dn_parts(held).eq(dn_parts(group))),
-            _ => user.groups.contains(group),
+        let is_named_group = |held: &String| match user.method {
+            LoginMethod::Ldap => self.may_name_group(held),
+            _ => self.groups.contains(held),
         };
-        self.users.iter().any(is_named) || self.groups.iter().any(is_member)
+        self.users.iter().any(is_named) || user.groups.iter().any(is_named_group)
     }
 }
 
@@ -126,7 +131,10 @@ fn dn_parts(dn: &str) -> impl Iterator<Item = String> {
         escaped = !escaped && c == '\\';
         separates
     };
-    dn.split(separates).map(|part| part.trim().to_ascii_lowercase())
+    dn.split_inclusive(separates).map(|part| {
+        let (text, separator) = part.split_at(part.strip_suffix([',', '=']).unwrap_or(part).len());
+        text.trim().to_ascii_lowercase() + separator
+    })
 }
 
 impl Patterns {
@@ -214,5 +222,102 @@ impl Rights {
 impl Scope {
     pub fn is_whole(&self) -> bool {
         self.topics.is_all() && self.groups.is_all()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::TokenUse;
+
+    fn list(items: &[&str]) -> Vec<String> {
+        items.iter().map(|&item| item.to_owned()).collect()
+    }
+
+    fn user(method: LoginMethod, name: &str, groups: &[&str]) -> Identity {
+        Identity { name: name.to_owned(), groups: list(groups), method, token: None }
+    }
+
+    fn limited(role: Role, topics: &[&str], groups: &[&str]) -> Grant {
+        let (topics, consumer_groups) = (Patterns(list(topics)), Patterns(list(groups)));
+        Grant { role, topics, consumer_groups, read_records: false, ..Grant::everything() }
+    }
+
+    #[test]
+    fn a_pattern_matches_as_the_same_regular_expression_does() {
+        let mut random = fastrand::Rng::with_seed(7);
+        let mut text = |letters: &[char]| -> String {
+            (0..random.usize(..7)).map(|_| letters[random.usize(..letters.len())]).collect()
+        };
+        for _ in 0..300 {
+            let pattern = text(&['a', '.', 'é', '*', '*']);
+            let judge = regex::Regex::new(&format!("^{}$", regex::escape(&pattern).replace(r"\*", ".*"))).unwrap();
+            for _ in 0..50 {
+                let name = text(&['a', '.', 'é']);
+                assert_eq!(matches(&pattern, &name), judge.is_match(&name), "{pattern} on {name}");
+            }
+        }
+    }
+
+    #[test]
+    fn who_holds_a_grant() {
+        use LoginMethod::{Ldap, Oidc, Static};
+        let groups = list(&["cn=Ops, ou=groups", "platform"]);
+        let grant = Grant { users: list(&["ops", "oidc:sso"]), groups, anonymous: false, ..Grant::everything() };
+        for (user, holds) in [
+            (user(Static, "ops", &[]), true),
+            (user(Static, "OPS", &[]), false),
+            (user(Ldap, "OPS", &[]), true),
+            (user(Oidc, "ops", &[]), false),
+            (user(Oidc, "sso", &[]), true),
+            (user(Ldap, "oidc:sso", &[]), false),
+            (user(Ldap, "x", &["CN=ops,OU=Groups"]), true),
+            (user(Ldap, "x", &[r"cn=ops\,ou=groups"]), false),
+            (user(Ldap, "x", &["cn=ops=ou,groups"]), false),
+            (user(Ldap, "x", &["cn=ops,ou=groups,dc=other"]), false),
+            (user(Oidc, "x", &["platform"]), true),
+            (user(Oidc, "x", &["Platform"]), false),
+        ] {
+            assert_eq!(grant.is_held_by(Some(&user)), holds, "{user:?}");
+        }
+        assert!(!Grant { users: list(&["*"]), ..grant }.is_held_by(None));
+    }
+
+    #[test]
+    fn grants_add_up_without_combining_their_limits() {
+        let rights = Rights::of(
+            &[
+                limited(Role::Operator, &["a*"], &["*"]),
+                limited(Role::Operator, &["*"], &["g*"]),
+                limited(Role::Viewer, &["*"], &["*"]),
+            ],
+            None,
+        );
+        for (reach, covered) in [
+            (Reach::Cluster, false),
+            (Reach::topics(["a1", "b1"]), true),
+            (Reach::group("h", ["a1"]), true),
+            (Reach::group("g", ["b1"]), true),
+            (Reach::group("h", ["a1", "b1"]), false),
+        ] {
+            assert_eq!(rights.covers(Role::Operator, "prod", &reach), covered, "{reach:?}");
+            assert!(rights.covers(Role::Viewer, "prod", &reach) && !rights.covers(Role::Admin, "prod", &reach));
+        }
+    }
+
+    #[test]
+    fn records_are_a_permission_of_their_own() {
+        let reader = Grant { read_records: true, ..limited(Role::Viewer, &["a*"], &[]) };
+        let rights = Rights::of(&[limited(Role::Admin, &["*"], &["*"]), reader], None);
+        assert!(rights.reads_records("prod", "a1") && !rights.reads_records("prod", "b1"));
+        assert!(Rights::of(&[], None).reads_records("prod", "b1"));
+    }
+
+    #[test]
+    fn a_token_stays_under_its_ceiling_even_without_roles() {
+        let token = Some(TokenUse { name: "job".to_owned(), ceiling: Role::Viewer });
+        let rights = Rights::of(&[], Some(&Identity { token, ..user(LoginMethod::Static, "ops", &[]) }));
+        assert!(rights.covers(Role::Viewer, "prod", &Reach::Cluster));
+        assert!(!rights.covers(Role::Operator, "prod", &Reach::Cluster) && !rights.is_admin());
     }
 }

@@ -58,12 +58,19 @@ pub struct Polling {
     pub lag: Duration,
     pub configs: Duration,
     pub log_dirs: Duration,
+    /// `None` leaves it to CMAK's tuning values.
+    pub metrics: Option<Duration>,
+    /// Whether the key was given, so that it wins over CMAK's tuning values.
+    pub lag_is_set: bool,
+    pub log_dirs_is_set: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Timeouts {
     pub connect: Duration,
     pub request: Duration,
+    /// How long a page waits, where it must ask a broker.
+    pub live_read: Duration,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -144,13 +151,13 @@ fn default_tuning(key: &TuningKey) -> i64 {
 impl Default for Polling {
     fn default() -> Self {
         let [metadata, lag, configs, log_dirs] = [5, 5, 30, 30].map(Duration::from_secs);
-        Self { metadata, lag, configs, log_dirs }
+        Self { metadata, lag, configs, log_dirs, metrics: None, lag_is_set: false, log_dirs_is_set: false }
     }
 }
 
 impl Default for Timeouts {
     fn default() -> Self {
-        Self { connect: Duration::from_secs(5), request: Duration::from_secs(15) }
+        Self { connect: Duration::from_secs(5), request: Duration::from_secs(15), live_read: Duration::from_secs(2) }
     }
 }
 

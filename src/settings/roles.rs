@@ -1,14 +1,93 @@
-//! The roles under `cmak.roles`.
+//! The roles under `cmak.roles`, and how long the audit log is kept.
 
 use std::path::Path;
+use std::time::Duration;
 
-use super::reader::Reader;
+use super::reader::{self, Entry, Key, Reader, expected, quote};
+use super::report::Severity;
+use crate::model::{Grant, Patterns, Role};
+
+const GRANT_KEYS: [&str; 8] =
+    ["role", "users", "groups", "anonymous", "clusters", "topics", "consumer-groups", "read-records"];
 
 #[derive(Debug, Clone, Default)]
-pub struct Roles {}
+pub struct Roles {
+    /// With none, everybody may do everything.
+    pub grants: Vec<Grant>,
+    /// `None` keeps records for good.
+    pub audit_retention: Option<Duration>,
+}
 
 impl Roles {
-    pub(super) fn read(_reader: &mut Reader, _config_dir: Option<&Path>) -> Self {
-        Self {}
+    pub(super) fn read(reader: &mut Reader, _config_dir: Option<&Path>) -> Self {
+        let blocks = reader.find(&Key::product("roles")).map(|roles| reader.fields(&roles)).unwrap_or_default();
+        let days = reader.get_or(&Key::product("audit.keep-days"), "0", reader::integer::<u64>(0..=36_500));
+        Self {
+            grants: blocks.iter().filter_map(|(name, block)| grant(reader, name, block)).collect(),
+            audit_retention: days.filter(|&days| days > 0).map(|days| Duration::from_secs(days * 24 * 3600)),
+        }
     }
+
+    /// Roles without a login would look like protection and be none.
+    pub(super) fn require_login(&self, reader: &mut Reader, login_is_on: bool) {
+        if let Some(entry) = reader.find(&Key::product("roles")).filter(|_| !self.grants.is_empty() && !login_is_on) {
+            reader.report(Severity::Error, &entry, "is set, but there is no login; turn one on, or remove the roles");
+        }
+    }
+
+    /// Whether a user's group matters to any grant.
+    pub fn names_group(&self, group: &str) -> bool {
+        self.grants.iter().any(|grant| grant.may_name_group(group))
+    }
+}
+
+fn grant(reader: &mut Reader, name: &str, block: &Entry) -> Option<Grant> {
+    // Elsewhere a misspelt key is a warning. Here it would lift a limit.
+    for (field, entry) in block.fields().iter().filter(|(field, _)| !GRANT_KEYS.contains(field)) {
+        let problem = format!("is not a key of a role, which are {}", GRANT_KEYS.join(", "));
+        reader.report(Severity::Error, &Entry { key: block.key.child(field), value: entry.value }, problem);
+    }
+    let key = |name: &str| [block.key.join(name)];
+    if reader.find(&key("role")).is_none() {
+        reader.report(Severity::Error, block, "must be a block with role = viewer, operator or admin");
+    }
+    let role = reader.get(&key("role"), role);
+    let mut patterns = |name| names(reader, &key(name)).map_or_else(Patterns::all, Patterns);
+    let (clusters, topics, consumer_groups) = (patterns("clusters"), patterns("topics"), patterns("consumer-groups"));
+    let grant = Grant {
+        name: name.to_owned(),
+        users: names(reader, &key("users")).unwrap_or_default(),
+        groups: names(reader, &key("groups")).unwrap_or_default(),
+        anonymous: reader.get(&key("anonymous"), reader::boolean).unwrap_or_default(),
+        read_records: reader.get(&key("read-records"), reader::boolean).unwrap_or_default(),
+        role: role?,
+        clusters,
+        topics,
+        consumer_groups,
+    };
+    if grant.users.is_empty() && grant.groups.is_empty() && !grant.anonymous {
+        reader.report(Severity::Warning, block, "names no users and no groups, so nobody holds it");
+    }
+    if grant.role == Role::Admin && !grant.is_whole() {
+        let problem = "is limited to some topics or groups, so it allows no more than an operator's role would";
+        reader.report(Severity::Warning, block, problem);
+    }
+    Some(grant)
+}
+
+fn role(text: &str) -> Result<Role, String> {
+    let known = Role::ALL.into_iter().find(|role| role.name().eq_ignore_ascii_case(text));
+    known.ok_or_else(|| expected("viewer, operator or admin", text))
+}
+
+/// One text or a list of texts. A text is not split at commas, since a DN is full of them.
+fn names(reader: &mut Reader, keys: &[Key]) -> Option<Vec<String>> {
+    let entry = reader.find(keys)?;
+    let Some(names) = entry.text().map(|text| vec![text]).or_else(|| entry.list()) else {
+        reader.report(Severity::Error, &entry, "must be a text or a list of texts");
+        return Some(Vec::new());
+    };
+    let names: Vec<_> = names.into_iter().map(str::trim).filter(|name| !name.is_empty()).collect();
+    reader.show(&entry, format!("[{}]", names.iter().map(|name| quote(name)).collect::<Vec<_>>().join(", ")));
+    Some(names.into_iter().map(str::to_owned).collect())
 }

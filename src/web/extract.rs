@@ -46,6 +46,9 @@ impl FromRequestParts<Arc<App>> for Access {
     type Rejection = Infallible;
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Infallible> {
-        Ok(Self::new(app.clone(), Caller::from_request_parts(parts, app).await?))
+        match parts.extensions.get::<Self>() {
+            Some(access) => Ok(access.clone()),
+            None => Ok(Self::new(app.clone(), Caller::from_request_parts(parts, app).await?)),
+        }
     }
 }

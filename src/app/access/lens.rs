@@ -1,7 +1,7 @@
 //! A cluster as it looks to someone who may see only some of its topics and groups.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use crate::model::{Offsets, Scope, Snapshot};
 
@@ -13,7 +13,12 @@ pub struct Views(Mutex<HashMap<(String, Scope), Arc<Lens>>>);
 
 pub struct Lens {
     scope: Scope,
+    snapshot: Memo<Snapshot>,
+    offsets: Memo<Offsets>,
 }
+
+/// The last value that was limited and what came of it, so that each poll's data is copied once.
+struct Memo<T>(Mutex<Option<(Weak<T>, Arc<T>)>>);
 
 impl Views {
     pub(super) fn lens(&self, cluster: &str, scope: Scope) -> Arc<Lens> {
@@ -21,7 +26,8 @@ impl Views {
         if lenses.len() > MAX_LENSES {
             lenses.clear();
         }
-        lenses.entry((cluster.to_owned(), scope.clone())).or_insert_with(|| Arc::new(Lens { scope })).clone()
+        let entry = lenses.entry((cluster.to_owned(), scope.clone()));
+entry.or_insert_with(|| Arc::new(Lens { scope, snapshot: Memo::empty(), offsets: Memo::empty() })).clone()
     }
 }
 
@@ -35,10 +41,26 @@ impl Lens {
     }
 
     pub fn snapshot(&self, whole: Arc<Snapshot>) -> Arc<Snapshot> {
-        whole
+        self.snapshot.of(&whole, || {
+            let mut snapshot = whole.with_topics(&|name| self.sees_topic(name));
+            snapshot.offsets.data = snapshot.offsets.data.take().map(|offsets| self.offsets(offsets));
+            snapshot
+        })
     }
 
     pub fn offsets(&self, whole: Arc<Offsets>) -> Arc<Offsets> {
-        whole
+        self.offsets.of(&whole, || whole.limited(&|name| self.sees_topic(name), &|id| self.sees_group(id)))
+    }
+}
+
+impl<T> Memo<T> {
+    fn empty() -> Self {
+        Self(Mutex::new(None))
+    }
+
+    fn of(&self, whole: &Arc<T>, limit: impl FnOnce() -> T) -> Arc<T> {
+        let mut last = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        last.take_if(|(source, _)| source.as_ptr() != Arc::as_ptr(whole));
+        last.get_or_insert_with(|| (Arc::downgrade(whole), Arc::new(limit()))).1.clone()
     }
 }

@@ -38,7 +38,7 @@ use utoipa_axum::routes;
 
 use super::uploads::takes_files;
 use crate::app::{App, Error};
-use problem::Problem;
+pub use problem::Problem;
 
 type Reply<T> = Result<Json<T>, Problem>;
 

@@ -9,7 +9,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::Problem;
 use crate::web::extract::Params;
-use crate::web::list::{DEFAULT_SIZE, MAX_SIZE, Row, Selection};
+use crate::web::list::{DEFAULT_SIZE, MAX_SIZE, Row, Selection, Slice};
 
 /// Where a page lies in its list.
 #[derive(Serialize, ToSchema)]
@@ -28,13 +28,21 @@ pub struct Page {
 pub struct ListQuery<R>(PhantomData<R>);
 
 pub fn select<R: Row>(params: &Params, rows: impl IntoIterator<Item = R>) -> Result<(Vec<R>, Page), Problem> {
+    let selection = selection::<R>(params)?;
+    let slice = selection.apply(rows);
+    let page = Page::new(&selection, &slice);
+    Ok((slice.rows, page))
+}
+
+pub fn selection<R: Row>(params: &Params) -> Result<Selection, Problem> {
     let (selection, complaints) = Selection::parse::<R>(params, "");
-    if !complaints.is_empty() {
-        return Err(Problem::invalid(complaints.join(". ")));
+    if complaints.is_empty() { Ok(selection) } else { Err(Problem::invalid(complaints.join(". "))) }
+}
+
+impl Page {
+    pub fn new<R>(&Selection { page, size, .. }: &Selection, &Slice { matching, all, .. }: &Slice<R>) -> Self {
+        Self { number: page, size, pages: matching.div_ceil(size), matching, all }
     }
-    let (slice, size) = (selection.apply(rows), selection.size);
-    let pages = slice.matching.div_ceil(size);
-    Ok((slice.rows, Page { number: selection.page, size, pages, matching: slice.matching, all: slice.all }))
 }
 
 impl<R: Row> IntoParams for ListQuery<R> {
@@ -53,7 +61,7 @@ impl<R: Row> IntoParams for ListQuery<R> {
             ("page", "A page past the end is empty", number(1)),
             ("size", "Rows on a page", number(DEFAULT_SIZE).maximum(Some(MAX_SIZE))),
         ];
-        let offered = all.into_iter().filter(|(name, ..)| *name != "show" || !filters.is_empty());
+        let offered = all.into_iter().filter(|(name, ..)| match *name { "show" => !filters.is_empty(), "sort" | "order" => !R::SORTS.is_empty(), _ => true });
         let parameter = |(name, description, schema): (&str, &str, ObjectBuilder)| {
             let builder = ParameterBuilder::new().name(name).parameter_in(ParameterIn::Query).required(Required::False);
             builder.description(Some(description)).schema(Some(schema)).build()

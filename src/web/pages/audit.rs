@@ -1,11 +1,143 @@
-//! The audit log.
+//! The audit log: its list, one record, and the downloads.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use askama::Template;
 use axum::Router;
+use axum::http::StatusCode;
+use axum::response::Response;
+use axum::routing::get;
+use serde_json::Value;
 
-use crate::app::App;
+use super::context::{Page, render};
+use super::parts::{Cell, Fact, Link, Shell, Span, Table, format, values};
+use crate::app::{App, Error};
+use crate::model::{AuditOutcome, AuditRecord, Level};
+use crate::web::audit;
+use crate::web::list::Selection;
+
+/// The form's fields, each with its label and an example.
+const FIELDS: [(&str, &str, &str); 4] =
+    [("user", "User", ""), ("cluster", "Cluster", ""), ("since", "Since (UTC)", "2026-01-31 12:00"), ("until", "Until", "")];
+
+#[derive(Template)]
+#[template(path = "audit/list.html")]
+struct ListPage {
+    shell: Shell,
+    /// Each of [`FIELDS`], with what was typed.
+    fields: Vec<((&'static str, &'static str, &'static str), String)>,
+    /// The table's own parameters, which the form passes on.
+    kept: Vec<(String, String)>,
+    table: Result<Table, Vec<String>>,
+}
+
+#[derive(Template)]
+#[template(path = "audit/record.html")]
+struct RecordPage {
+    shell: Shell,
+    facts: Vec<Fact>,
+    changes: Table,
+}
 
 pub fn routes() -> Router<Arc<App>> {
-    Router::new()
+    Router::new().route("/audit", get(list)).route("/audit/export", get(export)).route("/audit/{record}", get(show))
+}
+
+async fn list(page: Page) -> Response {
+    let (selection, _) = Selection::parse::<AuditRecord>(&page.params, "");
+    let table = match audit::search(&page.app, &page.params, &selection).await {
+        Ok(slice) => Ok(Table::fetched(&page, "record", selection, slice)
+            .text("Time", "", |row| Span::text(format::time(row.at.into())).link(page.urls.path(&format!("/audit/{}", row.id))))
+            .text("User", "", user)
+            .text("From", "", |row| or_none(row.address.as_deref()))
+            .text("Action", "", |row| Span::text(&row.action).code())
+            .text("Cluster", "", |row| or_none(Some(&row.cluster)).class("short"))
+            .text("Subject", "", |row| or_none(Some(&row.subject)))
+            .text("Outcome", "", |row| outcome(row.outcome).title(row.error.as_deref().unwrap_or(row.outcome.name())))
+            .empty("Nothing has been changed or refused yet.")
+            .build()),
+        Err(error @ Error::Forbidden(_)) => return page.fail(&error),
+        Err(error) => Err(error.messages()),
+    };
+    let export = |text, format| {
+        let mut query = form_urlencoded::Serializer::new(String::new());
+        let query = query.append_pair("format", format).extend_pairs(&page.params.0).finish();
+        Link::new(text, page.urls.path(&format!("/audit/export?{query}")))
+    };
+    let view = ListPage {
+        shell: (page.shell("Audit log"))
+            .action(table.is_ok(), export("Download CSV", "csv"))
+            .action(table.is_ok(), export("Download JSON Lines", "jsonl")),
+        fields: FIELDS.map(|field| (field, page.params.get(field.0).unwrap_or("").to_owned())).into(),
+        kept: page.params.0.iter().filter(|(name, _)| ["q", "show", "size"].contains(&&**name)).cloned().collect(),
+        table,
+    };
+    render(if view.table.is_ok() { StatusCode::OK } else { StatusCode::BAD_REQUEST }, &view)
+}
+
+async fn export(page: Page) -> Response {
+    audit::export(&page.app, &page.params).unwrap_or_else(|error| page.bad_request(error.to_string()))
+}
+
+async fn show(page: Page) -> Response {
+    let Some(id) = page.path("record").and_then(|id| id.parse().ok()) else {
+        return page.bad_request("A record has a whole number.");
+    };
+    let record = match page.app.audit_record(id).await {
+        Ok(record) => record,
+        Err(error) => return page.fail(&error),
+    };
+    let mut shell = page.shell(&format!("Record {id}")).under("Audit log", page.urls.path("/audit"));
+    shell.marks = outcome(record.outcome).into();
+    let wrapped = |text: &str| if text.is_empty() { values::none() } else { Span::text(text).class("wrap") };
+    let mut facts = vec![
+        Fact::new("Time", Span::text(format::time(record.at.into()))),
+        Fact::new("User", or_none(record.user.as_deref())).note(record.login.clone().unwrap_or_default()),
+        Fact::new("From", or_none(record.address.as_deref())),
+        Fact::new("Action", Span::text(&record.action).code()),
+        Fact::new("Cluster", wrapped(&record.cluster)),
+        Fact::new("Subject", wrapped(&record.subject)),
+    ];
+    facts.extend(record.error.as_deref().map(|error| Fact::new("Cause", wrapped(error))));
+    render(StatusCode::OK, &RecordPage { shell, facts, changes: changes(&record) })
+}
+
+/// One row for each field that either state has.
+fn changes(AuditRecord { before, after, .. }: &AuditRecord) -> Table {
+    let names: BTreeSet<_> = [before, after].into_iter().filter_map(Value::as_object).flat_map(|it| it.keys()).collect();
+    let mut rows: Vec<_> = names.into_iter().map(|name| (name.as_str(), &before[name], &after[name])).collect();
+    let plain = |state: &'_ Value| !state.is_object() && !state.is_null();
+    if plain(before) || plain(after) {
+        rows = vec![("", before, after)];
+    }
+    let cell = |value: &Value| match value {
+        Value::Null => values::none(),
+        Value::String(text) => Span::text(text).code().class("wrap"),
+        other => Span::text(other).code().class("wrap"),
+    };
+    Table::plain("Before and after", rows)
+        .text("What", "", |row| Span::text(row.0).name())
+        .text("Before", "", |row| cell(row.1))
+        .text("After", "", |row| cell(row.2))
+        .empty("No change is recorded.")
+        .build()
+}
+
+fn user(record: &AuditRecord) -> Cell {
+    or_none(record.user.as_deref()).class("short").and(record.login.as_ref().map(|login| Span::text(login).muted()))
+}
+
+fn or_none(text: Option<&str>) -> Span {
+    text.filter(|text| !text.is_empty()).map_or_else(values::none, |text| Span::text(text).name())
+}
+
+fn outcome(outcome: AuditOutcome) -> Span {
+    let level = match outcome {
+        AuditOutcome::Done => Level::Fine,
+        AuditOutcome::Unfinished => Level::Notice,
+        AuditOutcome::Refused => Level::Warning,
+        AuditOutcome::Failed => Level::Critical,
+    };
+    Span::badge(outcome.name(), level)
 }

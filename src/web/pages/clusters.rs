@@ -7,7 +7,8 @@ use axum::response::Response;
 use super::context::{Page, render};
 use super::overview::fault_url;
 use super::parts::{Cell, Link, Shell, Span, Table, format, values};
-use crate::model::{Feature, Level};
+use crate::app::{AddCluster, UpdateCluster};
+use crate::model::{Level, Reach};
 use crate::web::rows::ClusterRow;
 
 #[derive(Template)]
@@ -16,19 +17,23 @@ struct ClustersPage {
     shell: Shell,
     /// `None` on a first run.
     table: Option<Table>,
+    /// Whether there may be clusters that the user has no role on.
+    restricted: bool,
 }
 
 pub async fn list(page: Page) -> Response {
-    let manages = page.app.allows(Feature::ClusterManager);
+    let edits = |row: &ClusterRow| {
+        !row.managed.declared && page.app.offers::<UpdateCluster>(row.managed.name(), &Reach::Cluster)
+    };
     let shell = Shell { live: true, ..page.shell("Clusters") }
-        .action(manages, Link::new("Add cluster", page.urls.path("/addCluster")).primary());
+        .action(page.app.offers::<AddCluster>("", &Reach::Cluster), Link::new("Add cluster", page.urls.path("/addCluster")).primary());
     let rows = ClusterRow::all(&page.app);
     let count = |row: &ClusterRow, value| {
         values::integer_or(value, if row.managed.config.enabled { values::NOT_READ } else { "the cluster is disabled" })
     };
     let table = (!rows.is_empty()).then(|| {
         Table::main(&page, "cluster", rows)
-            .text("Cluster", "name", |row| name(&page, row, manages))
+            .text("Cluster", "name", |row| name(&page, row, edits(row)))
             .text("Status", "status", |row| Span::badge(row.health.status.label(), row.health.status.level()))
             .text("Trouble", "", |row| trouble(&page, row))
             .number("Brokers", "brokers", |row| count(row, row.live_brokers()))
@@ -50,21 +55,22 @@ pub async fn list(page: Page) -> Response {
             .help("How old the figures of this row are.")
             .text("", "", |row| {
                 Cell::from_iter(
-                    (manages && !row.managed.declared)
+                    edits(row)
                         .then(|| Span::text("Settings").link(page.urls.update_cluster(row.managed.name()))),
                 )
             })
             .build()
     });
-    render(StatusCode::OK, &ClustersPage { shell, table })
+let restricted = !page.app.rights().grants().iter().any(|grant| grant.clusters.is_all());
+    render(StatusCode::OK, &ClustersPage { shell, table, restricted })
 }
 
-fn name(page: &Page, row: &ClusterRow, manages: bool) -> Cell {
+fn name(page: &Page, row: &ClusterRow, edits: bool) -> Cell {
     let (name, config) = (row.managed.name(), &row.managed.config);
     let span = Span::text(name).name().class("strong");
     let span = match config.enabled {
         true => span.link(page.urls.cluster(name).overview()),
-        false if manages && !row.managed.declared => span.link(page.urls.update_cluster(name)),
+        false if edits => span.link(page.urls.update_cluster(name)),
         false => span,
     };
     span.and(config.read_only.then(|| Span::badge("read-only", Level::Notice)))

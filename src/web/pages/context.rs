@@ -13,9 +13,9 @@ use axum::http::request::Parts;
 use axum::response::{Html, IntoResponse, Response};
 
 use super::outcome::Outcome;
-use super::parts::{Link, Shell, Tab};
+use super::parts::{Link, Shell, Span, Tab};
 use crate::app::{Access, App, Command, Error, Managed, NOT_ANSWERED};
-use crate::model::{BrokerId, Freshness, Metadata, Snapshot, Topic};
+use crate::model::{BrokerId, Freshness, Level, Metadata, Reach, Role, Snapshot, Topic};
 use crate::web::extract::Params;
 use crate::web::urls::{ClusterUrls, Urls};
 
@@ -107,7 +107,9 @@ impl ClusterPage {
 
     pub fn has_tab(&self, tab: Tab) -> bool {
         match tab {
-            Tab::Logkafka => self.managed.config.logkafka_enabled,
+            Tab::Plans => self.app.holds(Role::Viewer, self.name()),
+Tab::Access => self.app.holds(Role::Operator, self.name()),
+Tab::Logkafka => self.managed.config.logkafka_enabled && self.app.holds(Role::Viewer, self.name()),
             _ => true,
         }
     }
@@ -119,7 +121,8 @@ impl ClusterPage {
 
     /// Whether a command would be let through, so that its button is worth showing.
     pub fn offers<C: Command>(&self) -> bool {
-        self.app.check::<C>(self.name()).is_ok()
+        let (topic, group) = (self.path("topic"), self.path("group"));
+        self.app.offers::<C>(self.name(), &group.map_or_else(|| Reach::topics(topic), |id| Reach::group(id, topic)))
     }
 
     /// The page that says why a command would not be let through, if it would not.
@@ -128,7 +131,12 @@ impl ClusterPage {
     }
 
     pub fn shell(&self, tab: Tab, title: &str) -> Shell {
-        Shell::in_cluster(self, tab, title)
+        let mut shell = Shell::in_cluster(self, tab, title);
+        if let Some(bar) = shell.cluster.as_mut().filter(|_| self.managed.is_limited()) {
+            let why = "Your role shows only some topics or groups. Health, counts and lag cover only those.";
+            bar.status.0.push(Span::badge("partial view", Level::Notice).title(why));
+        }
+        shell
     }
 
     pub fn respond(&self, tab: Tab, view: Result<impl Template, Error>) -> Response {

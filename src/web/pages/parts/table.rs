@@ -4,7 +4,7 @@ use askama::Template;
 
 use super::{Cell, Link, format};
 use crate::web::extract::Params;
-use crate::web::list::{DEFAULT_SIZE, Row, Selection};
+use crate::web::list::{DEFAULT_SIZE, Row, Selection, Slice};
 use crate::web::pages::context::Page;
 
 /// A table that shares its page with others has a search box only above this many rows.
@@ -71,6 +71,11 @@ impl Table {
         Builder::selected(page, String::new(), noun, rows)
     }
 
+    /// As [`Table::main`], for a list that is too long to hold, of which the caller has fetched one page.
+    pub fn fetched<'a, R: Row>(page: &'a Page, noun: &'static str, selection: Selection, slice: Slice<R>) -> Builder<'a, R> {
+        Builder::sliced(page, String::new(), noun, selection, slice)
+    }
+
     /// One of several lists on a page, whose parameters start with `noun.`.
     pub fn section<'a, R: Row>(
         page: &'a Page,
@@ -98,9 +103,13 @@ impl<'a, R: Row> Builder<'a, R> {
         // A link that has gone stale should still open, so complaints are dropped and a page past the end is the last.
         let (mut selection, _) = Selection::parse::<R>(&page.params, &prefix);
         let arranged = selection.arrange(rows);
-        let pages = arranged.matching.div_ceil(selection.size).max(1);
-        selection.page = selection.page.min(pages);
+        selection.page = selection.page.min(arranged.matching.div_ceil(selection.size).max(1));
         let slice = selection.cut(arranged);
+        Self::sliced(page, prefix, noun, selection, slice)
+    }
+
+    fn sliced(page: &'a Page, prefix: String, noun: &'static str, selection: Selection, slice: Slice<R>) -> Self {
+        let pages = slice.matching.div_ceil(selection.size).max(1);
         let narrowed = !selection.search.is_empty() || selection.show.is_some();
         let view = View { params: &page.params, prefix, selection };
 

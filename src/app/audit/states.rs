@@ -1,0 +1,68 @@
+//! How the things that commands change are written in the audit log.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::app::{Draft, Permit, Step, StoredPlan};
+use crate::model::{ConfigChange, LeaderOutcome, LeaderReport, Snapshot};
+
+const HIDDEN: &str = "(hidden)";
+
+/// Records several things by name, each as it was and as it is to be.
+pub fn record<B: Serialize, A: Serialize>(permit: &Permit, things: impl Iterator<Item = (impl Display, B, A)>) {
+    let (before, after): (BTreeMap<_, _>, BTreeMap<_, _>) =
+        things.map(|(name, before, after)| ((name.to_string(), before), (name.to_string(), after))).unzip();
+    permit.changes(before, after);
+}
+
+/// A value before is the one that was in force, whether or not it was an override. Null after is no override.
+pub fn record_config(permit: &Permit, changes: &[ConfigChange]) {
+    let states = changes.iter().map(|ConfigChange { name, before, after }| {
+        let hidden = before.as_ref().is_some_and(|entry| entry.sensitive);
+        let show = |value: Option<&str>| value.map(|value| if hidden { HIDDEN } else { shown(name, value) }.to_owned());
+        (name, show(before.as_ref().and_then(|entry| entry.value.as_deref())), show(after.as_deref()))
+    });
+    record(permit, states);
+}
+
+pub fn record_leaders(permit: &Permit, report: &LeaderReport) {
+    let results = report.results.iter().filter(|result| result.outcome != LeaderOutcome::NotNeeded);
+    let states = results.map(|it| {
+        let after = json!({ "leader": it.leader, "replicas": &*it.replicas, "result": it.outcome.label() });
+        (&it.id, json!({ "leader": it.leader_before }), after)
+    });
+    record(permit, states);
+}
+
+pub fn record_moves(permit: &Permit, draft: &Draft) {
+    let states = draft.steps().map(|step| match step {
+        Step::Brokers(it) => (format!("{}-{}", it.topic, it.partition), json!(it.before), json!(it.after)),
+        Step::Dir(it) => (format!("{}-{} on {}", it.topic, it.partition, it.broker), json!(it.from), json!(it.to)),
+    });
+    record(permit, states);
+}
+
+pub fn plan(plan: &StoredPlan) -> Value {
+    let orders = plan.run.as_ref().map(|run| run.orders);
+    json!({ "plan": plan.id, "state": plan.state().label(), "moves": plan.heading.moves, "orders": orders })
+}
+
+/// Enough to make the topic again.
+pub fn topic(snapshot: &Snapshot, name: &str) -> Option<Value> {
+    let topic = snapshot.metadata.get()?.topics.get(name)?;
+    let configs: Option<BTreeMap<_, _>> = snapshot.topic_config(name).map(|config| {
+        config.overrides().map(|it| (&it.name, it.value.as_deref().map(|value| shown(&it.name, value)))).collect()
+    });
+    let (partitions, factor) = (topic.partitions.len(), topic.figures.replication_factor);
+    Some(json!({ "partitions": partitions, "replicationFactor": factor, "configs": configs }))
+}
+
+/// Brokers do not know which of a plug-in's keys are secret, so the name is judged too.
+pub fn shown<'a>(key: &str, value: &'a str) -> &'a str {
+    let key = key.to_ascii_lowercase();
+    let words = ["password", "secret", "jaas", "token", "credential", ".key"];
+    if words.iter().any(|word| key.contains(word)) { HIDDEN } else { value }
+}

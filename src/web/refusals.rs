@@ -1,0 +1,38 @@
+//! The gate on every route that names a cluster, and the end of every request that was refused something.
+
+use std::sync::Arc;
+
+use axum::RequestPartsExt;
+use axum::extract::{RawPathParams, Request, State};
+use axum::http::StatusCode;
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+
+use super::api::Problem;
+use super::pages::Page;
+use crate::app::{Access, App};
+
+/// Handlers share one [`Access`] with this layer, which therefore learns of a refusal however they word it.
+pub async fn record(State(app): State<Arc<App>>, request: Request, next: Next) -> Response {
+    let (mut parts, body) = request.into_parts();
+    let Ok(access) = parts.extract_with_state::<Access, _>(&app).await;
+    parts.extensions.insert(access.clone());
+    let (line, writes) = (format!("{} {}", parts.method, parts.uri.path()), !parts.method.is_safe());
+
+    let path = parts.extract::<RawPathParams>().await.ok();
+    let cluster = path.iter().flatten().find(|(name, _)| *name == "cluster");
+    let mut response = match cluster.and_then(|(_, cluster)| access.enter(cluster).err()) {
+        None => next.run(Request::from_parts(parts, body)).await,
+        Some(error) if parts.uri.path().starts_with(&format!("{}/api/", app.settings().http.context)) => {
+            Problem::from(error).into_response()
+        }
+        Some(error) => {
+            let Ok(page) = parts.extract_with_state::<Page, _>(&app).await;
+            page.fail(&error)
+        }
+    };
+    if access.settle_refusal(&line, writes).await {
+        *response.status_mut() = StatusCode::FORBIDDEN;
+    }
+    response
+}
