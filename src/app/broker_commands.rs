@@ -35,9 +35,9 @@ impl Command for EditBrokerConfig {
     }
 
     async fn run(&self, app: &App, permit: Permit) -> Result<Self::Output, Error> {
-let (changes, applied) = app.cluster(&self.cluster)?.running()?.edit_broker_config(&self.edit).await?;
-states::record_config(&permit, &changes);
-Ok((changes, applied))
+        let (changes, applied) = app.cluster(&self.cluster)?.running()?.edit_broker_config(&self.edit).await?;
+        states::record_config(&permit, &changes);
+        Ok((changes, applied))
     }
 }
 
@@ -79,7 +79,7 @@ impl Command for UnregisterBroker {
     async fn run(&self, app: &App, permit: Permit) -> Result<Applied, Error> {
         Error::unless_typed(&self.confirm, &self.broker.to_string())?;
         let cluster = app.cluster(&self.cluster)?.running()?.clone();
-permit.changes("registered", ());
-Ok(app.runner(&self.cluster)?.unregister_broker(&cluster, self.broker).await?)
+        permit.changes("registered", ());
+        Ok(app.runner(&self.cluster)?.unregister_broker(&cluster, self.broker).await?)
     }
 }

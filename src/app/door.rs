@@ -122,8 +122,13 @@ impl Access {
 }
 
 impl App {
+    /// For what cmak does by itself, such as a scheduled election. Roles do not apply; all else does.
+    pub async fn execute<C: Command>(self: &Arc<Self>, caller: &Caller, command: C) -> Result<C::Output, Error> {
+        Access::unlimited(self.clone(), caller.clone()).execute(command).await
+    }
+
     /// Whether the feature list and the read-only switch let a command through.
-    pub(super) fn check<C: Command>(&self, cluster: &str) -> Result<(), Error> {
+    pub fn check<C: Command>(&self, cluster: &str) -> Result<(), Error> {
         if !self.allows(C::FEATURE) {
             return Err(Error::FeatureDisabled(C::FEATURE));
         }

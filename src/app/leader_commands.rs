@@ -48,11 +48,11 @@ impl Command for ElectLeaders {
     const LIMITABLE: bool = true;
 
     fn reach(&self) -> Reach {
-match &self.scope {
-ElectionScope::Cluster => Reach::Cluster,
-ElectionScope::Topic(topic) | ElectionScope::Partitions(topic, _) => Reach::topics([&**topic]),
-}
-}
+        match &self.scope {
+            ElectionScope::Cluster => Reach::Cluster,
+            ElectionScope::Topic(topic) | ElectionScope::Partitions(topic, _) => Reach::topics([&**topic]),
+        }
+    }
 
     fn cluster(&self) -> &str {
         &self.cluster
@@ -63,7 +63,9 @@ ElectionScope::Topic(topic) | ElectionScope::Partitions(topic, _) => Reach::topi
     }
 
     async fn run(&self, app: &App, permit: Permit) -> Result<Self::Output, Error> {
-app.elect(&self.cluster, LeaderAction::Preferred, &self.scope).await.inspect(|report| states::record_leaders(&permit, report))
+        app.elect(&self.cluster, LeaderAction::Preferred, &self.scope)
+            .await
+            .inspect(|report| states::record_leaders(&permit, report))
     }
 }
 
@@ -75,8 +77,8 @@ impl Command for ElectUnclean {
     const LIMITABLE: bool = true;
 
     fn reach(&self) -> Reach {
-Reach::topics([&*self.topic])
-}
+        Reach::topics([&*self.topic])
+    }
 
     fn cluster(&self) -> &str {
         &self.cluster
@@ -89,7 +91,9 @@ Reach::topics([&*self.topic])
     async fn run(&self, app: &App, permit: Permit) -> Result<Self::Output, Error> {
         Error::unless_typed(&self.confirmation, &self.topic)?;
         let scope = ElectionScope::within(self.topic.clone(), self.partitions.clone());
-app.elect(&self.cluster, LeaderAction::Unclean, &scope).await.inspect(|report| states::record_leaders(&permit, report))
+        app.elect(&self.cluster, LeaderAction::Unclean, &scope)
+            .await
+            .inspect(|report| states::record_leaders(&permit, report))
     }
 }
 
@@ -112,7 +116,11 @@ impl Command for DemoteBroker {
         let managed = app.cluster(&self.cluster)?;
         managed.settle().await;
         managed.require_broker(&managed.snapshot(), self.broker)?;
-managed.running()?.demote(&app.store, self.broker).await.inspect(|report| states::record_leaders(&permit, report))
+        managed
+            .running()?
+            .demote(&app.store, self.broker)
+            .await
+            .inspect(|report| states::record_leaders(&permit, report))
     }
 }
 
@@ -138,7 +146,11 @@ impl Command for RestoreBroker {
             managed.settle().await;
             managed.require_broker(&managed.snapshot(), self.broker)?;
         }
-managed.running()?.restore(&app.store, self.broker).await.inspect(|report| states::record_leaders(&permit, report))
+        managed
+            .running()?
+            .restore(&app.store, self.broker)
+            .await
+            .inspect(|report| states::record_leaders(&permit, report))
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::audit::states;
 use super::{App, Applied, Command, Error, Goal, Managed, Orders, Permit, PlanRequest, StoredPlan, Wanted};
-use crate::model::{Feature, PartitionId};
+use crate::model::{Ability, Feature, PartitionId};
 use crate::planner::formats::read_wanted;
 
 /// In bytes a second. A number under it is most likely meant in another unit.
@@ -91,7 +91,7 @@ impl Command for MakePlan {
     }
 
     async fn run(&self, app: &App, permit: Permit) -> Result<Self::Output, Error> {
-app.make_plan(self).await.inspect(|plan| permit.changes((), states::plan(plan)))
+        app.make_plan(self).await.inspect(|plan| permit.changes((), states::plan(plan)))
     }
 }
 
@@ -110,11 +110,11 @@ impl Command for RunPlan {
     }
 
     async fn run(&self, app: &App, permit: Permit) -> Result<Self::Output, Error> {
-        check_pace(self.orders.bytes_per_second, Some(self.orders.moves_per_broker))?;
+        check_pace(&*app.cluster(&self.cluster)?, self.orders.bytes_per_second, Some(self.orders.moves_per_broker))?;
         let cluster = app.cluster(&self.cluster)?.running()?.clone();
-let runner = app.runner(&self.cluster)?;
-states::record_moves(&permit, &runner.plan(self.plan).await?.draft);
-Ok(runner.start(&cluster, self.plan, self.orders).await?)
+        let runner = app.runner(&self.cluster)?;
+        states::record_moves(&permit, &runner.plan(self.plan).await?.draft);
+        Ok(runner.start(&cluster, self.plan, self.orders).await?)
     }
 }
 
@@ -140,7 +140,7 @@ impl Command for SteerPlan {
             PlanOrder::Resume => runner.order(self.plan, |orders| orders.paused = false).await,
             PlanOrder::Cancel => runner.cancel(self.plan).await,
             PlanOrder::Pace { bytes_per_second, moves_per_broker } => {
-                check_pace(bytes_per_second.flatten(), moves_per_broker)?;
+                check_pace(&*app.cluster(&self.cluster)?, bytes_per_second.flatten(), moves_per_broker)?;
                 let pace = |orders: &mut Orders| {
                     orders.bytes_per_second = bytes_per_second.unwrap_or(orders.bytes_per_second);
                     orders.moves_per_broker = moves_per_broker.unwrap_or(orders.moves_per_broker);
@@ -171,13 +171,13 @@ impl Command for CancelForeignMoves {
     async fn run(&self, app: &App, permit: Permit) -> Result<Self::Output, Error> {
         Error::unless_typed(&self.confirm, &self.cluster)?;
         let cluster = app.cluster(&self.cluster)?.running()?.clone();
-let snapshot = cluster.snapshot();
-let target = |id: &PartitionId| {
-    let found = snapshot.topic_moves(&id.topic).iter().find(|it| it.partition == id.partition)?;
-    Some(serde_json::json!({ "movingTo": Vec::from_iter(found.target()) }))
-};
-states::record(&permit, self.partitions.iter().map(|id| (id, target(id), ())));
-Ok(app.runner(&self.cluster)?.cancel_foreign(&cluster, &self.partitions).await?)
+        let snapshot = cluster.snapshot();
+        let target = |id: &PartitionId| {
+            let found = snapshot.topic_moves(&id.topic).iter().find(|it| it.partition == id.partition)?;
+            Some(serde_json::json!({ "movingTo": Vec::from_iter(found.target()) }))
+        };
+        states::record(&permit, self.partitions.iter().map(|id| (id, target(id), ())));
+        Ok(app.runner(&self.cluster)?.cancel_foreign(&cluster, &self.partitions).await?)
     }
 }
 
@@ -195,7 +195,10 @@ impl App {
     }
 }
 
-fn check_pace(bytes_per_second: Option<u64>, moves_per_broker: Option<usize>) -> Result<(), Error> {
+fn check_pace(managed: &Managed, bytes_per_second: Option<u64>, moves_per_broker: Option<usize>) -> Result<(), Error> {
+    if let Some(why) = bytes_per_second.and(managed.snapshot().lacks(Ability::Throttle)) {
+        return Err(Error::Unsupported(why));
+    }
     if bytes_per_second.is_some_and(|rate| rate < MIN_THROTTLE || i64::try_from(rate).is_err()) {
         return Err(Error::Invalid(format!(
             "The throttle must be from {MIN_THROTTLE} to {} bytes a second.",

@@ -47,8 +47,8 @@ impl Command for CreateTopic {
     const LIMITABLE: bool = true;
 
     fn reach(&self) -> Reach {
-Reach::topics([&*self.topic.name])
-}
+        Reach::topics([&*self.topic.name])
+    }
 
     fn cluster(&self) -> &str {
         &self.cluster
@@ -62,10 +62,13 @@ Reach::topics([&*self.topic.name])
         check_name("The topic's name", &self.topic.name, MAX_TOPIC_NAME).map_err(Error::Invalid)?;
         within("The number of partitions", self.topic.partitions, 1..=MAX_PARTITIONS)?;
         within("The replication factor", self.topic.replication_factor, 1..=MAX_REPLICATION)?;
-let NewTopic { partitions, replication_factor, configs, .. } = &self.topic;
-let configs: BTreeMap<_, _> = configs.iter().map(|(key, value)| (key, states::shown(key, value))).collect();
-permit.changes((), json!({ "partitions": partitions, "replicationFactor": replication_factor, "configs": configs }));
-Ok(app.cluster(&self.cluster)?.running()?.create_topic(&self.topic).await?)
+        let NewTopic { partitions, replication_factor, configs, .. } = &self.topic;
+        let configs: BTreeMap<_, _> = configs.iter().map(|(key, value)| (key, states::shown(key, value))).collect();
+        permit.changes(
+            (),
+            json!({ "partitions": partitions, "replicationFactor": replication_factor, "configs": configs }),
+        );
+        Ok(app.cluster(&self.cluster)?.running()?.create_topic(&self.topic).await?)
     }
 }
 
@@ -77,8 +80,8 @@ impl Command for DeleteTopic {
     const LIMITABLE: bool = true;
 
     fn reach(&self) -> Reach {
-Reach::topics([&*self.topic])
-}
+        Reach::topics([&*self.topic])
+    }
 
     fn cluster(&self) -> &str {
         &self.cluster
@@ -89,9 +92,9 @@ Reach::topics([&*self.topic])
     }
 
     async fn run(&self, app: &App, permit: Permit) -> Result<Applied, Error> {
-let managed = app.cluster(&self.cluster)?;
-permit.changes(states::topic(&managed.snapshot(), &self.topic), ());
-Ok(managed.running()?.delete_topic(&self.topic).await?)
+        let managed = app.cluster(&self.cluster)?;
+        permit.changes(states::topic(&managed.snapshot(), &self.topic), ());
+        Ok(managed.running()?.delete_topic(&self.topic).await?)
     }
 }
 
@@ -103,8 +106,8 @@ impl Command for AddPartitions {
     const LIMITABLE: bool = true;
 
     fn reach(&self) -> Reach {
-Reach::topics(self.increase.topics.iter().map(|(topic, _)| &**topic))
-}
+        Reach::topics(self.increase.topics.iter().map(|(topic, _)| &**topic))
+    }
 
     fn cluster(&self) -> &str {
         &self.cluster
@@ -121,12 +124,12 @@ Reach::topics(self.increase.topics.iter().map(|(topic, _)| &**topic))
         if distinct.is_empty() || distinct.len() < self.increase.topics.len() {
             return Err(Error::Invalid("Choose at least one topic, and each only once.".to_owned()));
         }
-let managed = app.cluster(&self.cluster)?;
-let snapshot = managed.snapshot();
-let count = |name: &str| Some(snapshot.metadata.get()?.topics.get(name)?.partitions.len());
-let counts = distinct.into_iter().map(|name| (name, count(name), self.increase.total));
-states::record(&permit, counts);
-Ok(managed.running()?.add_partitions(&self.increase).await?)
+        let managed = app.cluster(&self.cluster)?;
+        let snapshot = managed.snapshot();
+        let count = |name: &str| Some(snapshot.metadata.get()?.topics.get(name)?.partitions.len());
+        let counts = distinct.into_iter().map(|name| (name, count(name), self.increase.total));
+        states::record(&permit, counts);
+        Ok(managed.running()?.add_partitions(&self.increase).await?)
     }
 }
 
@@ -138,8 +141,8 @@ impl Command for EditTopicConfig {
     const LIMITABLE: bool = true;
 
     fn reach(&self) -> Reach {
-Reach::topics([&*self.edit.topic])
-}
+        Reach::topics([&*self.edit.topic])
+    }
 
     fn cluster(&self) -> &str {
         &self.cluster
@@ -151,9 +154,9 @@ Reach::topics([&*self.edit.topic])
     }
 
     async fn run(&self, app: &App, permit: Permit) -> Result<Self::Output, Error> {
-let (changes, applied) = app.cluster(&self.cluster)?.running()?.edit_topic_config(&self.edit).await?;
-states::record_config(&permit, &changes);
-Ok((changes, applied))
+        let (changes, applied) = app.cluster(&self.cluster)?.running()?.edit_topic_config(&self.edit).await?;
+        states::record_config(&permit, &changes);
+        Ok((changes, applied))
     }
 }
 
@@ -165,8 +168,8 @@ impl Command for PreviewTopicConfig {
     const LIMITABLE: bool = true;
 
     fn reach(&self) -> Reach {
-self.0.reach()
-}
+        self.0.reach()
+    }
 
     fn cluster(&self) -> &str {
         self.0.cluster()

@@ -109,15 +109,15 @@ fn read(reader: &mut Reader, environment: &Environment, config_dir: Option<&Path
             lag: interval(reader, "poll.lag", polling.lag),
             configs: interval(reader, "poll.configs", polling.configs),
             log_dirs: interval(reader, "poll.log-dirs", polling.log_dirs),
-metrics: reader.get(&Key::product("poll.metrics"), reader::interval),
-lag_is_set: reader.find(&Key::product("poll.lag")).is_some(),
-log_dirs_is_set: reader.find(&Key::product("poll.log-dirs")).is_some(),
+            metrics: reader.get(&Key::product("poll.metrics"), reader::interval),
+            lag_is_set: reader.find(&Key::product("poll.lag")).is_some(),
+            log_dirs_is_set: reader.find(&Key::product("poll.log-dirs")).is_some(),
         },
         timeouts: Timeouts {
             connect: interval(reader, "timeouts.connect", timeouts.connect),
             request: interval(reader, "timeouts.request", timeouts.request),
-live_read: (reader.get(&Key::product("api-timeout-millis"), reader::integer(0..=i32::MAX.into())))
-.map_or(timeouts.live_read, |millis: u64| Duration::from_millis(millis.max(100))),
+            live_read: (reader.get(&Key::product("api-timeout-millis"), reader::integer(0..=i32::MAX.into())))
+                .map_or(timeouts.live_read, |millis: u64| Duration::from_millis(millis.max(100))),
         },
         java: super::JavaSecurity::read(reader, config_dir),
         login: super::Login::read(reader, config_dir),

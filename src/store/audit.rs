@@ -44,9 +44,15 @@ impl Store {
     }
 
     /// Newest first.
-    pub async fn audit_records(&self, filter: &AuditFilter, skip: usize, take: usize) -> Result<Vec<AuditRecord>, Error> {
+    pub async fn audit_records(
+        &self,
+        filter: &AuditFilter,
+        skip: usize,
+        take: usize,
+    ) -> Result<Vec<AuditRecord>, Error> {
         let (condition, values) = condition(filter);
-        let query = format!("SELECT {COLUMNS} FROM audit WHERE {condition} ORDER BY id DESC LIMIT {take} OFFSET {skip}");
+        let query =
+            format!("SELECT {COLUMNS} FROM audit WHERE {condition} ORDER BY id DESC LIMIT {take} OFFSET {skip}");
         self.run(move |connection| connection.prepare(&query)?.query_map(params_from_iter(values), record)?.collect())
             .await
     }
@@ -54,7 +60,8 @@ impl Store {
     pub async fn count_audit_records(&self, filter: &AuditFilter) -> Result<usize, Error> {
         let (condition, values) = condition(filter);
         let query = format!("SELECT count(*) FROM audit WHERE {condition}");
-        let count = self.run(move |connection| connection.query_row(&query, params_from_iter(values), |row| row.get(0)));
+        let count =
+            self.run(move |connection| connection.query_row(&query, params_from_iter(values), |row| row.get(0)));
         count.await.map(|count: u32| count as usize)
     }
 
@@ -156,7 +163,8 @@ mod tests {
         }
         assert_eq!(store.audit_record(1).await.unwrap(), Some(AuditRecord { id: 1, ..all[0].clone() }));
 
-        let words = |text: &str| AuditFilter { words: text.split(' ').map(str::to_owned).collect(), ..Default::default() };
+        let words =
+            |text: &str| AuditFilter { words: text.split(' ').map(str::to_owned).collect(), ..Default::default() };
         let (since, until) = (Some(all[1].at), Some(all[3].at));
         for (filter, expected) in [
             (words("ORDERS"), &[3, 1][..]),

@@ -2,12 +2,14 @@
 
 mod api;
 mod assets;
+mod audit;
 mod extract;
 mod guard;
 mod list;
 mod offsets;
 mod pages;
 mod plans;
+mod refusals;
 mod rows;
 mod server;
 mod status;
@@ -18,7 +20,7 @@ use std::sync::Arc;
 
 use axum::Router;
 use axum::extract::DefaultBodyLimit;
-use axum::middleware::{from_fn, map_response};
+use axum::middleware::{from_fn, from_fn_with_state, map_response};
 use axum::routing::get;
 use tower_http::CompressionLevel;
 use tower_http::catch_panic::CatchPanicLayer;
@@ -40,6 +42,7 @@ pub fn router(app: Arc<App>) -> Router {
         if http.context_had_slash { routes.route(&format!("{}/", http.context), get(pages::home)) } else { routes };
     routes
         .fallback(pages::not_found)
+        .layer(from_fn_with_state(app.clone(), refusals::record))
         .layer(DefaultBodyLimit::max(http.max_body_bytes))
         .layer(from_fn(guard::refuse_cross_site_writes))
         .layer(CatchPanicLayer::new())

@@ -11,6 +11,7 @@ use axum::response::{IntoResponse, Response};
 use super::api::Problem;
 use super::pages::Page;
 use crate::app::{Access, App};
+use crate::model::Role;
 
 /// Handlers share one [`Access`] with this layer, which therefore learns of a refusal however they word it.
 pub async fn record(State(app): State<Arc<App>>, request: Request, next: Next) -> Response {
@@ -19,9 +20,10 @@ pub async fn record(State(app): State<Arc<App>>, request: Request, next: Next) -
     parts.extensions.insert(access.clone());
     let (line, writes) = (format!("{} {}", parts.method, parts.uri.path()), !parts.method.is_safe());
 
+    let least = if writes { Role::Operator } else { Role::Viewer };
     let path = parts.extract::<RawPathParams>().await.ok();
     let cluster = path.iter().flatten().find(|(name, _)| *name == "cluster");
-    let mut response = match cluster.and_then(|(_, cluster)| access.enter(cluster).err()) {
+    let mut response = match cluster.and_then(|(_, cluster)| access.enter(least, cluster).err()) {
         None => next.run(Request::from_parts(parts, body)).await,
         Some(error) if parts.uri.path().starts_with(&format!("{}/api/", app.settings().http.context)) => {
             Problem::from(error).into_response()

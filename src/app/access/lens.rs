@@ -27,7 +27,7 @@ impl Views {
             lenses.clear();
         }
         let entry = lenses.entry((cluster.to_owned(), scope.clone()));
-entry.or_insert_with(|| Arc::new(Lens { scope, snapshot: Memo::empty(), offsets: Memo::empty() })).clone()
+        entry.or_insert_with(|| Arc::new(Lens { scope, snapshot: Memo::empty(), offsets: Memo::empty() })).clone()
     }
 }
 

@@ -35,6 +35,10 @@ impl Access {
         Self { app, caller, rights, refusal: Arc::default() }
     }
 
+    pub(super) fn unlimited(app: Arc<App>, caller: Caller) -> Self {
+        Self { rights: Arc::new(Rights::of(&[], None)), ..Self::new(app, caller) }
+    }
+
     pub fn rights(&self) -> &Rights {
         &self.rights
     }
@@ -49,9 +53,9 @@ impl Access {
         self.hold(role, cluster, &Reach::Cluster).map_err(|error| self.note("read", cluster, error))
     }
 
-    /// Refuses a caller who has no role on any part of a cluster, whether or not there is one of that name.
-    pub fn enter(&self, cluster: &str) -> Result<(), Error> {
-        self.hold(Role::Viewer, cluster, &Reach::topics([])).map_err(|error| self.note("request", cluster, error))
+    /// Refuses a caller who has this role on no part of a cluster, whether or not there is one of that name.
+    pub fn enter(&self, role: Role, cluster: &str) -> Result<(), Error> {
+        self.hold(role, cluster, &Reach::topics([])).map_err(|error| self.note("request", cluster, error))
     }
 
     /// Whether the caller is an admin without limits.

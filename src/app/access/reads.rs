@@ -12,7 +12,7 @@ impl Access {
     }
 
     pub fn cluster(&self, name: &str) -> Result<Arc<Managed>, Error> {
-        self.enter(name)?;
+        self.enter(Role::Viewer, name)?;
         self.view(self.app.cluster(name)?).ok_or_else(|| Error::UnknownCluster(name.to_owned()))
     }
 
@@ -45,7 +45,8 @@ impl Access {
             return Ok(records);
         }
         let mut visible = Vec::new();
-        for record in records.into_iter().filter(|it| self.rights.covers(Role::Viewer, cluster, &Reach::group(&it.group, [])))
+        for record in
+            records.into_iter().filter(|it| self.rights.covers(Role::Viewer, cluster, &Reach::group(&it.group, [])))
         {
             match self.offset_change(cluster, record.id).await {
                 Ok(_) => visible.push(record),

@@ -63,11 +63,6 @@ impl App {
         self.close_record(caller.audit_record(action, "", subject), AuditOutcome::Done, None).await;
     }
 
-    /// Records what cmak did by itself.
-    pub(super) async fn record_own(&self, cluster: &str, action: &'static str, subject: &str) {
-        self.close_record(Caller::default().audit_record(action, cluster, subject), AuditOutcome::Done, None).await;
-    }
-
     /// Puts a record on disk before its write begins, so that no crash leaves a write without one.
     pub(super) async fn open_record(&self, record: &mut AuditRecord) -> Result<(), Error> {
         record.id = self.store.save_audit_record(record.clone()).await?;
@@ -93,7 +88,12 @@ impl App {
 
 impl Access {
     /// Newest first.
-    pub async fn audit_records(&self, filter: &AuditFilter, skip: usize, take: usize) -> Result<Vec<AuditRecord>, Error> {
+    pub async fn audit_records(
+        &self,
+        filter: &AuditFilter,
+        skip: usize,
+        take: usize,
+    ) -> Result<Vec<AuditRecord>, Error> {
         self.require_admin()?;
         Ok(self.store.audit_records(filter, skip, take).await?)
     }

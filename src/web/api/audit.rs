@@ -38,10 +38,7 @@ struct AuditList {
 }
 
 pub fn routes() -> OpenApiRouter<Arc<App>> {
-    OpenApiRouter::new()
-        .routes(routes!(list_audit))
-        .routes(routes!(export_audit))
-        .routes(routes!(get_audit_record))
+    OpenApiRouter::new().routes(routes!(list_audit)).routes(routes!(export_audit)).routes(routes!(get_audit_record))
 }
 
 /// Search this instance's audit log, newest first

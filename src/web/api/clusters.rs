@@ -58,6 +58,10 @@ pub struct Cluster {
     quorum: Option<Quorum>,
     /// Why a KRaft cluster's quorum is unknown.
     quorum_error: Option<String>,
+    /// The range of Kafka versions that the brokers behave like.
+    detected_version: Option<String>,
+    /// A sentence for each thing that this version cannot do.
+    unsupported: Vec<String>,
     settings: ClusterSettings,
 }
 
@@ -160,6 +164,8 @@ impl Cluster {
             metadata_version: level.map(|level| MetadataVersion { level, name: metadata_version_name(level) }),
             quorum: quorum.and_then(Result::ok).map(Quorum::new),
             quorum_error: quorum.and_then(Result::err).map(ToString::to_string),
+            detected_version: snapshot.metadata.get().map(|metadata| metadata.vintage.to_string()),
+            unsupported: snapshot.vintage().lacking().filter_map(|(ability, _)| snapshot.lacks(ability)).collect(),
             settings: ClusterSettings::new(&row.managed.config),
         }
     }

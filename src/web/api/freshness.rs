@@ -35,6 +35,11 @@ struct Poll {
     problems: Vec<PollProblem>,
     /// Why the polls since have failed.
     failure: Option<PollFailure>,
+    /// Why this version of Kafka has no such data. It is not a failure.
+    unsupported: Option<String>,
+    /// The brokers cannot be reached, so the data is what ZooKeeper knows.
+    #[serde(rename = "fromZooKeeper")]
+    from_zookeeper: bool,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -54,7 +59,11 @@ impl Freshness {
     /// Of those among the `used` sources that the cluster polls.
     pub fn of(managed: &Managed, snapshot: &Snapshot, used: &[Source]) -> Self {
         let config = &managed.config;
-        let is_polled = |source: &Source| config.enabled && (*source != Source::Znodes || config.zk_hosts.is_some());
+        let is_polled = |source: &Source| match source {
+            Source::Znodes => config.enabled && config.zk_hosts.is_some(),
+            Source::Metrics => config.enabled && config.jmx.enabled,
+            _ => config.enabled,
+        };
         Self::new(used.iter().copied().filter(is_polled).map(|source| (source, snapshot.freshness(source))))
     }
 
@@ -83,6 +92,8 @@ impl Poll {
             took_millis: source.read_at.map(|_| millis(source.took)),
             problems: source.problems.iter().map(problem).collect(),
             failure: source.failure.as_ref().map(failure),
+            unsupported: source.unsupported.as_deref().map(str::to_owned),
+            from_zookeeper: source.from_znodes,
         }
     }
 }

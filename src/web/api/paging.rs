@@ -61,7 +61,11 @@ impl<R: Row> IntoParams for ListQuery<R> {
             ("page", "A page past the end is empty", number(1)),
             ("size", "Rows on a page", number(DEFAULT_SIZE).maximum(Some(MAX_SIZE))),
         ];
-        let offered = all.into_iter().filter(|(name, ..)| match *name { "show" => !filters.is_empty(), "sort" | "order" => !R::SORTS.is_empty(), _ => true });
+        let offered = all.into_iter().filter(|(name, ..)| match *name {
+            "show" => !filters.is_empty(),
+            "sort" | "order" => !R::SORTS.is_empty(),
+            _ => true,
+        });
         let parameter = |(name, description, schema): (&str, &str, ObjectBuilder)| {
             let builder = ParameterBuilder::new().name(name).parameter_in(ParameterIn::Query).required(Required::False);
             builder.description(Some(description)).schema(Some(schema)).build()

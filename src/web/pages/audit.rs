@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::UNIX_EPOCH;
 
 use askama::Template;
 use axum::Router;
@@ -18,8 +19,12 @@ use crate::web::audit;
 use crate::web::list::Selection;
 
 /// The form's fields, each with its label and an example.
-const FIELDS: [(&str, &str, &str); 4] =
-    [("user", "User", ""), ("cluster", "Cluster", ""), ("since", "Since (UTC)", "2026-01-31 12:00"), ("until", "Until", "")];
+const FIELDS: [(&str, &str, &str); 4] = [
+    ("user", "User", ""),
+    ("cluster", "Cluster", ""),
+    ("since", "Since (UTC)", "2026-01-31 12:00"),
+    ("until", "Until", ""),
+];
 
 #[derive(Template)]
 #[template(path = "audit/list.html")]
@@ -48,7 +53,7 @@ async fn list(page: Page) -> Response {
     let (selection, _) = Selection::parse::<AuditRecord>(&page.params, "");
     let table = match audit::search(&page.app, &page.params, &selection).await {
         Ok(slice) => Ok(Table::fetched(&page, "record", selection, slice)
-            .text("Time", "", |row| Span::text(format::time(row.at.into())).link(page.urls.path(&format!("/audit/{}", row.id))))
+            .text("Time", "", |row| time(row).link(page.urls.path(&format!("/audit/{}", row.id))))
             .text("User", "", user)
             .text("From", "", |row| or_none(row.address.as_deref()))
             .text("Action", "", |row| Span::text(&row.action).code())
@@ -92,7 +97,7 @@ async fn show(page: Page) -> Response {
     shell.marks = outcome(record.outcome).into();
     let wrapped = |text: &str| if text.is_empty() { values::none() } else { Span::text(text).class("wrap") };
     let mut facts = vec![
-        Fact::new("Time", Span::text(format::time(record.at.into()))),
+        Fact::new("Time", time(&record)),
         Fact::new("User", or_none(record.user.as_deref())).note(record.login.clone().unwrap_or_default()),
         Fact::new("From", or_none(record.address.as_deref())),
         Fact::new("Action", Span::text(&record.action).code()),
@@ -105,7 +110,8 @@ async fn show(page: Page) -> Response {
 
 /// One row for each field that either state has.
 fn changes(AuditRecord { before, after, .. }: &AuditRecord) -> Table {
-    let names: BTreeSet<_> = [before, after].into_iter().filter_map(Value::as_object).flat_map(|it| it.keys()).collect();
+    let names: BTreeSet<_> =
+        [before, after].into_iter().filter_map(Value::as_object).flat_map(|it| it.keys()).collect();
     let mut rows: Vec<_> = names.into_iter().map(|name| (name.as_str(), &before[name], &after[name])).collect();
     let plain = |state: &'_ Value| !state.is_object() && !state.is_null();
     if plain(before) || plain(after) {
@@ -122,6 +128,10 @@ fn changes(AuditRecord { before, after, .. }: &AuditRecord) -> Table {
         .text("After", "", |row| cell(row.2))
         .empty("No change is recorded.")
         .build()
+}
+
+fn time(record: &AuditRecord) -> Span {
+    Span::text(format::time(record.at.try_into().unwrap_or(UNIX_EPOCH)))
 }
 
 fn user(record: &AuditRecord) -> Cell {

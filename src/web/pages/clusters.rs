@@ -25,8 +25,10 @@ pub async fn list(page: Page) -> Response {
     let edits = |row: &ClusterRow| {
         !row.managed.declared && page.app.offers::<UpdateCluster>(row.managed.name(), &Reach::Cluster)
     };
-    let shell = Shell { live: true, ..page.shell("Clusters") }
-        .action(page.app.offers::<AddCluster>("", &Reach::Cluster), Link::new("Add cluster", page.urls.path("/addCluster")).primary());
+    let shell = Shell { live: true, ..page.shell("Clusters") }.action(
+        page.app.offers::<AddCluster>("", &Reach::Cluster),
+        Link::new("Add cluster", page.urls.path("/addCluster")).primary(),
+    );
     let rows = ClusterRow::all(&page.app);
     let count = |row: &ClusterRow, value| {
         values::integer_or(value, if row.managed.config.enabled { values::NOT_READ } else { "the cluster is disabled" })
@@ -55,13 +57,12 @@ pub async fn list(page: Page) -> Response {
             .help("How old the figures of this row are.")
             .text("", "", |row| {
                 Cell::from_iter(
-                    edits(row)
-                        .then(|| Span::text("Settings").link(page.urls.update_cluster(row.managed.name()))),
+                    edits(row).then(|| Span::text("Settings").link(page.urls.update_cluster(row.managed.name()))),
                 )
             })
             .build()
     });
-let restricted = !page.app.rights().grants().iter().any(|grant| grant.clusters.is_all());
+    let restricted = !page.app.rights().grants().iter().any(|grant| grant.clusters.is_all());
     render(StatusCode::OK, &ClustersPage { shell, table, restricted })
 }
 

@@ -14,7 +14,7 @@ use axum::response::{Html, IntoResponse, Response};
 
 use super::outcome::Outcome;
 use super::parts::{Link, Shell, Span, Tab};
-use crate::app::{Access, App, Command, Error, Managed, NOT_ANSWERED};
+use crate::app::{Access, App, ClusterError, Command, Error, Managed, NOT_ANSWERED};
 use crate::model::{BrokerId, Freshness, Level, Metadata, Reach, Role, Snapshot, Topic};
 use crate::web::extract::Params;
 use crate::web::urls::{ClusterUrls, Urls};
@@ -108,8 +108,8 @@ impl ClusterPage {
     pub fn has_tab(&self, tab: Tab) -> bool {
         match tab {
             Tab::Plans => self.app.holds(Role::Viewer, self.name()),
-Tab::Access => self.app.holds(Role::Operator, self.name()),
-Tab::Logkafka => self.managed.config.logkafka_enabled && self.app.holds(Role::Viewer, self.name()),
+            Tab::Access => self.app.holds(Role::Operator, self.name()),
+            Tab::Logkafka => self.managed.config.logkafka_enabled && self.app.holds(Role::Viewer, self.name()),
             _ => true,
         }
     }
@@ -148,6 +148,13 @@ Tab::Logkafka => self.managed.config.logkafka_enabled && self.app.holds(Role::Vi
 
     /// The page keeps loading itself, so that it turns into the real one when the cluster or topic appears.
     pub fn fail(&self, tab: Tab, error: &Error) -> Response {
+        if self.repeatable && matches!(error, Error::Unsupported(_) | Error::Cluster(ClusterError::Unsupported(_))) {
+            let links = vec![Link::new(tab.label(), tab.url(&self.links))];
+            return render(
+                StatusCode::OK,
+                &Outcome::remark(self.shell(tab, "Not offered here"), error.to_string(), links),
+            );
+        }
         let failed = |(_, freshness): &(_, &Freshness)| freshness.failure.is_some() || !freshness.problems.is_empty();
         let loading = matches!(error, Error::Unavailable { cause, .. } if **cause == *NOT_ANSWERED)
             && !self.snapshot.sources().iter().any(failed);

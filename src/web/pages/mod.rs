@@ -44,7 +44,6 @@ pub fn routes() -> Router<Arc<App>> {
         .merge(plans::routes())
         .merge(kafka_access::routes())
         .merge(logkafka::routes())
-        
         .route("/topics", get(topics::list))
         .route("/topic", get(topic::by_query))
         .route("/topics/{topic}", get(topic::by_path))

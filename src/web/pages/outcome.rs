@@ -14,22 +14,28 @@ pub struct Outcome {
     shell: Shell,
     done: Option<String>,
     errors: Vec<String>,
+    /// Why there is nothing to show, although nothing is wrong.
+    remark: Option<String>,
     /// The first is where the operator most likely wants to go.
     links: Vec<Link>,
 }
 
 impl Outcome {
     pub fn failure(shell: Shell, errors: Vec<String>, links: Vec<Link>) -> Self {
-        Self { shell, done: None, errors, links }
+        Self { shell, done: None, errors, remark: None, links }
     }
 
     pub fn loading(shell: Shell, links: Vec<Link>) -> Self {
-        Self::failure(shell, Vec::new(), links)
+        Self::remark(shell, "Waiting for the cluster's first answer…".to_owned(), links)
+    }
+
+    pub fn remark(shell: Shell, remark: String, links: Vec<Link>) -> Self {
+        Self { remark: Some(remark), ..Self::failure(shell, Vec::new(), links) }
     }
 }
 
 pub fn done(shell: Shell, message: String, links: Vec<Link>) -> Response {
-    render(StatusCode::OK, &Outcome { shell, done: Some(message), errors: Vec::new(), links })
+    render(StatusCode::OK, &Outcome { shell, done: Some(message), errors: Vec::new(), remark: None, links })
 }
 
 /// The message for a write to Kafka.

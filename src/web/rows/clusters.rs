@@ -47,7 +47,11 @@ impl ClusterRow {
     }
 
     pub fn groups(&self) -> Option<usize> {
-        self.snapshot.offsets.get().filter(|_| self.managed.config.poll_consumers).map(|offsets| offsets.all_groups().count())
+        self.snapshot
+            .offsets
+            .get()
+            .filter(|_| self.managed.config.poll_consumers)
+            .map(|offsets| offsets.all_groups().count())
     }
 }
 

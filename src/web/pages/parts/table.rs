@@ -72,7 +72,12 @@ impl Table {
     }
 
     /// As [`Table::main`], for a list that is too long to hold, of which the caller has fetched one page.
-    pub fn fetched<'a, R: Row>(page: &'a Page, noun: &'static str, selection: Selection, slice: Slice<R>) -> Builder<'a, R> {
+    pub fn fetched<'a, R: Row>(
+        page: &'a Page,
+        noun: &'static str,
+        selection: Selection,
+        slice: Slice<R>,
+    ) -> Builder<'a, R> {
         Builder::sliced(page, String::new(), noun, selection, slice)
     }
 

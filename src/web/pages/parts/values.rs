@@ -4,7 +4,8 @@ use std::fmt::Display;
 
 use super::{Cell, Span, format};
 use crate::model::{
-    BrokerId, BrokerShare, ConfigEntry, Figure, Group, Lag, LagTotal, Level, TopicEnds, TopicFault, TopicFigures,
+    BrokerId, BrokerShare, ConfigEntry, Figure, Group, GroupStore, Lag, LagTotal, Level, TopicEnds, TopicFault,
+    TopicFigures,
 };
 use crate::web::urls::ClusterUrls;
 
@@ -161,6 +162,9 @@ pub fn member_count(group: &Group) -> Span {
 }
 
 pub fn coordinator(links: &ClusterUrls, group: &Group) -> Span {
+    if group.report.store() == GroupStore::ZooKeeper {
+        return none();
+    }
     group.report.coordinator.map_or_else(|| Span::unknown("the group has no coordinator"), |id| broker(links, id))
 }
 
