@@ -7,12 +7,15 @@ mod brokers;
 mod cluster_settings;
 mod cluster_writes;
 mod clusters;
+mod connect;
 mod freshness;
 mod groups;
 mod kafka_access;
 mod leaders;
 mod logkafka;
+mod messages;
 mod metrics;
+mod mirrors;
 mod offsets;
 mod openapi;
 mod paging;
@@ -103,6 +106,9 @@ pub fn routes(context: &str) -> Router<Arc<App>> {
         .merge(kafka_access::routes())
         .merge(logkafka::routes())
         .merge(metrics::routes())
+        .merge(connect::routes())
+        .merge(mirrors::routes())
+        .merge(messages::routes())
         .split_for_parts();
     router
         .route("/openapi.json", get(Json(Arc::new(openapi::finish(document)))))

@@ -5,6 +5,7 @@ mod audit;
 mod broker_config;
 mod brokers;
 mod clusters;
+mod connect;
 mod context;
 mod forms;
 mod group;
@@ -12,7 +13,9 @@ mod groups;
 mod kafka_access;
 mod leaders;
 mod logkafka;
+mod messages;
 mod metrics;
+mod mirrors;
 mod offset_changes;
 mod outcome;
 mod overview;
@@ -42,6 +45,9 @@ pub fn routes() -> Router<Arc<App>> {
         .merge(broker_config::routes())
         .merge(leaders::routes())
         .merge(plans::routes())
+        .merge(messages::routes())
+        .merge(mirrors::routes())
+        .merge(connect::routes())
         .merge(kafka_access::routes())
         .merge(logkafka::routes())
         .route("/topics", get(topics::list))

@@ -1,0 +1,1 @@
+//! Finding MirrorMaker 2's flows, and the commands for them.

@@ -1,0 +1,1 @@
+//! An HTTP service that belongs to a cluster.

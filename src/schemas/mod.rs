@@ -1,0 +1,1 @@
+//! Schema registries, and the formats that they describe.
