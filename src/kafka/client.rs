@@ -1,15 +1,16 @@
 //! The connections to one cluster's brokers, and the deadlines on them.
 
 use std::collections::HashMap;
+use std::ops::RangeInclusive;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use kafka_protocol::messages::ApiVersionsResponse;
+use kafka_protocol::messages::{ApiVersionsRequest, ApiVersionsResponse};
 use kafka_protocol::protocol::Request;
 use tokio::time::timeout;
 
 use super::Error;
-use super::connection::Connection;
+use super::connection::{Connection, Versions};
 use crate::model::{Address, ClusterConfig};
 use crate::settings::{Settings, Timeouts};
 
@@ -28,6 +29,8 @@ struct Peer {
     /// Set once connecting has timed out. Calls then fail at once, and a probe finds out when the broker is back.
     silent: Option<Error>,
     probing: bool,
+    /// Set for a broker that is too old to be asked for its versions.
+    assumed: Option<Versions>,
 }
 
 /// A connection on loan, which goes back when dropped.
@@ -46,6 +49,24 @@ impl Client {
     /// Closes the connections to addresses that are no longer the cluster's.
     pub fn retain(&self, keep: impl Fn(&Address) -> bool) {
         lock(&self.peers).retain(|address, _| keep(address));
+    }
+
+    /// Has connections to this address skip the greeting, which 0.8 hangs up on and 0.9 never answers.
+    pub fn assume_versions(&self, address: &Address, versions: &[(i16, RangeInclusive<i16>)]) {
+        self.set_assumed(address, Some(versions.to_vec()));
+    }
+
+    /// Withdraws [`Client::assume_versions`], as for a broker that was upgraded.
+    pub fn ask_versions(&self, address: &Address) {
+        self.set_assumed(address, None);
+    }
+
+    /// A change starts the peer afresh, so that connections on loan and probes under way go back to the old one.
+    fn set_assumed(&self, address: &Address, assumed: Option<Versions>) {
+        let mut peers = lock(&self.peers);
+        if peers.get(address).and_then(|peer| lock(peer).assumed.clone()) != assumed {
+            peers.insert(address.clone(), Arc::new(Mutex::new(Peer { assumed, ..Peer::default() })));
+        }
     }
 
     /// Connects to a broker, or says why that cannot be done.
@@ -94,7 +115,8 @@ impl Client {
 }
 
 async fn open(address: &Address, peer: &Mutex<Peer>, limit: Duration) -> Result<Connection, Error> {
-    let connection = Connection::open(address, limit).await;
+    let assumed = lock(peer).assumed.clone();
+    let connection = Connection::open(address, assumed, limit).await;
     lock(peer).silent = connection.as_ref().err().filter(|error| matches!(error, Error::Timeout { .. })).cloned();
     connection
 }
@@ -120,6 +142,9 @@ impl Link {
 
     /// Asks anew for the broker's versions and features.
     pub async fn greet(&mut self) -> Result<ApiVersionsResponse, Error> {
+        if lock(&self.peer).assumed.is_some() {
+            self.version::<ApiVersionsRequest>()?;
+        }
         let mut connection = self.take()?;
         let reply = timeout(self.limit, connection.greet()).await;
         self.settle(connection, reply.ok())

@@ -22,20 +22,27 @@ const MAX_GREETING_BYTES: usize = 64 << 10;
 /// A length is only a claim until the bytes arrive, so no more than this is set aside in advance.
 const MAX_RESERVED_BYTES: usize = 8 << 20;
 
+/// The versions of each request that a broker speaks, by API key.
+pub(super) type Versions = Vec<(i16, RangeInclusive<i16>)>;
+
 pub(super) struct Connection {
     address: Address,
     stream: TcpStream,
-    versions: Vec<(i16, RangeInclusive<i16>)>,
+    versions: Versions,
     last_correlation_id: i32,
 }
 
 impl Connection {
-    /// Connects and learns the broker's versions, all within `limit`.
-    pub async fn open(address: &Address, limit: Duration) -> Result<Self, Error> {
+    /// Connects and learns the broker's versions, unless they are `assumed`, all within `limit`.
+    pub async fn open(address: &Address, assumed: Option<Versions>, limit: Duration) -> Result<Self, Error> {
         let open = async {
             let stream = connect(address).await?;
             let mut connection =
                 Self { address: address.clone(), stream, versions: Vec::new(), last_correlation_id: 0 };
+            if let Some(versions) = assumed {
+                connection.versions = versions;
+                return Ok(connection);
+            }
             let reply = connection.greet().await.map_err(|error| match error {
                 Error::Closed { address } => Error::HungUp { address },
                 other => other,

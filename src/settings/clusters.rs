@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::reader::{self, Entry, HIDDEN, Key, Reader, quote};
 use super::report::{Effective, Finding, Severity};
-use super::{properties, text_file};
+use super::{ZkSecurity, properties, text_file};
 use crate::model::{
     Address, AddressError, ClusterConfig, Jmx, Secret, SecurityProtocol, TUNING_KEYS, ZkHosts, check_name,
 };
@@ -83,9 +83,9 @@ fn cluster<'a>(
             format!("needs {protocol}, but this version connects only by PLAINTEXT"),
         );
     }
+    cluster.properties.extend(ZkSecurity::read_block(reader, &block.key.join("zookeeper"), config_dir));
     cluster.jmx = jmx(reader, &block.key.join("jmx"));
-    let unused =
-        [reader.peek(&block.key.join("jmx")), reader.find(&key("connect")), reader.find(&key("schema-registry"))];
+    let unused = [reader.find(&key("connect")), reader.find(&key("schema-registry"))];
     for entry in unused.into_iter().flatten() {
         reader.report(Severity::Note, &entry, "has no effect in this version");
     }

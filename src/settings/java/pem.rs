@@ -1,0 +1,50 @@
+//! PEM as people paste it. In a properties file its line breaks become spaces, or vanish.
+
+use openssl::pkey::PKey;
+use openssl::x509::X509;
+
+use super::key_store::{Content, Want};
+
+pub fn read(text: &str, want: Want) -> Result<Content, String> {
+    let mut content = Content::default();
+    for block in text.replace("\\n", "\n").split("-----BEGIN ").skip(1) {
+        let parts = block.split_once("-----").and_then(|(label, rest)| Some((label, rest.split_once("-----END")?.0)));
+        let (label, body) = parts.ok_or("is cut short: a BEGIN line has no END line")?;
+        let block = tidy(label, body);
+        if label.ends_with("CERTIFICATE") {
+            content.certificates.push(X509::from_pem(&block).map_err(|_| "has a damaged certificate")?);
+        } else if let Want::Key { password } = want
+            && label.ends_with("PRIVATE KEY")
+            && content.key.is_none()
+        {
+            // Without a callback, OpenSSL would ask for the password on the terminal.
+            let key = PKey::private_key_from_pem_callback(&block, |buffer| {
+                Ok(buffer.iter_mut().zip(password.bytes()).map(|(slot, byte)| *slot = byte).count())
+            });
+            content.key = Some(key.map_err(|_| match label.contains("ENCRYPTED") || body.contains("ENCRYPTED") {
+                true if password.is_empty() => "has an encrypted key, which needs its password",
+                true => "has a key that does not open with the key's password",
+                false => "has a damaged private key",
+            })?);
+        }
+    }
+    Ok(content)
+}
+
+/// Writes a block in the strict form that OpenSSL reads.
+fn tidy(label: &str, body: &str) -> Vec<u8> {
+    let mut block = format!("-----BEGIN {label}-----\n").into_bytes();
+    let mut words = body.split_whitespace().peekable();
+    // Keys in the older encrypted form start with headers, such as "Proc-Type: 4,ENCRYPTED".
+    while let Some(header) = words.next_if(|word| word.ends_with(':')) {
+        block.extend(format!("{header} {}\n", words.next().unwrap_or_default()).bytes());
+    }
+    if body.contains(':') {
+        block.push(b'\n');
+    }
+    for line in words.collect::<String>().as_bytes().chunks(64) {
+        block.extend(line.iter().chain(b"\n"));
+    }
+    block.extend(format!("-----END {label}-----\n").bytes());
+    block
+}
