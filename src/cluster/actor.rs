@@ -11,8 +11,8 @@ use tokio::time::{Instant, sleep_until};
 use tracing::Instrument;
 
 use super::Cluster;
-use crate::model::{Cause, ClusterConfig, Freshness, Snapshot, Source};
-use crate::settings::{Polling, Settings};
+use crate::model::{Cause, ClusterConfig, Freshness, LAG_PERIOD, Snapshot, Source, VIEW_PERIOD};
+use crate::settings::Settings;
 
 /// A running cluster. Dropping it stops the pollers.
 pub struct Actor {
@@ -35,7 +35,7 @@ pub(super) struct Pollers([Poller; Source::ALL.len()]);
 struct Poller {
     /// Held through a poll. Polls of one source therefore never overlap, and publish in the order that they began.
     running: Mutex<()>,
-    nudge: Notify,
+    nudge: Arc<Notify>,
     finished: watch::Sender<bool>,
 }
 
@@ -49,7 +49,8 @@ impl Actor {
             _ => true,
         }) {
             let span = tracing::info_span!(parent: None, "poll", cluster = cluster.config.name, ?source);
-            tasks.spawn(cluster.clone().keep_polling(source, source.period(settings.polling)).instrument(span));
+            let period = source.period(&cluster.config, settings);
+            tasks.spawn(cluster.clone().keep_polling(source, period).instrument(span));
         }
         Self { cluster, _tasks: tasks }
     }
@@ -70,7 +71,11 @@ impl Cluster {
         let poller = self.poller(source);
         let _running = poller.running.lock().await;
         let began = SystemTime::now();
+        let jmx_ports = (source == Source::Znodes).then(|| self.registered_jmx_ports());
         let outcome = guarded(self.read(source, wake)).await;
+        if jmx_ports.is_some_and(|before| before != self.registered_jmx_ports()) {
+            self.nudge(Source::Metrics);
+        }
         if let Err(cause) = outcome {
             self.publish(|snapshot| {
                 // The other polls fail along with the metadata's, and one line in the log is enough for them all.
@@ -91,9 +96,18 @@ impl Cluster {
         self.poller(source).nudge.notify_one();
     }
 
+    /// Lets a task that does not hold the cluster nudge a source.
+    pub(super) fn nudger(&self, source: Source) -> Arc<Notify> {
+        self.poller(source).nudge.clone()
+    }
+
     async fn keep_polling(self: Arc<Self>, source: Source, period: Duration) {
         if let Some(earlier) = source.starts_after() {
             self.has_finished(earlier).await;
+        }
+        if source == Source::Metrics && self.zookeeper.is_some() {
+            // The znodes name the JMX ports.
+            self.has_finished(Source::Znodes).await;
         }
         let mut due = Instant::now();
         loop {
@@ -133,12 +147,18 @@ pub(super) async fn guarded(poll: impl Future<Output = Result<(), Cause>>) -> Re
 }
 
 impl Source {
-    fn period(self, polling: Polling) -> Duration {
+    /// A `cmak.poll` key that is set wins over CMAK's tuning values, which its form stores whether or not they were typed.
+    pub(super) fn period(self, config: &ClusterConfig, settings: &Settings) -> Duration {
+        let polling = settings.polling;
+        let tuned = |name| Duration::from_secs(config.tuned(&settings.tuning, name).clamp(1, 86_400).unsigned_abs());
         match self {
             Self::Metadata | Self::Control | Self::Reassignments | Self::Znodes => polling.metadata,
-            Self::Offsets => polling.lag,
+            Self::Offsets if polling.lag_is_set => polling.lag,
+            Self::Offsets => tuned(LAG_PERIOD),
             Self::TopicConfigs | Self::BrokerConfigs => polling.configs,
-            Self::LogDirs | Self::Metrics => polling.log_dirs,
+            Self::LogDirs if polling.log_dirs_is_set => polling.log_dirs,
+            Self::LogDirs => tuned(VIEW_PERIOD),
+            Self::Metrics => polling.metrics.unwrap_or_else(|| tuned(VIEW_PERIOD)),
         }
     }
 
@@ -146,8 +166,10 @@ impl Source {
     fn starts_after(self) -> Option<Self> {
         match self {
             Self::Metadata | Self::Znodes => None,
-            Self::Offsets | Self::Control | Self::Reassignments | Self::BrokerConfigs => Some(Self::Metadata),
-            Self::LogDirs | Self::TopicConfigs | Self::Metrics => Some(Self::Offsets),
+            Self::Offsets | Self::Control | Self::Reassignments | Self::BrokerConfigs | Self::Metrics => {
+                Some(Self::Metadata)
+            }
+            Self::LogDirs | Self::TopicConfigs => Some(Self::Offsets),
         }
     }
 
@@ -169,6 +191,22 @@ impl Source {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn periods_come_from_a_poll_key_then_the_cluster_then_the_default() {
+        let (mut settings, mut config) = (Settings::default(), ClusterConfig::named("c"));
+        let seconds = |config: &ClusterConfig, settings: &Settings| {
+            [Source::Offsets, Source::LogDirs, Source::Metrics].map(|source| source.period(config, settings).as_secs())
+        };
+        assert_eq!(seconds(&config, &settings), [5, 30, 30]);
+        settings.tuning.extend([(LAG_PERIOD.to_owned(), 0), (VIEW_PERIOD.to_owned(), 60)]);
+        assert_eq!(seconds(&config, &settings), [1, 60, 60]);
+        config.tuning.extend([(LAG_PERIOD.to_owned(), 20), (VIEW_PERIOD.to_owned(), 10)]);
+        assert_eq!(seconds(&config, &settings), [20, 10, 10]);
+        let polling = &mut settings.polling;
+        (polling.lag_is_set, polling.log_dirs_is_set, polling.metrics) = (true, true, Some(Duration::from_secs(2)));
+        assert_eq!(seconds(&config, &settings), [5, 30, 2]);
+    }
 
     #[tokio::test]
     async fn a_panic_becomes_a_failed_poll() {

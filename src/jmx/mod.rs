@@ -1,1 +1,19 @@
 //! Brokers' metrics, read over RMI without a JVM.
+//!
+//! From the bottom: `stream` reads Java's serialization into the plain data of `document`, and `call` writes it; `link`
+//! is one RMI socket; `session` is a JMX connection; and `beans` knows what Kafka calls its metrics.
+
+mod beans;
+mod call;
+mod document;
+mod error;
+#[cfg(test)]
+mod fuzz;
+mod link;
+mod session;
+mod stream;
+mod stub;
+
+pub use beans::{Connection, TopicBean};
+pub use error::Error;
+pub use session::Options;

@@ -5,17 +5,25 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::freshness::Freshness;
+use super::metrics::BrokerMetrics;
 use super::paging::{ListQuery, Page, select};
 use super::request::Segments;
 use super::topics::Share;
 use super::{Problem, Reply};
 use crate::app::{Access, Error};
-use crate::model::{self, Source};
+use crate::model::{self, Jmx, Source};
 use crate::web::extract::Params;
 use crate::web::rows::BrokerRow;
 
-const SOURCES: &[Source] =
-    &[Source::Metadata, Source::Offsets, Source::BrokerConfigs, Source::LogDirs, Source::Control, Source::Znodes];
+const SOURCES: &[Source] = &[
+    Source::Metadata,
+    Source::Offsets,
+    Source::BrokerConfigs,
+    Source::LogDirs,
+    Source::Control,
+    Source::Znodes,
+    Source::Metrics,
+];
 
 type Query = ListQuery<BrokerRow<'static>>;
 
@@ -47,9 +55,10 @@ struct BrokerSummary {
     size_bytes: Option<i64>,
     /// How full its fullest volume is.
     disk_used_percent: Option<i64>,
-    /// Always null: JMX is not read.
-    #[schema(value_type = Option<Object>)]
-    metrics: (),
+    /// From JMX. Null when unknown.
+    metrics: Option<BrokerMetrics>,
+    /// Why the metrics are unknown.
+    metrics_error: Option<String>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -57,7 +66,7 @@ struct BrokerSummary {
 pub struct Broker {
     #[serde(flatten)]
     summary: BrokerSummary,
-    /// Known only through ZooKeeper.
+    /// From ZooKeeper or the cluster's settings.
     jmx_port: Option<u16>,
     listeners: Option<Vec<Listener>>,
     log_dirs: Option<Vec<LogDir>>,
@@ -103,7 +112,7 @@ pub async fn list_brokers(app: Access, Segments(cluster): Segments<String>, para
     let snapshot = managed.snapshot();
     managed.require(&snapshot.metadata)?;
     let (rows, page) = select(&params, BrokerRow::all(&snapshot))?;
-    let brokers = rows.iter().map(BrokerSummary::new).collect();
+    let brokers = rows.iter().map(|row| BrokerSummary::new(row, &managed.config.jmx)).collect();
     Ok(Json(BrokerList { brokers, page, freshness: Freshness::of(&managed, &snapshot, SOURCES) }))
 }
 
@@ -124,8 +133,8 @@ pub async fn get_broker(app: Access, Segments((cluster, id)): Segments<(String, 
     });
     let listeners: Vec<_> = snapshot.listeners(&row.broker).into_iter().map(Listener::new).collect();
     Ok(Json(Broker {
-        summary: BrokerSummary::new(&row),
-        jmx_port: row.jmx_port(),
+        summary: BrokerSummary::new(&row, &managed.config.jmx),
+        jmx_port: snapshot.jmx_port(&managed.config.jmx, id),
         listeners: Some(listeners).filter(|listeners| !listeners.is_empty()),
         log_dirs: row.log_dirs().map(|dirs| dirs.iter().map(LogDir::new).collect()),
         topics: topics.collect(),
@@ -134,8 +143,9 @@ pub async fn get_broker(app: Access, Segments((cluster, id)): Segments<(String, 
 }
 
 impl BrokerSummary {
-    fn new(row: &BrokerRow<'_>) -> Self {
+    fn new(row: &BrokerRow<'_>, jmx: &Jmx) -> Self {
         let model::Broker { id, live, address, rack, load } = &row.broker;
+        let metrics = row.snapshot.jmx(jmx).and_then(|metrics| BrokerMetrics::new(metrics, *id));
         Self {
             id: *id,
             live: *live,
@@ -150,7 +160,8 @@ impl BrokerSummary {
             leaders: load.leaders,
             size_bytes: row.bytes(),
             disk_used_percent: row.used_percent(),
-            metrics: (),
+            metrics_error: metrics.as_ref().err().map(ToString::to_string),
+            metrics: metrics.ok(),
         }
     }
 }

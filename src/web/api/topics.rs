@@ -7,15 +7,26 @@ use utoipa::ToSchema;
 use super::Reply;
 use super::freshness::Freshness;
 use super::groups::LagTotal;
+use super::metrics::Meters;
 use super::paging::{ListQuery, Page, select};
 use super::request::Segments;
 use crate::app::{Access, Error, Managed};
-use crate::model::{self, BrokerShare, Figure, PartitionEnd, Snapshot, Source, TopicEnds, TopicFault, TopicSizes};
+use crate::model::{
+    self, BrokerShare, Figure, MeterKind, MetricsScope, PartitionEnd, Snapshot, Source, TopicEnds, TopicFault,
+    TopicSizes,
+};
 use crate::web::extract::Params;
 use crate::web::rows::{PartitionRow, TopicRow};
 
-const SOURCES: &[Source] =
-    &[Source::Metadata, Source::Offsets, Source::TopicConfigs, Source::LogDirs, Source::Reassignments, Source::Znodes];
+const SOURCES: &[Source] = &[
+    Source::Metadata,
+    Source::Offsets,
+    Source::TopicConfigs,
+    Source::LogDirs,
+    Source::Reassignments,
+    Source::Znodes,
+    Source::Metrics,
+];
 
 type Query = ListQuery<TopicRow<'static>>;
 
@@ -60,6 +71,9 @@ struct TopicSummary {
     size_bytes: Option<i64>,
     /// The sum of all replicas.
     disk_bytes: Option<i64>,
+    /// The one-minute rate from JMX, if each of its live brokers gave it.
+    bytes_in_per_second: Option<f64>,
+    bytes_out_per_second: Option<f64>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -73,6 +87,10 @@ pub struct Topic {
     brokers: Vec<TopicBroker>,
     /// The groups that read it. Null where groups are not polled, and until they first are.
     groups: Option<Vec<TopicGroup>>,
+    /// From JMX, summed over its live brokers. Null when unknown.
+    metrics: Option<Meters>,
+    /// Why the metrics are unknown.
+    metrics_error: Option<String>,
     freshness: Freshness,
 }
 
@@ -125,6 +143,8 @@ pub struct Share {
 #[serde(rename_all = "camelCase")]
 struct TopicGroup {
     id: String,
+    /// `KF` for a group that Kafka keeps, `ZK` for one in ZooKeeper.
+    r#type: &'static str,
     state: Option<String>,
     #[serde(flatten)]
     total: LagTotal,
@@ -153,11 +173,16 @@ pub async fn get_topic(app: Access, Segments((cluster, name)): Segments<(String,
     let groups = snapshot.offsets.get().filter(|_| managed.config.poll_consumers).map(|offsets| {
         let groups = offsets.groups_of(&name).map(|(group, topic)| TopicGroup {
             id: group.report.id.to_string(),
+            r#type: group.report.store().code(),
             state: group.report.state.as_deref().map(str::to_owned),
             total: topic.total.into(),
             covered_percent: topic.covered_percent,
         });
         groups.collect()
+    });
+    let metrics = snapshot.jmx(&managed.config.jmx).and_then(|metrics| {
+        let scope = MetricsScope::Topic(row.topic.ok_or("the topic is being deleted")?);
+        Meters::new(|kind| metrics.of(scope, kind))
     });
     Ok(Json(Topic {
         summary: TopicSummary::new(row),
@@ -165,6 +190,8 @@ pub async fn get_topic(app: Access, Segments((cluster, name)): Segments<(String,
         partitions: row.partitions().map(Partition::new).collect(),
         brokers: shares.map(|share| TopicBroker { id: share.broker, share: Share::new(share, row.sizes()) }).collect(),
         groups,
+        metrics_error: metrics.as_ref().err().map(ToString::to_string),
+        metrics: metrics.ok(),
         freshness: Freshness::of(&managed, &snapshot, SOURCES),
     }))
 }
@@ -200,6 +227,8 @@ impl TopicSummary {
             messages_per_second: ends.and_then(TopicEnds::exact_rate),
             size_bytes: sizes.and_then(|sizes| sizes.leader_bytes),
             disk_bytes: sizes.and_then(|sizes| sizes.disk_bytes),
+            bytes_in_per_second: row.metered_rate(MeterKind::BytesIn),
+            bytes_out_per_second: row.metered_rate(MeterKind::BytesOut),
         }
     }
 }

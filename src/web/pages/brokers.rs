@@ -5,13 +5,23 @@ use axum::response::Response;
 
 use super::context::{BrokerInPath, ClusterPage};
 use super::leaders::maintenance::Maintenance;
-use super::parts::{Cell, Fact, Link, Shell, Span, Tab, Table, TablesPage, format, values};
+use super::metrics::{self, Panel};
+use super::parts::{Cell, Fact, Link, Shell, Span, Tab, Table, format, values};
 use crate::app::{Error, MakePlan, UnregisterBroker};
-use crate::model::{BrokerId, BrokerShare, Level, Source, Topic};
+use crate::model::{Ability, BrokerId, BrokerShare, Level, MetricsScope, Source, Topic};
 use crate::web::list::{Key, Row};
 use crate::web::rows::BrokerRow;
 
 const NEVER_SEEN: &str = "the broker has not been seen alive";
+
+#[derive(Template)]
+#[template(path = "brokers.html")]
+struct BrokersPage {
+    shell: Shell,
+    brokers: Table,
+    traffic: Option<Table>,
+    metrics: Panel,
+}
 
 #[derive(Template)]
 #[template(path = "broker.html")]
@@ -21,6 +31,7 @@ struct BrokerPage {
     maintenance: Maintenance,
     facts: Vec<Fact>,
     log_dirs: Table,
+    metrics: Panel,
     topics: Table,
 }
 
@@ -32,13 +43,13 @@ pub async fn show(page: ClusterPage, BrokerInPath(id): BrokerInPath) -> Response
     page.respond(Tab::Brokers, broker(&page, id, Maintenance::of(&page, id).await))
 }
 
-fn brokers(page: &ClusterPage) -> TablesPage {
+fn brokers(page: &ClusterPage) -> BrokersPage {
     let shell = page
         .shell(Tab::Brokers, "Brokers")
-        .showing(&page.snapshot, &[Source::Metadata], &[Source::LogDirs, Source::Control])
+        .showing(&page.snapshot, &[Source::Metadata], &[Source::LogDirs, Source::Control, Source::Metrics])
         .action(true, Link::new("Config of all brokers", page.links.path("/brokerConfig")));
     let table = Table::main(page, "broker", BrokerRow::all(&page.snapshot))
-        .note(format!("Sizes {}.", shell.read_ago(page.snapshot.log_dirs.freshness.read_at)))
+        .note(metrics::sizes_note(page, &shell))
         .text("Broker", "id", |row| values::broker(&page.links, row.broker.id).class("strong"))
         .text("State", "state", state)
         .text("Address", "host", |row| values::text_or(row.broker.address.as_ref(), NEVER_SEEN).code())
@@ -53,7 +64,8 @@ fn brokers(page: &ClusterPage) -> TablesPage {
         .number("Disk used", "disk", |row| disk_used(row.used_percent()))
         .help("How full its fullest volume is, counting files that are not Kafka's.")
         .build();
-    TablesPage { shell, tables: vec![table] }
+    let metrics = Panel::new(page, &shell, MetricsScope::Cluster);
+    BrokersPage { shell, brokers: table, traffic: metrics::by_broker(page), metrics }
 }
 
 fn broker(page: &ClusterPage, id: BrokerId, maintenance: Maintenance) -> Result<BrokerPage, Error> {
@@ -63,14 +75,19 @@ fn broker(page: &ClusterPage, id: BrokerId, maintenance: Maintenance) -> Result<
     let shell = page.shell(Tab::Brokers, &format!("Broker {id}")).showing(
         snapshot,
         &[Source::Metadata],
-        &[Source::LogDirs, Source::BrokerConfigs, Source::Control],
+        &[Source::LogDirs, Source::BrokerConfigs, Source::Control, Source::Metrics],
     );
     let (load, live, plans) = (row.broker.load, row.broker.live, page.offers::<MakePlan>());
     let link = |text, form| Link::new(text, page.links.broker_form(id, form));
     let shell = shell
         .action(live, link("Config", "config"))
-        .action(live, link("Log levels", "loggers"))
-        .action(plans && row.log_dirs().is_some_and(|dirs| dirs.len() > 1), link("Move between log dirs", "logDirs"))
+        .action(live && snapshot.lacks(Ability::LogLevels).is_none(), link("Log levels", "loggers"))
+        .action(
+            plans
+                && snapshot.lacks(Ability::MoveBetweenDirs).is_none()
+                && row.log_dirs().is_some_and(|dirs| dirs.len() > 1),
+            link("Move between log dirs", "logDirs"),
+        )
         .action(
             plans && load.replicas > 0,
             Link::new("Drain…", page.links.path(&format!("/assignments/confirm?drain={id}"))),
@@ -87,8 +104,9 @@ fn broker(page: &ClusterPage, id: BrokerId, maintenance: Maintenance) -> Result<
         Fact::new("Size", values::size(row.bytes())),
     ];
     let offline = "the dir is offline";
+    let unsupported = snapshot.log_dirs.freshness.unsupported.as_deref();
     let log_dirs = Table::plain("Log dirs", row.log_dirs().unwrap_or_default())
-        .note(shell.read_ago(snapshot.log_dirs.freshness.read_at))
+        .note(unsupported.map_or_else(|| shell.read_ago(snapshot.log_dirs.freshness.read_at), |_| String::new()))
         .text("Path", "", |dir| {
             Span::text(&dir.path)
                 .code()
@@ -99,7 +117,7 @@ fn broker(page: &ClusterPage, id: BrokerId, maintenance: Maintenance) -> Result<
         .number("Size", "", |dir| values::size(dir.error.is_none().then_some(dir.bytes)))
         .number("Free", "", |dir| values::text_or(dir.usable_bytes.map(format::bytes), "the broker does not say"))
         .number("Disk used", "", |dir| disk_used(dir.used_percent()))
-        .empty("The broker has not described its log dirs.")
+        .empty(unsupported.unwrap_or("The broker has not described its log dirs."))
         .build();
 
     let hosted = metadata
@@ -127,6 +145,7 @@ fn broker(page: &ClusterPage, id: BrokerId, maintenance: Maintenance) -> Result<
         .empty("It holds no replica.")
         .build();
     Ok(BrokerPage {
+        metrics: Panel::new(page, &shell, MetricsScope::Broker(id)),
         shell: Shell { marks: state(&row), ..shell },
         stats,
         maintenance,
@@ -144,14 +163,16 @@ fn facts(page: &ClusterPage, row: &BrokerRow<'_>) -> Vec<Fact> {
     });
     let mut listeners: Cell = listeners.collect();
     if listeners.0.is_empty() {
-        listeners = Span::unknown("the broker's config has not been read").into();
+        let unsupported = page.snapshot.broker_configs.freshness.unsupported.as_deref();
+        listeners = Span::unknown(unsupported.unwrap_or("the broker's config has not been read")).into();
     }
     let mut facts = vec![
         Fact::new("Address", values::text_or(row.broker.address.as_ref(), NEVER_SEEN).code()),
         Fact::new("Rack", rack(row)),
         Fact::new("Listeners", listeners),
     ];
-    facts.extend(row.jmx_port().map(|port| Fact::new("JMX port", Span::text(port))));
+    let jmx_port = page.snapshot.jmx_port(&page.managed.config.jmx, row.broker.id);
+    facts.extend(jmx_port.map(|port| Fact::new("JMX port", Span::text(port))));
     facts
 }
 

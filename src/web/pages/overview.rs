@@ -4,9 +4,12 @@ use askama::Template;
 use axum::response::Response;
 
 use super::context::ClusterPage;
+use super::metrics::Panel;
 use super::parts::{Cell, Fact, Link, Shell, Span, Tab, Table, format, values};
+use crate::app::UpdateCluster;
 use crate::model::{
-    Address, Fault, FaultKind, Feature, Level, Mode, Quorum, Source, Status, TopicFault, metadata_version_name,
+    Ability, Address, Fault, FaultKind, Freshness, Level, Line, MetricsScope, Mode, Quorum, Source, Status, TopicFault,
+    metadata_version_name,
 };
 use crate::web::rows::{BrokerRow, ClusterRow};
 use crate::web::urls::ClusterUrls;
@@ -23,6 +26,8 @@ struct OverviewPage {
     facts: Vec<Fact>,
     quorum: Option<Table>,
     sources: Table,
+    /// `None` while JMX is off.
+    metrics: Option<Panel>,
 }
 
 pub async fn show(page: ClusterPage) -> Response {
@@ -32,9 +37,9 @@ pub async fn show(page: ClusterPage) -> Response {
     let sources: Vec<_> = snapshot
         .sources()
         .into_iter()
-        .filter(|(_, source)| source.read_at.is_some() || source.failure.is_some())
+        .filter(|(_, source)| source.read_at.is_some() || source.failure.is_some() || source.unsupported.is_some())
         .collect();
-    let editable = page.app.allows(Feature::ClusterManager) && !page.managed.declared;
+    let editable = page.offers::<UpdateCluster>() && !page.managed.declared;
     let shell = page
         .shell(Tab::Overview, page.name())
         .showing(snapshot, &[Source::Metadata, Source::Offsets], &[])
@@ -53,14 +58,14 @@ pub async fn show(page: ClusterPage) -> Response {
     let sources = Table::plain("Data", sources)
         .note("Each source is polled on its own.")
         .text("Source", "", |(name, _)| Span::text(name))
-        .number("Age", "", |(_, source)| values::text_or(shell.age_of(source).map(format::duration), values::NOT_READ))
+        .number("Age", "", |(_, source)| once_read(source, shell.age_of(source).map(format::duration)))
         .number("Took", "", |(_, source)| {
-            values::text_or(
-                source.read_at.map(|_| format!("{} ms", format::integer(source.took.as_millis()))),
-                values::NOT_READ,
-            )
+            once_read(source, source.read_at.map(|_| format!("{} ms", format::integer(source.took.as_millis()))))
         })
         .text("State", "", |(_, source)| match (&source.failure, source.problems.first()) {
+            _ if let Some(why) = &source.unsupported => Span::text("not offered").muted().title(why).into(),
+            (failure, _) if source.from_znodes => Span::badge("from ZooKeeper", Level::Warning)
+                .and(failure.as_ref().map(|failure| Span::text(&failure.cause).name().class("short"))),
             (Some(failure), _) => {
                 Span::badge("failing", Level::Critical).and([Span::text(&failure.cause).name().class("short")])
             }
@@ -78,9 +83,14 @@ pub async fn show(page: ClusterPage) -> Response {
         facts: facts(&page),
         quorum,
         sources,
+        metrics: page.managed.config.jmx.enabled.then(|| Panel::new(&page, &shell, MetricsScope::Cluster)),
         shell,
     };
     page.respond(Tab::Overview, Ok(view))
+}
+
+fn once_read(source: &Freshness, text: Option<String>) -> Cell {
+    if source.unsupported.is_some() { Cell::default() } else { values::text_or(text, values::NOT_READ).into() }
 }
 
 /// The list of what a fault counts.
@@ -165,6 +175,7 @@ fn facts(page: &ClusterPage) -> Vec<Fact> {
             Span::text(format!("Broker {id}")).link(page.links.broker(id))
         }
         Some(id) => Span::text(format!("Node {id}")),
+        None if let Some(why) = snapshot.lacks(Ability::NameController) => Span::unknown(why),
         None if snapshot.control.get().is_some_and(|control| control.quorum_forbidden) => {
             Span::unknown("an ACL is missing")
         }
@@ -172,10 +183,15 @@ fn facts(page: &ClusterPage) -> Vec<Fact> {
         None => Span::unknown(values::NOT_READ),
     };
     let mode = snapshot.control.get().map(|control| &control.mode);
+    let mode_is_known = mode.is_some() || snapshot.vintage().is_old();
+    let no_id = if snapshot.vintage().oldest < Line::V0_10_1 { "Kafka has one from 0.10.1" } else { values::NOT_READ };
     let mut facts = vec![
         Fact::new(
             "Mode",
-            values::text_or(mode.map(|_| if snapshot.is_kraft() { "KRaft" } else { "ZooKeeper" }), values::NOT_READ),
+            values::text_or(
+                mode_is_known.then(|| if snapshot.is_kraft() { "KRaft" } else { "ZooKeeper" }),
+                values::NOT_READ,
+            ),
         ),
         Fact::new("Controller", controller),
     ];
@@ -187,8 +203,7 @@ fn facts(page: &ClusterPage) -> Vec<Fact> {
     }
     facts.push(Fact::new(
         "Cluster id",
-        values::text_or(snapshot.metadata.get().and_then(|metadata| metadata.cluster_id.as_ref()), values::NOT_READ)
-            .code(),
+        values::text_or(snapshot.metadata.get().and_then(|metadata| metadata.cluster_id.as_ref()), no_id).code(),
     ));
     let address = |text: String| Span::text(text).code().class("wrap");
     if !config.bootstrap_servers.is_empty() {

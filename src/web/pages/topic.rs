@@ -4,13 +4,16 @@ use askama::Template;
 use axum::response::Response;
 
 use super::context::ClusterPage;
+use super::metrics::{self, Panel};
 use super::parts::{Builder, Cell, Fact, Link, Notice, Shell, Span, Tab, Table, format, values};
 use crate::app::{AddPartitions, DeleteTopic, EditTopicConfig, ElectLeaders, Error, MakePlan, PurgeTopic};
 use crate::model::{
-    BrokerId, BrokerShare, ConfigEntry, Figure, Group, GroupTopic, Level, Source, Topic, TopicFault, TopicFigures,
+    Ability, BrokerId, BrokerShare, ConfigEntry, Figure, Group, GroupTopic, Level, MeterKind, MetricsScope, Role,
+    Source, Topic, TopicFault, TopicFigures,
 };
 use crate::web::list::{Key, Row};
 use crate::web::rows::{PartitionRow, TopicRow};
+use crate::web::urls::encode;
 
 #[derive(Template)]
 #[template(path = "topic.html")]
@@ -25,6 +28,7 @@ struct Body {
     figures: Vec<Fact>,
     groups: Table,
     brokers: Table,
+    metrics: Panel,
     partitions: Table,
     overrides: Table,
     defaults: Table,
@@ -48,7 +52,7 @@ pub async fn show(page: ClusterPage, name: &str) -> Response {
 fn view(page: &ClusterPage, name: &str) -> Result<TopicPage, Error> {
     page.metadata()?;
     let row = TopicRow::find(&page.snapshot, name).ok_or_else(|| Error::unknown_topic(page.name(), name))?;
-    let slow = [Source::TopicConfigs, Source::LogDirs, Source::Reassignments, Source::Znodes];
+    let slow = [Source::TopicConfigs, Source::LogDirs, Source::Reassignments, Source::Znodes, Source::Metrics];
     let mut shell = page.shell(Tab::Topics, name).showing(&page.snapshot, &[Source::Metadata, Source::Offsets], &slow);
     let internal = row.topic.is_some_and(|topic| topic.internal).then(|| Span::badge("internal", Level::Notice));
     shell.marks = values::faults(row.faults()).chain(internal).collect();
@@ -64,13 +68,16 @@ fn view(page: &ClusterPage, name: &str) -> Result<TopicPage, Error> {
             .map(|cause| Notice::new(Level::Warning, "The broker could not describe this topic:", &**cause)),
     );
     let form = |text, form| Link::new(text, page.links.topic_form(name, form));
+    let can = |ability| !topic.internal && page.snapshot.lacks(ability).is_none();
+    let readers = Link::new("Who can read", page.links.path(&format!("/acls/topic?name={}", encode(name))));
     let shell = shell
         .action(page.offers::<EditTopicConfig>(), form("Edit config", "updateConfig"))
         .action(page.offers::<AddPartitions>() && !topic.internal, form("Add partitions", "addPartitions"))
         .action(page.offers::<MakePlan>(), Link::new("Reassign", page.links.new_plan(name)))
         .action(page.offers::<ElectLeaders>(), Link::new("Elect leaders", page.links.election(name)))
-        .action(page.offers::<PurgeTopic>() && !topic.internal, form("Purge…", "purge").danger())
-        .action(page.offers::<DeleteTopic>() && !topic.internal, form("Delete…", "confirm_delete").danger());
+        .action(page.app.holds(Role::Operator, page.name()), readers)
+        .action(page.offers::<PurgeTopic>() && can(Ability::Purge), form("Purge…", "purge").danger())
+        .action(page.offers::<DeleteTopic>() && can(Ability::DeleteTopics), form("Delete…", "confirm_delete").danger());
 
     let reading = page.snapshot.configs.get().and_then(|configs| configs.topics.get(name));
     let entries = |overrides| {
@@ -79,25 +86,32 @@ fn view(page: &ClusterPage, name: &str) -> Result<TopicPage, Error> {
             .flat_map(|reading| reading.config.entries())
             .filter(move |entry| entry.is_override() == overrides)
     };
-    let none_set =
-        if reading.is_some() { "Nothing is set on the topic itself." } else { "The config has not been read yet." };
+    let none_set = match (reading, &page.snapshot.configs.freshness.unsupported) {
+        (Some(_), _) => "Nothing is set on the topic itself.",
+        (None, unsupported) => unsupported.as_deref().unwrap_or("The config has not been read yet."),
+    };
+    let none_inherited = page.snapshot.lacks(Ability::ReadInheritedValues).unwrap_or_else(|| "None.".to_owned());
     let body = Body {
         stats: stats(&row, topic, &shell),
         figures: Figure::ALL.map(|figure| explained(&topic.figures, figure)).into(),
         groups: groups(page, name),
         brokers: brokers(page, &row, topic),
+        metrics: Panel::new(page, &shell, MetricsScope::Topic(topic)),
         partitions: partitions(page, row),
         overrides: config("Config", entries(true))
             .note(shell.read_ago(reading.map(|reading| reading.read_at)))
             .empty(none_set)
             .build(),
-        defaults: config("Inherited", entries(false)).build(),
+        defaults: config("Inherited", entries(false)).empty(none_inherited).build(),
     };
     Ok(TopicPage { shell, body: Some(body) })
 }
 
 fn stats(row: &TopicRow<'_>, topic: &Topic, shell: &Shell) -> Vec<Fact> {
-    let read = shell.read_ago(row.snapshot.log_dirs.freshness.read_at);
+    let read = match (row.snapshot.sizes_read_at(), &row.snapshot.log_dirs.freshness.unsupported) {
+        (None, Some(_)) => "not told by this Kafka".to_owned(),
+        (at, _) => shell.read_ago(at),
+    };
     let min_in_sync = row.snapshot.topic_config(row.name).and_then(|config| config.min_in_sync());
     vec![
         Fact::new("Partitions", Span::integer(topic.figures.partitions)),
@@ -177,7 +191,7 @@ fn replicas(row: &PartitionRow<'_>, ids: &[BrokerId]) -> Cell {
 
 fn brokers(page: &ClusterPage, row: &TopicRow<'_>, topic: &Topic) -> Table {
     let down = |id| page.snapshot.metadata.get().is_some_and(|metadata| metadata.live_address(id).is_none());
-    Table::section(page, "Partitions by broker", "broker", topic.shares())
+    let mut table = Table::section(page, "Partitions by broker", "broker", topic.shares())
         .text("Broker", "id", |share| {
             let down = down(share.broker).then(|| Span::badge("down", Level::Critical));
             values::broker(&page.links, share.broker).and(down.into_iter().chain(values::skew_marks(share)))
@@ -187,9 +201,15 @@ fn brokers(page: &ClusterPage, row: &TopicRow<'_>, topic: &Topic) -> Table {
         .number("Leaders", "leaders", |share| Span::integer(share.leaders.len()))
         .number("Size", "", |share| {
             values::size(row.sizes().and_then(|sizes| sizes.bytes_on(share.broker, &share.replicas)))
-        })
-        .text("Partitions", "", |share| values::partition_list(&share.replicas).name().class("short"))
-        .build()
+        });
+    for (title, kind) in [("Bytes in", MeterKind::BytesIn), ("Bytes out", MeterKind::BytesOut)] {
+        if page.managed.config.jmx.enabled {
+            let rate =
+                |share: &BrokerShare| metrics::rate(page, kind, |all| all.of_topic_on(topic, share.broker, kind));
+            table = table.number(title, "", rate).help(metrics::ONE_MINUTE);
+        }
+    }
+    table.text("Partitions", "", |share| values::partition_list(&share.replicas).name().class("short")).build()
 }
 
 fn groups(page: &ClusterPage, name: &str) -> Table {
@@ -205,8 +225,9 @@ fn groups(page: &ClusterPage, name: &str) -> Table {
         page.snapshot.offsets.get().into_iter().flat_map(|offsets| offsets.groups_of(name)),
     )
     .text("Group", "id", |(group, _)| {
-        Span::text(values::group_name(&group.report.id)).name().link(page.links.group_topic(&group.report.id, name))
+        Span::text(values::group_name(&group.report.id)).name().link(page.links.group_of(&group.report, Some(name)))
     })
+    .text("Type", "", |(group, _)| Span::text(group.report.store().code()))
     .text("State", "state", |(group, _)| values::group_state(group))
     .number("Coverage", "coverage", |(group, topic)| values::coverage(group, topic.covered_percent))
     .help("The share of partitions that have an owner.")
@@ -249,6 +270,11 @@ impl Row for (&Group, &GroupTopic) {
             "lag" => (topic.total.counted > 0).then_some(topic.total.sum).into(),
             _ => group.key(sort),
         }
+    }
+
+    /// A group in Kafka and one in ZooKeeper can have the same id.
+    fn identity(&self) -> String {
+        format!("{} {}", self.0.report.store().code(), self.0.report.id)
     }
 
     fn any_text(&self, test: &dyn Fn(&str) -> bool) -> bool {

@@ -3,9 +3,10 @@
 use axum::response::Response;
 
 use super::context::ClusterPage;
+use super::metrics;
 use super::parts::{Cell, Link, Span, Tab, Table, TablesPage, values};
 use crate::app::{AddPartitions, CreateTopic};
-use crate::model::{Figure, Level, Source, TopicFault, TopicFigures};
+use crate::model::{Figure, Level, MeterKind, Source, TopicFault, TopicFigures};
 use crate::web::rows::TopicRow;
 
 pub async fn list(page: ClusterPage) -> Response {
@@ -18,13 +19,13 @@ fn topics(page: &ClusterPage) -> TablesPage {
         .showing(
             &page.snapshot,
             &[Source::Metadata, Source::Offsets],
-            &[Source::LogDirs, Source::Znodes, Source::Reassignments, Source::TopicConfigs],
+            &[Source::LogDirs, Source::Znodes, Source::Reassignments, Source::TopicConfigs, Source::Metrics],
         )
         .action(page.offers::<AddPartitions>(), Link::new("Add partitions", page.links.path("/topics/addPartitions")))
         .action(page.offers::<CreateTopic>(), Link::new("Create topic", page.links.path("/createTopic")).primary());
     let percent = |figure| move |row: &TopicRow<'_>| with_figures(row, |figures| values::figure(figures, figure));
-    let table = Table::main(page, "topic", TopicRow::all(&page.snapshot))
-        .note(format!("Sizes {}.", shell.read_ago(page.snapshot.log_dirs.freshness.read_at)))
+    let mut table = Table::main(page, "topic", TopicRow::all(&page.snapshot))
+        .note(metrics::sizes_note(page, &shell))
         .text("Topic", "name", |row| name(page, row))
         .number("Partitions", "partitions", |row| with_figures(row, |figures| Span::integer(figures.partitions)))
         .number("Replicas", "replication", |row| with_figures(row, |figures| Span::integer(figures.replication_factor)))
@@ -47,9 +48,19 @@ fn topics(page: &ClusterPage) -> TablesPage {
         .help("How fast the end offsets grew between the last two polls.")
         .number("Summed offsets", "offsets", |row| values::summed_offsets(row.ends()))
         .help("The sum of the end offsets: all records ever written, including those since deleted.")
-        .empty("The cluster has no topic yet.")
-        .build();
-    TablesPage { shell, tables: vec![table] }
+        .empty("The cluster has no topic yet.");
+    for (title, sort, kind) in
+        [("Bytes in", "bytesIn", MeterKind::BytesIn), ("Bytes out", "bytesOut", MeterKind::BytesOut)]
+    {
+        if page.managed.config.jmx.enabled {
+            let rate = |row: &TopicRow<'_>| match row.topic {
+                Some(topic) => metrics::rate(page, kind, |metrics| metrics.of_topic(topic, kind)),
+                None => Span::unknown("the topic is being deleted"),
+            };
+            table = table.number(title, sort, rate).help(metrics::ONE_MINUTE);
+        }
+    }
+    TablesPage { shell, tables: vec![table.build()] }
 }
 
 /// The columns tell of skew, replication and leaders, so only the other faults get a badge.

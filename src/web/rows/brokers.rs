@@ -1,6 +1,6 @@
 //! A broker, live or dead.
 
-use crate::model::{Broker, BrokerId, FaultKind, LogDir, Snapshot};
+use crate::model::{Broker, BrokerId, BrokerMetrics, FaultKind, LogDir, MeterKind, Snapshot};
 use crate::web::list::{Key, Row};
 
 pub struct BrokerRow<'a> {
@@ -35,7 +35,7 @@ impl<'a> BrokerRow<'a> {
     }
 
     pub fn bytes(&self) -> Option<i64> {
-        self.snapshot.log_dirs.get()?.broker_bytes(self.broker.id)
+        self.snapshot.sizes()?.broker_bytes(self.broker.id)
     }
 
     /// How full its fullest volume is.
@@ -43,14 +43,33 @@ impl<'a> BrokerRow<'a> {
         self.log_dirs()?.iter().filter_map(LogDir::used_percent).max()
     }
 
-    pub fn jmx_port(&self) -> Option<u16> {
-        self.snapshot.trusted_znodes()?.brokers.get(&self.broker.id)?.jmx_port
+    pub fn metrics(&self) -> Option<&'a BrokerMetrics> {
+        self.snapshot.metrics.get()?.broker(self.broker.id).ok()
+    }
+
+    fn rate(&self, kind: MeterKind) -> Option<f64> {
+        Some(self.metrics()?.meters.get(kind)?.one_minute)
     }
 }
 
 impl Row for BrokerRow<'_> {
-    const SORTS: &'static [&'static str] =
-        &["id", "state", "host", "rack", "topics", "replicas", "inSync", "leaders", "size", "disk"];
+    const SORTS: &'static [&'static str] = &[
+        "id",
+        "state",
+        "host",
+        "rack",
+        "topics",
+        "replicas",
+        "inSync",
+        "leaders",
+        "size",
+        "disk",
+        "messagesIn",
+        "bytesIn",
+        "bytesOut",
+        "processCpu",
+        "systemCpu",
+    ];
 
     fn key(&self, sort: &str) -> Key<'_> {
         let broker = &self.broker;
@@ -64,6 +83,11 @@ impl Row for BrokerRow<'_> {
             "leaders" => broker.load.leaders.into(),
             "size" => self.bytes().into(),
             "disk" => self.used_percent().into(),
+            "messagesIn" => self.rate(MeterKind::MessagesIn).into(),
+            "bytesIn" => self.rate(MeterKind::BytesIn).into(),
+            "bytesOut" => self.rate(MeterKind::BytesOut).into(),
+            "processCpu" => self.metrics().and_then(|metrics| metrics.cpu.process).into(),
+            "systemCpu" => self.metrics().and_then(|metrics| metrics.cpu.system).into(),
             _ => broker.id.into(),
         }
     }

@@ -1,6 +1,8 @@
 //! A topic, and a partition of one.
 
-use crate::model::{Figure, Move, Partition, PartitionEnd, Snapshot, Topic, TopicEnds, TopicFault, TopicSizes};
+use crate::model::{
+    Figure, MeterKind, Move, Partition, PartitionEnd, Snapshot, Topic, TopicEnds, TopicFault, TopicSizes,
+};
 use crate::web::list::{Key, Row};
 
 #[derive(Clone, Copy)]
@@ -42,6 +44,11 @@ impl<'a> TopicRow<'a> {
         self.snapshot.topic_sizes(self.topic?)
     }
 
+    /// The one-minute rate, if every broker that holds it has told its part.
+    pub fn metered_rate(&self, kind: MeterKind) -> Option<f64> {
+        Some(self.snapshot.metrics.get()?.of_topic(self.topic?, kind).exact().ok()?.one_minute)
+    }
+
     pub fn has(&self, fault: TopicFault) -> bool {
         self.topic.map_or(fault == TopicFault::Deleting, |topic| fault.count(topic, self.snapshot) > 0)
     }
@@ -73,6 +80,8 @@ impl Row for TopicRow<'_> {
         "size",
         "rate",
         "offsets",
+        "bytesIn",
+        "bytesOut",
     ];
 
     fn key(&self, sort: &str) -> Key<'_> {
@@ -81,7 +90,11 @@ impl Row for TopicRow<'_> {
         let share = |figure| {
             figures.map(|figures| figures.ratio(figure)).map(|(part, whole)| part as f64 / whole as f64).into()
         };
+        // A sum that lacks a broker sorts by what is known of it.
+        let rate = |kind| Some(self.snapshot.metrics.get()?.of_topic(self.topic?, kind).meter()?.one_minute);
         match sort {
+            "bytesIn" => rate(MeterKind::BytesIn).into(),
+            "bytesOut" => rate(MeterKind::BytesOut).into(),
             "partitions" => figures.map(|figures| figures.partitions).into(),
             "replication" => figures.map(|figures| figures.replication_factor).into(),
             "brokers" => figures.map(|figures| figures.brokers).into(),

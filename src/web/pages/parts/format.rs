@@ -32,6 +32,20 @@ pub fn throughput(bytes_per_second: u64) -> String {
     format!("{}/s", bytes(bytes_per_second))
 }
 
+/// A trickle keeps its decimals, so that it does not pass for nothing.
+pub fn byte_rate(per_second: f64) -> String {
+    if per_second > 0.0 && per_second < 10.0 {
+        format!("{per_second:.2} B/s")
+    } else {
+        throughput(per_second.round() as u64)
+    }
+}
+
+/// A CPU load from 0 to 1.
+pub fn load(load: f64) -> String {
+    format!("{:.1}%", load * 100.0)
+}
+
 /// Rounded down to its largest unit. `static/console.js` keeps ages ticking in the same words.
 pub fn duration(duration: Duration) -> String {
     match duration.as_secs() {
@@ -45,6 +59,11 @@ pub fn duration(duration: Duration) -> String {
 pub fn time(at: SystemTime) -> String {
     jiff::Timestamp::try_from(at)
         .map_or_else(|_| "an unknown time".to_owned(), |at| at.strftime("%Y-%m-%d %H:%M:%S UTC").to_string())
+}
+
+/// The time of day, in UTC.
+pub fn clock(at: SystemTime) -> String {
+    jiff::Timestamp::try_from(at).unwrap_or_default().strftime("%H:%M:%S").to_string()
 }
 
 /// A config value in larger units, where its key names a unit and the result is exact.
@@ -73,6 +92,7 @@ mod tests {
             ["0", "999", "-1,000", "9,223,372,036,854,775,807"]
         );
         assert_eq!([0.0, 7.254, 99.999, 12_345.6].map(rate), ["0.00", "7.25", "100", "12,346"]);
+        assert_eq!([0.0, 0.4, 12.6, 1500.0].map(byte_rate), ["0 B/s", "0.40 B/s", "13 B/s", "1.5 kB/s"]);
         assert_eq!(
             [999, 1000, 999_960, 1_500_000, i64::MAX].map(bytes),
             ["999 B", "1.0 kB", "1.0 MB", "1.5 MB", "9.2 EB"]

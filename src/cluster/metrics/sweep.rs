@@ -1,0 +1,72 @@
+//! Reading all of one broker's topics, a batch at a time.
+
+use std::time::{Duration, Instant, SystemTime};
+
+use super::worker::Order;
+use crate::jmx::{Connection, Error, TopicBean};
+use crate::model::{BrokerId, HostedTopics, MeterKind, Meters, PartitionId};
+
+/// The beans that are asked for in one round trip.
+const BATCH: usize = 256;
+
+pub struct Sweep {
+    /// How long the broker has been at work on it.
+    pub busy: Duration,
+    read: HostedTopics,
+    /// What is left to do, from the first of these three to the last.
+    beans: Vec<TopicBean>,
+    kinds: Vec<MeterKind>,
+    replicas: Vec<PartitionId>,
+}
+
+impl Sweep {
+    pub fn new(broker: BrokerId, order: &Order) -> Self {
+        let sizes = order.sizes.then(Vec::new);
+        let mut read = HostedTopics { read_at: SystemTime::now(), meters: Default::default(), sizes };
+        let mut replicas = Vec::new();
+        for topic in order.metadata.topics.values() {
+            let mut hosted =
+                topic.partitions.iter().filter(|partition| partition.replicas.contains(&broker)).peekable();
+            read.meters.extend(hosted.peek().map(|_| (topic.name.clone(), Meters::default())));
+            if order.sizes {
+                replicas.extend(hosted.map(|hosted| PartitionId { topic: topic.name.clone(), partition: hosted.id }));
+            }
+        }
+        Self { busy: Duration::ZERO, read, beans: Vec::new(), kinds: MeterKind::ALL.into(), replicas }
+    }
+
+    /// Makes one round trip.
+    pub async fn advance(&mut self, connection: &mut Connection) -> Result<(), Error> {
+        let began = Instant::now();
+        if !self.beans.is_empty() {
+            let batch = next_batch(&mut self.beans);
+            for (meter, bean) in connection.topic_meters(&batch).await?.into_iter().zip(batch) {
+                if let Some(Meters(meters)) = self.read.meters.get_mut(bean.topic.as_str()) {
+                    meters.extend(meter.map(|meter| (bean.kind, meter)));
+                }
+            }
+        } else if let Some(kind) = self.kinds.pop() {
+            self.beans = connection.topic_beans(kind).await?;
+            // Old brokers keep the beans of topics that were deleted or moved away.
+            self.beans.retain(|bean| self.read.meters.contains_key(bean.topic.as_str()));
+        } else {
+            let batch = next_batch(&mut self.replicas);
+            let sizes = connection.sizes(&batch).await?;
+            self.read.sizes.get_or_insert_default().extend(batch.into_iter().zip(sizes));
+        }
+        self.busy += began.elapsed();
+        Ok(())
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.beans.is_empty() && self.kinds.is_empty() && self.replicas.is_empty()
+    }
+
+    pub fn finish(self) -> HostedTopics {
+        self.read
+    }
+}
+
+fn next_batch<T>(left: &mut Vec<T>) -> Vec<T> {
+    left.split_off(left.len().saturating_sub(BATCH))
+}

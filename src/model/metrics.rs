@@ -1,4 +1,0 @@
-//! What JMX tells of the brokers.
-
-#[derive(Debug, Default)]
-pub struct Metrics {}

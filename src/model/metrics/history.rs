@@ -1,0 +1,104 @@
+//! The recent past of the metrics, for charts. It is held in memory only, and has a fixed greatest size.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use super::{Cpu, MeterKind, MeterReading, Metrics};
+use crate::model::{BrokerId, Metadata, Name, Topic};
+
+#[derive(Debug, Clone, Default)]
+pub struct MetricsHistory {
+    /// The oldest first.
+    samples: Vec<Arc<Sample>>,
+    /// The time that there should be between two samples.
+    pub period: Duration,
+}
+
+#[derive(Debug)]
+struct Sample {
+    at: SystemTime,
+    cluster: Option<MetricsPoint>,
+    brokers: BTreeMap<BrokerId, (MetricsPoint, Cpu)>,
+    /// By name.
+    topics: Box<[(Name, MetricsPoint)]>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct MetricsPoint {
+    /// The count of messages in.
+    pub messages: i64,
+    /// The one-minute rates of [`MeterKind::TRAFFIC`].
+    pub rates: [f64; 3],
+    /// False for a sum that lacks a broker.
+    pub complete: bool,
+}
+
+/// What figures are about.
+#[derive(Debug, Clone, Copy)]
+pub enum MetricsScope<'a> {
+    Cluster,
+    Broker(BrokerId),
+    Topic(&'a Topic),
+}
+
+impl MetricsHistory {
+    pub const MAX_SAMPLES: usize = 240;
+    /// A sample keeps this many topics, those with the most bytes in and out.
+    pub const MAX_TOPICS: usize = 1000;
+
+    /// Each sample's time, with what was known then. Only brokers have a CPU load.
+    pub fn of(&self, scope: MetricsScope<'_>) -> Vec<(SystemTime, Option<MetricsPoint>, Cpu)> {
+        let entry = |sample: &Arc<Sample>| match scope {
+            MetricsScope::Cluster => (sample.at, sample.cluster, Cpu::default()),
+            MetricsScope::Broker(id) => {
+                let (point, cpu) = sample.brokers.get(&id).copied().unzip();
+                (sample.at, point, cpu.unwrap_or_default())
+            }
+            MetricsScope::Topic(topic) => {
+                let found = sample.topics.binary_search_by(|(name, _)| name.cmp(&topic.name));
+                (sample.at, found.ok().map(|index| sample.topics[index].1), Cpu::default())
+            }
+        };
+        self.samples.iter().map(entry).collect()
+    }
+}
+
+impl Metrics {
+    pub fn of(&self, scope: MetricsScope<'_>, kind: MeterKind) -> MeterReading {
+        match scope {
+            MetricsScope::Cluster => self.of_cluster(kind),
+            MetricsScope::Broker(id) => self.of_broker(id, kind),
+            MetricsScope::Topic(topic) => self.of_topic(topic, kind),
+        }
+    }
+
+    /// Adds the figures to the history. Those of the same time are replaced, as a round's answers come one by one.
+    pub fn record(&mut self, at: SystemTime, metadata: &Metadata) {
+        let broker = |&id| Some((id, (self.point(MetricsScope::Broker(id))?, self.broker(id).ok()?.cpu)));
+        let topic = |topic: &Topic| Some((topic.name.clone(), self.point(MetricsScope::Topic(topic))?));
+        let mut topics: Vec<_> = metadata.topics.values().filter_map(topic).collect();
+        let bytes = |point: &MetricsPoint| point.rates[1] + point.rates[2];
+        topics.sort_by(|(_, a), (_, b)| bytes(b).total_cmp(&bytes(a)));
+        topics.truncate(MetricsHistory::MAX_TOPICS);
+        topics.sort_unstable_by(|(a, _), (b, _)| a.cmp(b));
+        let brokers = self.brokers.keys().filter_map(broker).collect();
+        let sample = Sample { at, cluster: self.point(MetricsScope::Cluster), brokers, topics: topics.into() };
+
+        let samples = &mut self.history.samples;
+        // This also keeps them in order when the clock is set back.
+        samples.retain(|earlier| earlier.at < at);
+        samples.push(Arc::new(sample));
+        samples.drain(..samples.len().saturating_sub(MetricsHistory::MAX_SAMPLES));
+    }
+
+    fn point(&self, scope: MetricsScope<'_>) -> Option<MetricsPoint> {
+        let readings = MeterKind::TRAFFIC.map(|kind| self.of(scope, kind));
+        let complete = !readings.iter().any(|reading| matches!(reading, MeterReading::AtLeast(..)));
+        let [Some(messages), Some(bytes_in), Some(bytes_out)] = readings.map(|reading| reading.meter()) else {
+            return None;
+        };
+        let rates = [messages, bytes_in, bytes_out].map(|meter| meter.one_minute);
+        Some(MetricsPoint { messages: messages.count, rates, complete })
+    }
+}
