@@ -1,10 +1,12 @@
 //! The commands that work on groups and their offsets, and the purge, which can overtake them.
 
+use std::collections::BTreeMap;
+
 use super::{
     App, Applied, ChangeRecord, ChangeState, Command, Error, OffsetRequest, Permit, Purge, PurgePreview, PurgeRequest,
     StoredChange,
 };
-use crate::model::{Feature, OffsetsFile, confirmation_for};
+use crate::model::{Feature, GroupStore, OffsetMove, OffsetsFile, Reach, confirmation_for};
 
 /// Kafka writes a group's id with a length of 15 bits.
 const MAX_GROUP_ID_BYTES: usize = i16::MAX as usize;
@@ -12,6 +14,7 @@ const MAX_GROUP_ID_BYTES: usize = i16::MAX as usize;
 /// Works a change out and stores it, for [`ApplyOffsets`] to carry out.
 pub struct PreviewOffsets {
     cluster: String,
+    store: GroupStore,
     group: String,
     request: OffsetRequest,
 }
@@ -23,12 +26,14 @@ pub struct ApplyOffsets {
 
 pub struct DeleteOffsets {
     pub cluster: String,
+    pub store: GroupStore,
     pub group: String,
     pub topic: String,
 }
 
 pub struct DeleteGroup {
     pub cluster: String,
+    pub store: GroupStore,
     pub group: String,
     /// The group's id, typed again.
     pub confirm: String,
@@ -58,25 +63,32 @@ impl App {
         Ok(self.store.offset_changes(cluster).await?)
     }
 
-    async fn preview_offsets(
-        &self,
-        cluster: &str,
-        group: &str,
-        request: &OffsetRequest,
-    ) -> Result<StoredChange, Error> {
+    async fn preview_offsets(&self, permit: &Permit, command: &PreviewOffsets) -> Result<StoredChange, Error> {
+        let PreviewOffsets { cluster, store, group, request } = command;
         if group.len() > MAX_GROUP_ID_BYTES {
             return Err(Error::Invalid(format!("A group's id has at most {MAX_GROUP_ID_BYTES} bytes.")));
         }
-        let change = self.cluster(cluster)?.running()?.plan_offset_change(group, request).await?;
+        let may_change = |topic: &str| permit.require(&Reach::group(group, [topic])).is_ok();
+        let change = self.cluster(cluster)?.running()?.plan_offset_change(*store, group, request, &may_change).await?;
+        permit.require(&Reach::group(group, change.topics()))?;
         Ok(self.store.add_offset_change(cluster, change).await?)
     }
 
     /// The change is marked on disk before Kafka hears of it, so that it can be undone however this process ends.
-    async fn apply_offsets(&self, cluster: &str, stored: &StoredChange) -> Result<(i64, Applied), Error> {
+    async fn apply_offsets(
+        &self,
+        permit: &Permit,
+        cluster: &str,
+        stored: &StoredChange,
+    ) -> Result<(i64, Applied), Error> {
         let (id, running) = (stored.record.id, self.cluster(cluster)?.running()?.clone());
         if !self.store.advance_offset_change(id, ChangeState::Preview, ChangeState::Unconfirmed).await? {
             return Err(Error::OffsetChangeSpent(id));
         }
+        let commits = |side: fn(&OffsetMove) -> Option<i64>| {
+            stored.change.altered().map(|row| (row.id().to_string(), side(row))).collect::<BTreeMap<_, _>>()
+        };
+        permit.changes(commits(|row| row.before), commits(|row| row.after));
         let outcome = running.apply_offset_change(&stored.change).await;
         let state = match &outcome {
             Ok(_) => ChangeState::Applied,
@@ -92,7 +104,12 @@ impl App {
 
 impl PreviewOffsets {
     pub fn new(cluster: &str, group: &str, request: OffsetRequest) -> Self {
-        Self { cluster: cluster.to_owned(), group: group.to_owned(), request }
+        Self { cluster: cluster.to_owned(), store: GroupStore::Kafka, group: group.to_owned(), request }
+    }
+
+    /// For the group of that id that is kept here, rather than in Kafka.
+    pub fn kept_in(self, store: GroupStore) -> Self {
+        Self { store, ..self }
     }
 
     pub fn import(cluster: &str, group: &str, csv: &str) -> Result<Self, Error> {
@@ -107,7 +124,7 @@ impl PreviewOffsets {
                 record.id
             )));
         }
-        Ok(Self::new(cluster, &record.group, OffsetRequest::Undo(record.id, Box::new(change))))
+        Ok(Self::new(cluster, &record.group, OffsetRequest::Undo(record.id, Box::new(change))).kept_in(record.store))
     }
 }
 
@@ -116,17 +133,22 @@ impl Command for PreviewOffsets {
     const ACTION: &'static str = "group.offsets-preview";
     const FEATURE: Feature = ApplyOffsets::FEATURE;
     const WRITES_TO_KAFKA: bool = ApplyOffsets::WRITES_TO_KAFKA;
+    const LIMITABLE: bool = true;
 
     fn cluster(&self) -> &str {
         &self.cluster
     }
 
     fn subject(&self) -> String {
-        format!("{}: {}", self.group, self.request.summary())
+        format!("{}: {}", named(self.store, &self.group), self.request.summary())
     }
 
-    async fn run(&self, app: &App, _: Permit) -> Result<StoredChange, Error> {
-        app.preview_offsets(&self.cluster, &self.group, &self.request).await
+    fn reach(&self) -> Reach {
+        Reach::group(&self.group, self.request.topics())
+    }
+
+    async fn run(&self, app: &App, permit: Permit) -> Result<StoredChange, Error> {
+        app.preview_offsets(&permit, self).await
     }
 }
 
@@ -136,6 +158,7 @@ impl Command for ApplyOffsets {
     const ACTION: &'static str = "group.offsets";
     const FEATURE: Feature = Feature::TopicManager;
     const WRITES_TO_KAFKA: bool = true;
+    const LIMITABLE: bool = true;
 
     fn cluster(&self) -> &str {
         &self.cluster
@@ -143,11 +166,15 @@ impl Command for ApplyOffsets {
 
     fn subject(&self) -> String {
         let record = &self.stored.record;
-        format!("{}: {} (change {})", record.group, record.summary, record.id)
+        format!("{}: {} (change {})", named(record.store, &record.group), record.summary, record.id)
     }
 
-    async fn run(&self, app: &App, _: Permit) -> Result<Self::Output, Error> {
-        app.apply_offsets(&self.cluster, &self.stored).await
+    fn reach(&self) -> Reach {
+        Reach::group(&self.stored.change.group, self.stored.change.topics())
+    }
+
+    async fn run(&self, app: &App, permit: Permit) -> Result<Self::Output, Error> {
+        app.apply_offsets(&permit, &self.cluster, &self.stored).await
     }
 }
 
@@ -156,19 +183,24 @@ impl Command for DeleteOffsets {
     const ACTION: &'static str = "group.delete-offsets";
     const FEATURE: Feature = Feature::TopicManager;
     const WRITES_TO_KAFKA: bool = true;
+    const LIMITABLE: bool = true;
 
     fn cluster(&self) -> &str {
         &self.cluster
     }
 
     fn subject(&self) -> String {
-        format!("{}: {}", self.group, self.topic)
+        format!("{}: {}", named(self.store, &self.group), self.topic)
     }
 
-    async fn run(&self, app: &App, _: Permit) -> Result<Self::Output, Error> {
+    fn reach(&self) -> Reach {
+        Reach::group(&self.group, [self.topic.as_str()])
+    }
+
+    async fn run(&self, app: &App, permit: Permit) -> Result<Self::Output, Error> {
         let request = OffsetRequest::DeleteOffsets { topic: self.topic.clone() };
-        let stored = app.preview_offsets(&self.cluster, &self.group, &request).await?;
-        app.apply_offsets(&self.cluster, &stored).await
+        let preview = PreviewOffsets::new(&self.cluster, &self.group, request).kept_in(self.store);
+        app.apply_offsets(&permit, &self.cluster, &app.preview_offsets(&permit, &preview).await?).await
     }
 }
 
@@ -177,21 +209,26 @@ impl Command for DeleteGroup {
     const ACTION: &'static str = "group.delete";
     const FEATURE: Feature = Feature::TopicManager;
     const WRITES_TO_KAFKA: bool = true;
+    const LIMITABLE: bool = true;
 
     fn cluster(&self) -> &str {
         &self.cluster
     }
 
     fn subject(&self) -> String {
-        self.group.clone()
+        named(self.store, &self.group)
     }
 
-    async fn run(&self, app: &App, _: Permit) -> Result<Self::Output, Error> {
+    fn reach(&self) -> Reach {
+        Reach::group(&self.group, [])
+    }
+
+    async fn run(&self, app: &App, permit: Permit) -> Result<Self::Output, Error> {
         if self.confirm.is_empty() || self.confirm != self.group {
             Error::unless_typed(&self.confirm, &confirmation_for(&self.group))?;
         }
-        let stored = app.preview_offsets(&self.cluster, &self.group, &OffsetRequest::DeleteGroup).await?;
-        app.apply_offsets(&self.cluster, &stored).await
+        let preview = PreviewOffsets::new(&self.cluster, &self.group, OffsetRequest::DeleteGroup).kept_in(self.store);
+        app.apply_offsets(&permit, &self.cluster, &app.preview_offsets(&permit, &preview).await?).await
     }
 }
 
@@ -200,6 +237,7 @@ impl Command for PreviewPurge {
     const ACTION: &'static str = "topic.purge-preview";
     const FEATURE: Feature = PurgeTopic::FEATURE;
     const WRITES_TO_KAFKA: bool = PurgeTopic::WRITES_TO_KAFKA;
+    const LIMITABLE: bool = true;
 
     fn cluster(&self) -> &str {
         &self.cluster
@@ -209,11 +247,21 @@ impl Command for PreviewPurge {
         self.request.topic.clone()
     }
 
-    async fn run(&self, app: &App, _: Permit) -> Result<PurgePreview, Error> {
+    fn reach(&self) -> Reach {
+        Reach::topics([self.request.topic.as_str()])
+    }
+
+    async fn run(&self, app: &App, permit: Permit) -> Result<PurgePreview, Error> {
         if self.request.offset.is_some_and(|offset| offset < 0) {
             return Err(Error::Invalid("The offset must be 0 or more.".to_owned()));
         }
-        Ok(app.cluster(&self.cluster)?.running()?.preview_purge(&self.request).await?)
+        let mut preview = app.cluster(&self.cluster)?.running()?.preview_purge(&self.request).await?;
+        let all = preview.overtaken.len();
+        preview.overtaken.retain(|row| permit.sees_group(&row.group));
+        if preview.overtaken.len() < all {
+            preview.groups_unknown = Some("your role does not show every group".into());
+        }
+        Ok(preview)
     }
 }
 
@@ -222,6 +270,7 @@ impl Command for PurgeTopic {
     const ACTION: &'static str = "topic.purge";
     const FEATURE: Feature = Feature::TopicManager;
     const WRITES_TO_KAFKA: bool = true;
+    const LIMITABLE: bool = true;
 
     fn cluster(&self) -> &str {
         &self.cluster
@@ -231,11 +280,22 @@ impl Command for PurgeTopic {
         format!("{} up to {:?}", self.purge.topic, self.purge.offsets)
     }
 
-    async fn run(&self, app: &App, _: Permit) -> Result<Applied, Error> {
+    fn reach(&self) -> Reach {
+        Reach::topics([self.purge.topic.as_str()])
+    }
+
+    async fn run(&self, app: &App, permit: Permit) -> Result<Applied, Error> {
         Error::unless_typed(&self.confirm, &self.purge.topic)?;
         if self.purge.offsets.is_empty() {
             return Err(Error::Invalid("Give an offset for at least one partition.".to_owned()));
         }
-        Ok(app.cluster(&self.cluster)?.running()?.purge(&self.purge).await?)
+        let (before, applied) = app.cluster(&self.cluster)?.running()?.purge(&self.purge).await?;
+        permit.changes(before, &self.purge.offsets);
+        Ok(applied)
     }
+}
+
+/// How the audit log names a group.
+fn named(store: GroupStore, group: &str) -> String {
+    if store == GroupStore::ZooKeeper { format!("{group} (in ZooKeeper)") } else { group.to_owned() }
 }

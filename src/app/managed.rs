@@ -9,13 +9,10 @@ use super::access::Lens;
 use super::{BrokerScope, Error};
 use crate::cluster::{Actor, Cluster};
 use crate::model::{
-    BrokerKeys, Cause, ClusterConfig, Config, Ends, Freshness, Group, GroupReport, Health, Metadata, Offsets, Part,
-    Positions, Snapshot,
+    Ability, BrokerKeys, Cause, ClusterConfig, Config, Freshness, Group, GroupStore, Health, Line, Metadata, Offsets,
+    Part, Positions, Problem, Snapshot,
 };
 use crate::settings::Settings;
-
-/// The longest that a page or an API read waits for brokers, in the few places where it must ask them.
-const LIVE_READ_LIMIT: Duration = Duration::from_secs(2);
 
 /// Why a cluster cannot be read before its first poll has ended.
 pub const NOT_ANSWERED: &str = "it has not answered yet";
@@ -26,6 +23,8 @@ pub struct Managed {
     /// Whether it comes from the config file, which makes its settings read-only here.
     pub declared: bool,
     actor: Option<Arc<Actor>>,
+    /// The longest that a page or an API read waits for the cluster, in the few places where it must ask.
+    live_read: Duration,
     /// Set on a copy for a caller who may see only some topics and groups. Every read goes through it.
     pub(super) lens: Option<Arc<Lens>>,
 }
@@ -34,17 +33,26 @@ pub struct Managed {
 pub struct GroupView {
     pub offsets: Arc<Offsets>,
     pub freshness: Freshness,
+    /// Whether they are the snapshot's, rather than read for this request.
+    pub is_polled: bool,
 }
 
 impl GroupView {
-    /// A poll that missed a broker cannot tell that a group does not exist.
-    pub fn find(&self, managed: &Managed, id: &str) -> Result<&Group, Error> {
-        self.offsets.groups.get(id).ok_or_else(|| {
-            let failure = self.freshness.failure.as_ref().map(|failure| failure.cause.clone());
-            match failure.or_else(|| self.freshness.problems.first().map(|problem| problem.to_string().into())) {
-                Some(cause) => managed.unavailable(cause),
-                None => Error::UnknownGroup { cluster: managed.name().to_owned(), group: id.to_owned() },
-            }
+    pub fn find(&self, managed: &Managed, store: GroupStore, id: &str) -> Result<&Group, Error> {
+        self.offsets.group(store, id).ok_or_else(|| match self.doubt(store) {
+            Some(cause) => managed.unavailable(cause),
+            None => Error::UnknownGroup { cluster: managed.name().to_owned(), group: id.to_owned() },
+        })
+    }
+
+    /// Why a group that is not here may exist all the same, as when the poll missed a broker.
+    pub fn doubt(&self, store: GroupStore) -> Option<Cause> {
+        let (failure, of_zookeeper) = (self.freshness.failure.as_ref(), self.offsets.zk_groups_error.as_ref());
+        failure.map(|failure| failure.cause.clone()).or_else(|| match store {
+            GroupStore::ZooKeeper => of_zookeeper.cloned(),
+            GroupStore::Kafka => (self.freshness.problems.iter())
+                .find(|problem| Some(&problem.cause) != of_zookeeper)
+                .map(|problem| problem.to_string().into()),
         })
     }
 }
@@ -53,7 +61,7 @@ impl Managed {
     pub(super) fn start(config: ClusterConfig, declared: bool, settings: &Settings) -> Self {
         let config = Arc::new(config);
         let actor = config.enabled.then(|| Arc::new(Actor::start(config.clone(), settings)));
-        Self { config, declared, actor, lens: None }
+        Self { config, declared, actor, live_read: settings.timeouts.live_read, lens: None }
     }
 
     pub fn name(&self) -> &str {
@@ -75,16 +83,18 @@ impl Managed {
 
     /// A part's data, however old, or the reason why there is none.
     pub fn require<'a, T>(&self, part: &'a Part<T>) -> Result<&'a Arc<T>, Error> {
-        part.data.as_ref().ok_or_else(|| {
-            self.unavailable(
-                part.freshness.failure.as_ref().map_or(NOT_ANSWERED.into(), |failure| failure.cause.clone()),
-            )
+        part.data.as_ref().ok_or_else(|| match (&part.freshness.unsupported, &part.freshness.failure) {
+            (Some(reason), _) => Error::Unsupported(reason.to_string()),
+            (_, Some(failure)) => self.unavailable(failure.cause.clone()),
+            _ => self.unavailable(NOT_ANSWERED.into()),
         })
     }
 
-    /// As [`Managed::require`], for replies that have no way to say that their data is stale.
+    /// As [`Managed::require`], for replies that have no way to say that their data is stale. What ZooKeeper gives while
+    /// the brokers are down is current.
     pub fn require_current(&self, freshness: &Freshness) -> Result<(), Error> {
-        freshness.failure.as_ref().map_or(Ok(()), |failure| Err(self.unavailable(failure.cause.clone())))
+        let failure = freshness.failure.as_ref().filter(|_| !freshness.from_znodes);
+        failure.map_or(Ok(()), |failure| Err(self.unavailable(failure.cause.clone())))
     }
 
     /// The metadata, unless it is missing or stale.
@@ -93,18 +103,24 @@ impl Managed {
         Ok(self.require(&snapshot.metadata)?)
     }
 
-    /// The snapshot's offsets. Where groups are not polled, it asks the brokers for this one, and for `also_topic`'s ends.
-    pub async fn group(&self, id: &str, also_topic: Option<&str>) -> Result<GroupView, Error> {
+    /// The snapshot's offsets. Where they cannot speak for this group, it is read now, with `also_topic`'s ends.
+    pub async fn group(&self, store: GroupStore, id: &str, also_topic: Option<&str>) -> Result<GroupView, Error> {
         if self.config.poll_consumers {
-            return self.polled_groups();
+            let part = self.snapshot().offsets.clone();
+            let is_filtered =
+                self.config.filter_consumers && part.get().is_some_and(|all| all.group(store, id).is_none());
+            let outlasts_brokers = store == GroupStore::ZooKeeper && part.freshness.failure.is_some();
+            if !is_filtered && !outlasts_brokers {
+                return self.polled_groups();
+            }
         }
         let freshness = start_reading();
-        let whole = self.live(self.running()?.read_group(id, also_topic)).await?;
+        let whole = self.live(self.running()?.read_group(store, id, also_topic)).await?;
         let offsets = Arc::new(match self.lens {
             Some(_) => whole.limited(&|topic| self.sees_topic(topic), &|group| self.sees_group(group)),
             None => whole,
         });
-        Ok(GroupView { offsets, freshness: freshness() })
+        Ok(GroupView { offsets, freshness: freshness(), is_polled: false })
     }
 
     /// The snapshot's groups. Where they are not polled, it asks the brokers for their names, and no lag is known.
@@ -112,25 +128,26 @@ impl Managed {
         if self.config.poll_consumers {
             return self.polled_groups();
         }
-        let (freshness, ends, unread) = (start_reading(), Ends::default(), Cause::from("groups are not polled"));
-        let group = |mut report: GroupReport| {
-            report.members = report.members.map_err(|_| unread.clone());
-            (report.id.clone(), Group::new(report, Err(unread.clone()), &ends, None))
-        };
-        let groups = self.list_groups().await?.into_iter().map(group).collect();
-        Ok(GroupView { offsets: Arc::new(Offsets { ends, groups, ..Offsets::default() }), freshness: freshness() })
+        let (freshness, unread) = (start_reading(), Cause::from("groups are not polled"));
+        let cluster = self.running()?;
+        let (reports, in_zookeeper) =
+            tokio::join!(self.live(cluster.list_groups()), self.in_time(cluster.list_zk_groups()));
+        let error =
+            in_zookeeper.as_ref().err().map(|cause| format!("the groups in ZooKeeper cannot be read: {cause}").into());
+        let problems = error.iter().map(|cause: &Cause| Problem::new(None, cause.clone())).collect();
+        let mut offsets = Offsets { zk_groups_missing: error.is_some(), zk_groups_error: error, ..Offsets::default() };
+        for mut report in reports?.into_iter().chain(in_zookeeper.unwrap_or_default()) {
+            if self.sees_group(&report.id) {
+                report.members = report.members.map_err(|_| unread.clone());
+                offsets.add(Group::new(report, Err(unread.clone()), &offsets.ends, None));
+            }
+        }
+        Ok(GroupView { offsets: Arc::new(offsets), freshness: Freshness { problems, ..freshness() }, is_polled: false })
     }
 
-    /// Asks the brokers for their groups, without commits or members.
-    pub async fn list_groups(&self) -> Result<Vec<GroupReport>, Error> {
-        let mut reports = self.live(self.running()?.list_groups()).await?;
-        reports.retain(|report| self.sees_group(&report.id));
-        Ok(reports)
-    }
-
-    /// Asks a group's coordinator for its commits.
-    pub async fn commits(&self, group: &str) -> Result<Positions, Error> {
-        let commits = self.live(self.running()?.group_commits(group)).await?.filter(|_| self.sees_group(group));
+    /// Asks a group's coordinator, or ZooKeeper, for its commits.
+    pub async fn commits(&self, store: GroupStore, group: &str) -> Result<Positions, Error> {
+        let commits = self.live(self.running()?.group_commits(store, group)).await?.filter(|_| self.sees_group(group));
         let mut commits =
             commits.ok_or_else(|| Error::UnknownGroup { cluster: self.name().to_owned(), group: group.to_owned() })?;
         commits.retain(|id, _| self.sees_topic(&id.topic));
@@ -147,8 +164,9 @@ impl Managed {
         if !self.sees_topic(topic) {
             return Err(Error::unknown_topic(self.name(), topic));
         }
+        self.require_ability(Ability::ReadTopicConfigs)?;
         let freshness = start_reading();
-        let cause = match in_time(self.running()?.refresh_topic_config(topic)).await {
+        let cause = match self.in_time(self.running()?.refresh_topic_config(topic)).await {
             Ok(config) => return Ok((config, freshness())),
             Err(cause) => cause,
         };
@@ -163,17 +181,23 @@ impl Managed {
 
     /// Asks a broker for its keys. It is not polled, since the help alone is some 100 kB.
     pub async fn broker_keys(&self, scope: BrokerScope) -> Result<BrokerKeys, Error> {
+        self.require_ability(match scope {
+            BrokerScope::Broker(_) if self.snapshot().vintage().oldest >= Line::V0_11 => Ability::ReadBrokerConfigs,
+            BrokerScope::Broker(_) => Ability::EditBrokerConfigs,
+            BrokerScope::AllBrokers => Ability::BrokerDefaults,
+            BrokerScope::Loggers(_) => Ability::LogLevels,
+        })?;
         if let BrokerScope::Broker(id) | BrokerScope::Loggers(id) = scope {
             self.require_broker(&self.snapshot(), id)?;
         }
-        let read = in_time(self.running()?.broker_keys(scope)).await;
+        let read = self.in_time(self.running()?.broker_keys(scope)).await;
         read.map_err(|cause| self.unavailable(format!("asking for the {scope} failed: {cause}").into()))
     }
 
     /// Gives a cluster that was just started a moment to answer, so that the next page has something to show.
     pub(super) async fn settle(&self) {
         if let Ok(cluster) = self.running() {
-            let _ = timeout(LIVE_READ_LIMIT, cluster.first_poll()).await;
+            let _ = timeout(self.live_read, cluster.first_poll()).await;
         }
     }
 
@@ -194,21 +218,26 @@ impl Managed {
         Ok(GroupView {
             offsets: self.require(&snapshot.offsets)?.clone(),
             freshness: snapshot.offsets.freshness.clone(),
+            is_polled: true,
         })
     }
 
     async fn live<T>(&self, read: impl Future<Output = Result<T, Cause>>) -> Result<T, Error> {
-        in_time(read).await.map_err(|cause| self.unavailable(cause))
+        self.in_time(read).await.map_err(|cause| self.unavailable(cause))
+    }
+
+    async fn in_time<T>(&self, read: impl Future<Output = Result<T, Cause>>) -> Result<T, Cause> {
+        let late = || format!("its brokers did not answer within {:?}", self.live_read).into();
+        timeout(self.live_read, read).await.unwrap_or_else(|_| Err(late()))
+    }
+
+    fn require_ability(&self, ability: Ability) -> Result<(), Error> {
+        self.snapshot().lacks(ability).map_or(Ok(()), |reason| Err(Error::Unsupported(reason)))
     }
 
     fn unavailable(&self, cause: Cause) -> Error {
         Error::Unavailable { cluster: self.config.name.clone(), cause }
     }
-}
-
-async fn in_time<T>(read: impl Future<Output = Result<T, Cause>>) -> Result<T, Cause> {
-    let late = || format!("its brokers did not answer within {LIVE_READ_LIMIT:?}").into();
-    timeout(LIVE_READ_LIMIT, read).await.unwrap_or_else(|_| Err(late()))
 }
 
 /// Starts the clock on a live read. Call what it returns once the read has ended.

@@ -1,9 +1,12 @@
 //! One group as its coordinator has it right now, which is what a change to its offsets goes by.
 
+use super::old_groups::zk_commits;
 use super::{Cluster, Error};
 use crate::model::{
-    BrokerId, Cause, GroupKind, GroupReport, Metadata, OFFSETS_TOPIC, PartitionId, Positions, coordinator_partition,
+    BrokerId, Cause, Commits, GroupKind, GroupReport, GroupStore, Line, Metadata, OFFSETS_TOPIC, PartitionId,
+    Positions, coordinator_partition,
 };
+use crate::zookeeper::ZkGroup;
 
 #[derive(Default)]
 pub(super) struct Standing {
@@ -12,16 +15,46 @@ pub(super) struct Standing {
     /// `None` if the group does not exist.
     pub report: Option<GroupReport>,
     pub commits: Positions,
+    /// For a group in ZooKeeper, its znodes with their versions.
+    pub znodes: Option<ZkGroup>,
+    /// For a group in Kafka, the active group in ZooKeeper whose consumers commit for it.
+    pub namesake: Option<GroupReport>,
+    /// What deserves a second look before a change.
+    pub note: Option<String>,
 }
 
 impl Cluster {
     /// A group's commits, read now; `None` if there is no such group.
-    pub async fn group_commits(&self, group: &str) -> Result<Option<Positions>, Cause> {
+    pub async fn group_commits(&self, store: GroupStore, group: &str) -> Result<Option<Positions>, Cause> {
+        if store == GroupStore::ZooKeeper {
+            return self.zk_groups(Some(group)).await?.first().map(zk_commits).transpose();
+        }
         let standing = self.standing(&*self.metadata()?, group).await?;
         Ok(standing.report.map(|_| standing.commits))
     }
 
-    pub(super) async fn standing(&self, metadata: &Metadata, group: &str) -> Result<Standing, Cause> {
+    /// All that a change must know of a group, also about consumers that its coordinator cannot see.
+    pub(super) async fn standing_for_change(
+        &self,
+        metadata: &Metadata,
+        store: GroupStore,
+        group: &str,
+    ) -> Result<Standing, Error> {
+        if store == GroupStore::ZooKeeper {
+            return self.zk_standing(group).await;
+        }
+        let line = metadata.vintage.oldest;
+        if line < Line::V0_8_2 {
+            return Err(Error::Unsupported(format!(
+                "Keeping offsets in Kafka needs Kafka 0.8.2 or later, and this cluster has {line}. Its groups are of type ZK."
+            )));
+        }
+        let mut standing = self.standing(metadata, group).await.map_err(Error::Unreachable)?;
+        self.look_for_namesake(line, group, &mut standing).await?;
+        Ok(standing)
+    }
+
+    async fn standing(&self, metadata: &Metadata, group: &str) -> Result<Standing, Cause> {
         let coordinator = match metadata.topics.get(OFFSETS_TOPIC) {
             Some(topic) => coordinator_partition(group, topic.partitions.len())
                 .and_then(|index| topic.partitions[index].leader)
@@ -44,6 +77,12 @@ impl Cluster {
         broker: BrokerId,
     ) -> Result<Standing, Cause> {
         let address = metadata.live_address(broker).ok_or("the group's coordinator is down")?;
+        if !self.kafka.group_support(address).await.map_err(|error| error.cause())?.lists_commits {
+            let read = self.read_old_group(broker, address, metadata, group).await.map_err(|error| error.cause())?;
+            let (report, commits) = read.map(|read| (read.report, read.commits)).unzip();
+            let commits = positions(commits.transpose()?.unwrap_or_default());
+            return Ok(Standing { coordinator: Some(broker), report, commits, ..Standing::default() });
+        }
         let listed = self.kafka.list_groups(broker, address, Some(group)).await.map_err(|error| error.cause())?.pop();
         let exists = listed.is_some();
         // A broker that has yet to load a group does not list it either, but it says so when asked for the commits.
@@ -57,22 +96,27 @@ impl Cluster {
         });
         let read = self.kafka.read_groups(address, vec![report], metadata).await.map_err(|error| error.cause())?;
         let read = read.into_iter().next().ok_or("its coordinator did not describe it")?;
-        let commits = read.commits?.into_iter().flat_map(|(topic, offsets)| {
-            offsets
-                .into_iter()
-                .map(move |(partition, offset)| (PartitionId { topic: topic.clone(), partition }, offset))
-        });
-        Ok(Standing { coordinator: Some(broker), report: exists.then_some(read.report), commits: commits.collect() })
+        let (report, commits) = (exists.then_some(read.report), positions(read.commits?));
+        Ok(Standing { coordinator: Some(broker), report, commits, ..Standing::default() })
     }
+}
+
+pub(super) fn positions(commits: Commits) -> Positions {
+    let rows = commits.into_iter().flat_map(|(topic, offsets)| {
+        offsets.into_iter().map(move |(partition, offset)| (PartitionId { topic: topic.clone(), partition }, offset))
+    });
+    rows.collect()
 }
 
 impl Standing {
     pub fn require_inactive(&self) -> Result<(), Error> {
-        let Some(report) = &self.report else { return Ok(()) };
+        let Some(report) = self.namesake.as_ref().or(self.report.as_ref()) else { return Ok(()) };
+        let place = if report.store() == GroupStore::ZooKeeper { " in ZooKeeper" } else { "" };
         let active = |detail| Err(Error::GroupActive { group: report.id.to_string(), detail });
         match (report.state.as_deref(), report.members.as_deref()) {
-            (_, Ok([member])) => active(format!("1 member, on {}", member.host.trim_start_matches('/'))),
-            (_, Ok(members @ [_, ..])) => active(format!("{} members", members.len())),
+            (_, Ok([member])) if member.host.is_empty() => active(format!("1 member{place}, {}", member.id)),
+            (_, Ok([member])) => active(format!("1 member{place}, on {}", member.host.trim_start_matches('/'))),
+            (_, Ok(members @ [_, ..])) => active(format!("{} members{place}", members.len())),
             (Some("Empty"), _) | (None, Ok(_)) => Ok(()),
             (Some(state), _) => active(format!("its state is {state}")),
             (None, Err(cause)) => Err(Error::Unreachable(cause.clone())),

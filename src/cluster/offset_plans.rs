@@ -7,7 +7,8 @@ use super::writing::Turn;
 use super::{Cluster, Error};
 use crate::kafka::Seek;
 use crate::model::{
-    ChangeKind, OffsetChange, OffsetMove, OffsetsFile, PartitionId, ResetTarget, Topic, commits_version,
+    Ability, ChangeKind, GroupStore, OffsetChange, OffsetMove, OffsetsFile, PartitionId, ResetTarget, Topic,
+    commits_version,
 };
 
 /// What an operator wants done to a group's offsets.
@@ -43,6 +44,27 @@ impl OffsetRequest {
         }
     }
 
+    /// The topics that it names. The others that it touches show only once it is worked out.
+    pub fn topics(&self) -> BTreeSet<&str> {
+        match self {
+            Self::Reset { topic, .. } => topic.as_deref().into_iter().collect(),
+            Self::Import(file) => file.rows.keys().map(|id| &*id.topic).collect(),
+            Self::Undo(_, earlier) => earlier.topics().collect(),
+            Self::DeleteOffsets { topic } => [topic.as_str()].into(),
+            Self::DeleteGroup => BTreeSet::new(),
+        }
+    }
+
+    /// What the brokers must be able to do for it.
+    pub fn needs(&self, store: GroupStore) -> Option<Ability> {
+        match (self, store) {
+            (Self::Reset { target: ResetTarget::Time(_), .. }, _) => Some(Ability::SeekByTime),
+            (Self::DeleteOffsets { .. }, GroupStore::Kafka) => Some(Ability::DeleteOffsets),
+            (Self::DeleteGroup, GroupStore::Kafka) => Some(Ability::DeleteGroups),
+            _ => None,
+        }
+    }
+
     fn kind(&self) -> ChangeKind {
         match self {
             Self::DeleteOffsets { .. } => ChangeKind::DeleteOffsets,
@@ -53,9 +75,19 @@ impl OffsetRequest {
 }
 
 impl Cluster {
-    pub async fn plan_offset_change(&self, group: &str, request: &OffsetRequest) -> Result<OffsetChange, Error> {
+    /// A reset that names no topic covers those of the group's that `may_change` accepts.
+    pub async fn plan_offset_change(
+        &self,
+        store: GroupStore,
+        group: &str,
+        request: &OffsetRequest,
+        may_change: &(dyn Fn(&str) -> bool + Sync),
+    ) -> Result<OffsetChange, Error> {
         let turn = self.take_turn().await?;
-        let standing = self.standing(&turn.metadata, group).await.map_err(Error::Unreachable)?;
+        if let Some(reason) = request.needs(store).and_then(|ability| turn.metadata.vintage.lacks(ability)) {
+            return Err(Error::Unsupported(reason));
+        }
+        let standing = self.standing_for_change(&turn.metadata, store, group).await?;
         let may_create = matches!(
             request,
             OffsetRequest::Import(_) | OffsetRequest::Undo(..) | OffsetRequest::Reset { topic: Some(_), .. }
@@ -75,7 +107,8 @@ impl Cluster {
                     Some(topic) => partitions_of(turn.topic(topic)?, partitions.as_ref()),
                     None if partitions.is_some() => return Err(Error::rejected("Partitions need a topic.")),
                     None => {
-                        standing.commits.keys().filter(|id| turn.metadata.partition(id).is_some()).cloned().collect()
+                        let exists = standing.commits.keys().filter(|id| turn.metadata.partition(id).is_some());
+                        exists.filter(|id| may_change(&id.topic)).cloned().collect()
                     }
                 };
                 self.plan_reset(&turn, &standing, *target, &ids).await?
@@ -90,9 +123,20 @@ impl Cluster {
             return Err(Error::Rejected(notes));
         }
         notes.extend(standing.report.is_none().then(|| "The group does not exist, so this creates it.".to_owned()));
+        notes.extend(standing.note.clone());
+        let is_kept = store == GroupStore::Kafka && turn.metadata.vintage.lacks(Ability::DeleteOffsets).is_some();
+        if is_kept
+            && request.kind() == ChangeKind::Reset
+            && moves.iter().any(|row| row.after.is_none() && row.before.is_some())
+        {
+            notes.push(
+                "This Kafka cannot remove a commit. It gets -1 instead, which consumers take for none.".to_owned(),
+            );
+        }
         let topic_id = |row: &OffsetMove| turn.metadata.topics.get(&row.topic).and_then(|topic| topic.id);
         Ok(OffsetChange {
             group: group.to_owned(),
+            store,
             kind: request.kind(),
             summary: request.summary(),
             notes,
@@ -183,9 +227,15 @@ impl Standing {
     pub fn admit(&self, kind: ChangeKind) -> Result<(), Error> {
         match kind {
             ChangeKind::Reset => self.require_offsets().and_then(|()| self.require_inactive()),
+            ChangeKind::DeleteOffsets if self.znodes.is_some() => self.require_inactive(),
             // Only the coordinator knows which topics a running group subscribes to.
             ChangeKind::DeleteOffsets => self.require_offsets(),
-            ChangeKind::DeleteGroup => self.require_inactive(),
+            ChangeKind::DeleteGroup => match self.znodes.as_ref().and_then(|group| group.foreign_znode()) {
+                Some(path) => Err(Error::rejected(format!(
+                    "The group holds the znode {path}, which is not one of Kafka's and could not be put back."
+                ))),
+                None => self.require_inactive(),
+            },
         }
     }
 }

@@ -5,7 +5,7 @@ use super::group_standing::Standing;
 use super::writing::{Turn, until_visible};
 use super::{Applied, Cluster, Error};
 use crate::kafka::{self, Refusal};
-use crate::model::{Address, ChangeKind, OffsetChange, PartitionId, Source};
+use crate::model::{Address, ChangeKind, GroupStore, OFFSETS_TOPIC, OffsetChange, PartitionId, Source};
 
 impl Cluster {
     /// Nothing was written unless it succeeds or [`Error::may_have_written`].
@@ -19,22 +19,32 @@ impl Cluster {
                 return Err(Error::Changed { what: format!("The topic {name}") });
             }
         }
-        let standing = self.standing_to_write(&turn, &change.group).await?;
+        let standing = self.standing_to_write(&turn, change).await?;
         standing.admit(change.kind)?;
         if let Some(what) = change.what_moved(&standing.commits) {
             return Err(Error::Changed { what });
         }
-        let (broker, address) = (standing.coordinator.and_then(|id| Some((id, turn.metadata.live_address(id)?))))
-            .ok_or_else(|| Error::Unreachable("the group has no coordinator".into()))?;
-        self.write_offsets(address, change).await?;
+        let coordinator = standing.coordinator.and_then(|id| Some((id, turn.metadata.live_address(id)?)));
+        match (change.store, coordinator) {
+            (GroupStore::ZooKeeper, _) => self.write_zk_offsets(&standing, change).await?,
+            (GroupStore::Kafka, Some((_, address))) => self.write_offsets(address, change).await?,
+            (GroupStore::Kafka, None) => return Err(Error::Unreachable("the group has no coordinator".into())),
+        }
 
         let shows = |now: Standing| match change.kind {
             ChangeKind::DeleteGroup => now.report.is_none(),
             _ => change.moves.iter().all(|row| now.commits.get(&row.id()) == row.after.as_ref()),
         };
         let look = || async {
-            let shown = self.standing_at(&turn.metadata, &change.group, broker).await.is_ok_and(shows);
+            let shown = match coordinator {
+                Some((broker, _)) => self.standing_at(&turn.metadata, &change.group, broker).await.is_ok_and(shows),
+                None => self.zk_standing(&change.group).await.is_ok_and(shows),
+            };
             if shown && self.config.poll_consumers {
+                // The first commit on a cluster makes the offsets topic, by which old brokers' groups are found.
+                if coordinator.is_some() && !turn.metadata.topics.contains_key(OFFSETS_TOPIC) {
+                    self.poll(Source::Metadata, Wake::Nudged).await;
+                }
                 self.poll(Source::Offsets, Wake::Nudged).await;
             }
             shown
@@ -42,11 +52,13 @@ impl Cluster {
         Ok(until_visible(look).await)
     }
 
-    async fn standing_to_write(&self, turn: &Turn<'_>, group: &str) -> Result<Standing, Error> {
-        let standing = self.standing(&turn.metadata, group).await.map_err(Error::Unreachable)?;
-        if standing.coordinator.is_some() {
+    async fn standing_to_write(&self, turn: &Turn<'_>, change: &OffsetChange) -> Result<Standing, Error> {
+        let group = &change.group;
+        let standing = self.standing_for_change(&turn.metadata, change.store, group).await?;
+        if standing.coordinator.is_some() || change.store == GroupStore::ZooKeeper {
             return Ok(standing);
         }
+        standing.admit(change.kind)?;
         // A cluster's first group has no coordinator until the offsets topic has been made and loaded.
         let find = || async {
             let broker = self.kafka.find_coordinator(&turn.admin, group).await.map_err(|error| error.cause())?;

@@ -9,7 +9,7 @@ use super::offset_plans::partitions_of;
 use super::writing::{Turn, until_visible};
 use super::{Applied, Cluster, Error};
 use crate::kafka::{self, Seek};
-use crate::model::{Address, Cause, Commits, LogRange, Name, PartitionId, Topic};
+use crate::model::{Ability, Address, Cause, Commits, GroupStore, LogRange, Name, PartitionId, Topic};
 
 #[derive(Debug, Clone)]
 pub struct PurgeRequest {
@@ -40,6 +40,7 @@ pub struct Cut {
 /// A group whose commits lie among the records that would go.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Overtaken {
+    pub store: GroupStore,
     pub group: Name,
     pub partitions: usize,
     /// The offsets that it would never read.
@@ -78,12 +79,15 @@ impl Cluster {
         };
         let cuts: Vec<_> = logs.into_iter().map(cut).collect();
         let (groups, groups_unknown) = self.all_commits(&turn.metadata).await;
-        let overtaken =
-            groups.iter().filter_map(|(group, commits)| overtaken(group, commits, &topic.name, &cuts)).collect();
+        let overtaken = groups
+            .iter()
+            .filter_map(|(store, group, commits)| overtaken(*store, group, commits, &topic.name, &cuts))
+            .collect();
         Ok(PurgePreview { topic_id: topic_id(topic), cuts, overtaken, groups_unknown })
     }
 
-    pub async fn purge(&self, purge: &Purge) -> Result<Applied, Error> {
+    /// Returns where each log started before.
+    pub async fn purge(&self, purge: &Purge) -> Result<(BTreeMap<i32, i64>, Applied), Error> {
         let turn = self.take_turn().await?;
         let topic = self.purgeable(&turn, &purge.topic).await?;
         if purge.topic_id.is_some() && purge.topic_id != topic_id(topic) {
@@ -119,10 +123,11 @@ impl Cluster {
             let starts = self.seek(&turn.metadata, &ids, Seek::Start).await;
             starts.is_ok_and(|starts| starts.iter().all(|(id, &start)| start >= offset(id)))
         };
-        Ok(until_visible(look).await)
+        Ok((logs.iter().map(|(id, log)| (id.partition, log.start)).collect(), until_visible(look).await))
     }
 
     async fn purgeable<'a>(&self, turn: &'a Turn<'_>, name: &str) -> Result<&'a Topic, Error> {
+        turn.metadata.vintage.route(Ability::Purge).map_err(Error::Unsupported)?;
         let topic = turn.topic(name)?;
         if topic.internal {
             return Err(Error::rejected(format!(
@@ -146,12 +151,12 @@ fn topic_id(topic: &Topic) -> Option<String> {
 }
 
 /// `cuts` ascend by partition.
-fn overtaken(group: &Name, commits: &Commits, topic: &str, cuts: &[Cut]) -> Option<Overtaken> {
+fn overtaken(store: GroupStore, group: &Name, commits: &Commits, topic: &str, cuts: &[Cut]) -> Option<Overtaken> {
     let offsets = commits.iter().filter(|(name, _)| **name == *topic).flat_map(|(_, offsets)| offsets);
     let unread = offsets.filter_map(|&(partition, committed)| {
         let cut = cuts[cuts.binary_search_by_key(&partition, |cut| cut.partition).ok()?];
         Some(cut.offset() - committed.max(cut.log.start)).filter(|&unread| unread > 0)
     });
     let (partitions, unread) = unread.fold((0, 0_i64), |(count, sum), unread| (count + 1, sum.saturating_add(unread)));
-    (partitions > 0).then(|| Overtaken { group: group.clone(), partitions, unread })
+    (partitions > 0).then(|| Overtaken { store, group: group.clone(), partitions, unread })
 }

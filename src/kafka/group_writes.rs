@@ -6,11 +6,11 @@ use kafka_protocol::messages::{
     DeleteGroupsRequest, FindCoordinatorRequest, GroupId, OffsetCommitRequest, OffsetDeleteRequest,
 };
 
-use super::{Client, Error, Refusal, only, text, topic_name};
+use super::{Client, Error, Refusal, old_groups, only, text, topic_name};
 use crate::model::{Address, BrokerId, PartitionId};
 
 /// The partitions that a broker refused; it carried out the rest.
-type Refused = Vec<(PartitionId, Refusal)>;
+pub(super) type Refused = Vec<(PartitionId, Refusal)>;
 
 impl Client {
     /// Only for writes: asking creates the offsets topic where it is missing.
@@ -30,6 +30,10 @@ impl Client {
         group: &str,
         offsets: &[(PartitionId, i64)],
     ) -> Result<Refused, Error> {
+        let mut link = self.link(address).await?;
+        let Ok(version) = link.version::<OffsetCommitRequest>() else {
+            return old_groups::commit(&mut link, group, offsets).await;
+        };
         let topics = offsets.chunk_by(|(a, _), (b, _)| a.topic == b.topic).map(|rows| {
             let partitions = rows.iter().map(|(id, offset)| {
                 OffsetCommitRequestPartition::default()
@@ -41,7 +45,7 @@ impl Client {
                 .with_partitions(partitions.collect())
         });
         let request = OffsetCommitRequest::default().with_group_id(GroupId(text(group))).with_topics(topics.collect());
-        let reply = self.call(address, &request).await?;
+        let reply = link.call(&request, version).await?;
         only(address, &reply.topics)?;
         Ok(refused(reply.topics.iter().flat_map(|topic| {
             topic.partitions.iter().map(|row| (topic.name.as_str(), row.partition_index, row.error_code))
@@ -55,8 +59,8 @@ impl Client {
         group: &str,
         partitions: &[PartitionId],
     ) -> Result<Refused, Error> {
-        // Kafka takes commits for the empty id but refuses OffsetDelete for it. To every client, -1 is no commit.
-        if group.is_empty() {
+        // Kafka refuses OffsetDelete for the empty id, and lacks it before 2.4. To every client, -1 is no commit.
+        if group.is_empty() || self.link(address).await?.version::<OffsetDeleteRequest>().is_err() {
             let offsets: Vec<_> = partitions.iter().map(|id| (id.clone(), -1)).collect();
             return self.commit_offsets(address, group, &offsets).await;
         }

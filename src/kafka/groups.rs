@@ -42,13 +42,8 @@ impl Client {
         mut reports: Vec<GroupReport>,
         metadata: &Metadata,
     ) -> Result<Vec<CoordinatedGroup>, Error> {
+        self.describe_groups(address, &mut reports, metadata).await?;
         let mut link = self.link(address).await?;
-        let unread = reports.iter_mut().filter(|report| report.members.is_err());
-        let described = unread.filter(|report| !matches!(report.kind, GroupKind::Share | GroupKind::Streams));
-        let (consumer, classic) = described.partition::<Vec<_>, _>(|report| report.kind == GroupKind::Consumer);
-        describe_classic(&mut link, by_id(classic), metadata).await?;
-        describe_consumer(&mut link, by_id(consumer), metadata).await?;
-
         let ids = reports.iter().filter(|report| report.kind.commits_offsets()).map(|report| GroupId(text(&report.id)));
         let mut commits = fetch_commits(&mut link, ids.collect(), metadata).await?;
         let group = |report: GroupReport| {
@@ -62,6 +57,21 @@ impl Client {
             CoordinatedGroup { commits: commits.remove(&report.id).unwrap_or_else(unasked), report }
         };
         Ok(reports.into_iter().map(group).collect())
+    }
+
+    /// Fills in the members of those groups whose listing left them unread.
+    pub async fn describe_groups(
+        &self,
+        address: &Address,
+        reports: &mut [GroupReport],
+        metadata: &Metadata,
+    ) -> Result<(), Error> {
+        let mut link = self.link(address).await?;
+        let unread = reports.iter_mut().filter(|report| report.members.is_err());
+        let described = unread.filter(|report| !matches!(report.kind, GroupKind::Share | GroupKind::Streams));
+        let (consumer, classic) = described.partition::<Vec<_>, _>(|report| report.kind == GroupKind::Consumer);
+        describe_classic(&mut link, by_id(classic), metadata).await?;
+        describe_consumer(&mut link, by_id(consumer), metadata).await
     }
 }
 

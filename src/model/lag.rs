@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::AddAssign;
 
-use super::{Cause, Commits, Ends, GroupReport, Member, Name, PartitionEnd, TopicEnds};
+use super::{Cause, Commits, Ends, GroupReport, GroupStore, Member, Name, PartitionEnd, TopicEnds};
 
 #[derive(Debug, Default)]
 pub struct Offsets {
@@ -15,8 +15,10 @@ pub struct Offsets {
     pub missing_groups: Option<Cause>,
     /// The groups that keep their offsets in ZooKeeper. One may share its id with a group of the brokers.
     pub zk_groups: BTreeMap<Name, Group>,
-    /// Why there may be more of those.
-    pub missing_zk_groups: Option<Cause>,
+    /// Why this poll could not read those. The ones that were known before stay, with nothing known of them.
+    pub zk_groups_error: Option<Cause>,
+    /// Set until a poll has read them.
+    pub zk_groups_missing: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -85,6 +87,19 @@ impl Offsets {
         self.groups.values().chain(self.zk_groups.values())
     }
 
+    pub fn group(&self, store: GroupStore, id: &str) -> Option<&Group> {
+        match store {
+            GroupStore::Kafka => self.groups.get(id),
+            GroupStore::ZooKeeper => self.zk_groups.get(id),
+        }
+    }
+
+    /// Adds a group to those of its kind.
+    pub fn add(&mut self, group: Group) {
+        let groups = if group.report.store() == GroupStore::Kafka { &mut self.groups } else { &mut self.zk_groups };
+        groups.insert(group.report.id.clone(), group);
+    }
+
     /// The groups that read a topic, in the order of [`Offsets::all_groups`].
     pub fn groups_of<'a>(&'a self, topic: &'a str) -> impl Iterator<Item = (&'a Group, &'a GroupTopic)> {
         self.all_groups().filter_map(move |group| Some((group, group.topic(topic)?)))
@@ -104,7 +119,8 @@ impl Offsets {
             groups: groups(&self.groups),
             missing_groups: self.missing_groups.clone(),
             zk_groups: groups(&self.zk_groups),
-            missing_zk_groups: self.missing_zk_groups.clone(),
+            zk_groups_error: self.zk_groups_error.clone(),
+            zk_groups_missing: self.zk_groups_missing,
         }
     }
 }

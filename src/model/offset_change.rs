@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Name, PartitionId, TopicId, content_version};
+use super::{GroupStore, Name, PartitionId, TopicId, content_version};
 
 /// An offset for each of some partitions.
 pub type Positions = BTreeMap<PartitionId, i64>;
@@ -14,6 +14,8 @@ pub type Positions = BTreeMap<PartitionId, i64>;
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct OffsetChange {
     pub group: String,
+    #[serde(default)]
+    pub store: GroupStore,
     pub kind: ChangeKind,
     /// Such as "Reset to the earliest offset".
     pub summary: String,
@@ -82,6 +84,10 @@ impl OffsetChange {
         // A running group may drop the offsets of a topic that it has left, while its other commits move on.
         let others_moved = self.kind != ChangeKind::DeleteOffsets && commits_version(commits) != self.commits_version;
         moved.or_else(|| others_moved.then(|| "Another of the group's commits".to_owned()))
+    }
+
+    pub fn topics(&self) -> impl Iterator<Item = &str> {
+        self.topic_ids.keys().map(|name| &**name)
     }
 
     /// The partitions whose commit it alters.
@@ -248,6 +254,13 @@ mod tests {
             assert_eq!((row.after.unwrap(), row.outside()), expected, "{target:?}");
         }
         assert_eq!(ResetTarget::Shift(1).asks_for(None, LOG, None), None);
+    }
+
+    #[test]
+    fn a_change_that_was_stored_without_a_place_is_of_a_group_in_kafka() {
+        let json = r#"{"group":"g","kind":"Reset","summary":"s","notes":[],"cluster_id":null,"topic_ids":{"t":null},
+            "commits_version":1,"moves":[{"topic":"t","partition":0,"before":1,"after":2,"asked":2,"log":null}]}"#;
+        assert_eq!(serde_json::from_str::<OffsetChange>(json).unwrap().store, GroupStore::Kafka);
     }
 
     #[test]

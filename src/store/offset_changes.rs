@@ -6,7 +6,7 @@ use rusqlite::types::Type;
 use rusqlite::{OptionalExtension, Row, params};
 
 use super::{Error, Store};
-use crate::model::OffsetChange;
+use crate::model::{GroupStore, OffsetChange};
 
 /// AUTOINCREMENT keeps a stale link from leading to another change.
 pub(super) const SCHEMA: &str = "
@@ -34,6 +34,7 @@ pub enum ChangeState {
 pub struct ChangeRecord {
     pub id: i64,
     pub group: String,
+    pub store: GroupStore,
     pub summary: String,
     pub state: ChangeState,
     /// When it was applied, or until then, previewed.
@@ -66,7 +67,8 @@ impl Store {
             let transaction = connection.transaction()?;
             let record = transaction.query_row(
                 "INSERT INTO offset_changes (cluster, group_id, summary, state, at, change)
-                 VALUES (?1, ?2, ?3, 'preview', unixepoch(), ?4) RETURNING id, group_id, summary, state, at",
+                 VALUES (?1, ?2, ?3, 'preview', unixepoch(), ?4)
+                 RETURNING id, group_id, summary, state, at, change ->> '$.store'",
                 params![cluster, change.group, change.summary, json],
                 record,
             )?;
@@ -86,19 +88,18 @@ impl Store {
     pub async fn offset_change(&self, cluster: &str, id: i64) -> Result<Option<StoredChange>, Error> {
         let cluster = cluster.to_owned();
         let read = |row: &Row<'_>| {
-            let change = serde_json::from_str(&row.get::<_, String>(5)?)
-                .map_err(|error| rusqlite::Error::FromSqlConversionFailure(5, Type::Text, error.into()))?;
+            let change = serde_json::from_str(&row.get::<_, String>(6)?)
+                .map_err(|error| rusqlite::Error::FromSqlConversionFailure(6, Type::Text, error.into()))?;
             Ok(StoredChange { record: record(row)?, change })
         };
-        let query =
-            "SELECT id, group_id, summary, state, at, change FROM offset_changes WHERE cluster = ?1 AND id = ?2";
+        let query = "SELECT id, group_id, summary, state, at, change ->> '$.store', change FROM offset_changes WHERE cluster = ?1 AND id = ?2";
         self.run(move |connection| connection.query_row(query, params![cluster, id], read).optional()).await
     }
 
     /// Those that are past their preview, newest first.
     pub async fn offset_changes(&self, cluster: &str) -> Result<Vec<ChangeRecord>, Error> {
         let cluster = cluster.to_owned();
-        let query = "SELECT id, group_id, summary, state, at FROM offset_changes
+        let query = "SELECT id, group_id, summary, state, at, change ->> '$.store' FROM offset_changes
                      WHERE cluster = ?1 AND state != 'preview' ORDER BY at DESC, id DESC";
         self.run(move |connection| connection.prepare(query)?.query_map([cluster], record)?.collect()).await
     }
@@ -118,5 +119,9 @@ fn record(row: &Row<'_>) -> rusqlite::Result<ChangeRecord> {
         _ => ChangeState::Unconfirmed,
     };
     let at = SystemTime::UNIX_EPOCH + Duration::from_secs(row.get::<_, u32>(4)?.into());
-    Ok(ChangeRecord { id: row.get(0)?, group: row.get(1)?, summary: row.get(2)?, state, at })
+    let store = match row.get::<_, Option<String>>(5)?.as_deref() {
+        Some("ZooKeeper") => GroupStore::ZooKeeper,
+        _ => GroupStore::Kafka,
+    };
+    Ok(ChangeRecord { id: row.get(0)?, group: row.get(1)?, store, summary: row.get(2)?, state, at })
 }

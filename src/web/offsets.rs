@@ -5,22 +5,30 @@ use axum::response::Response;
 use super::list::{Key, Row};
 use super::uploads::download;
 use crate::app::{Access, ChangeRecord, Error, Managed};
-use crate::model::offsets_csv;
+use crate::model::{GroupStore, offsets_csv};
 
 /// How much of a group's id goes into the file's name.
 const NAME_CHARS: usize = 100;
 
-pub async fn export(managed: &Managed, group: &str, group_column: bool) -> Result<Response, Error> {
-    let csv = offsets_csv(group_column.then_some(group), &managed.commits(group).await?).map_err(|_| Error::Bug)?;
+pub async fn export(managed: &Managed, store: GroupStore, group: &str, group_column: bool) -> Result<Response, Error> {
+    let csv =
+        offsets_csv(group_column.then_some(group), &managed.commits(store, group).await?).map_err(|_| Error::Bug)?;
     let plain = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
     let name: String = group.chars().take(NAME_CHARS).map(plain).collect();
     Ok(download("text/csv; charset=utf-8", &format!("offsets-{name}.csv"), csv))
 }
 
-/// The changes made to a cluster's groups, or to one of them.
-pub async fn history(app: &Access, cluster: &str, group: Option<&str>) -> Result<Vec<ChangeRecord>, Error> {
+/// The changes made to a cluster's groups, or only to those of one id or in one place.
+pub async fn history(
+    app: &Access,
+    cluster: &str,
+    store: Option<GroupStore>,
+    group: Option<&str>,
+) -> Result<Vec<ChangeRecord>, Error> {
     let mut records = app.offset_changes(cluster).await?;
-    records.retain(|record| group.is_none_or(|group| record.group == group));
+    records.retain(|record| {
+        group.is_none_or(|group| record.group == group) && store.is_none_or(|store| record.store == store)
+    });
     Ok(records)
 }
 

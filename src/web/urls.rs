@@ -91,11 +91,6 @@ impl ClusterUrls {
         format!("{}/leader/elect?topic={}", self.base, encode(topic))
     }
 
-    /// A group that is kept in Kafka.
-    pub fn group(&self, id: &str) -> String {
-        self.group_in(GroupStore::Kafka, id, None)
-    }
-
     /// The page of a group, as a whole or on one topic.
     pub fn group_of(&self, report: &GroupReport, topic: Option<&str>) -> String {
         self.group_in(report.store(), &report.id, topic)
@@ -110,17 +105,12 @@ impl ClusterUrls {
     }
 
     /// `form` is one of our own, such as `reset`.
-    pub fn group_form(&self, id: &str, form: &str, topic: Option<&str>) -> String {
-        let topic = topic.map(|topic| format!("&topic={}", encode(topic))).unwrap_or_default();
-        format!("{}/consumer/{form}?id={}{topic}", self.base, encode(id))
+    pub fn group_form(&self, store: GroupStore, id: &str, form: &str, topic: Option<&str>) -> String {
+        format!("{}/consumer/{form}?{}", self.base, group_query(store, id, topic))
     }
 
     pub fn offset_change(&self, id: i64) -> String {
         format!("{}/offsetChanges/{id}", self.base)
-    }
-
-    pub fn group_topic(&self, id: &str, topic: &str) -> String {
-        self.group_in(GroupStore::Kafka, id, Some(topic))
     }
 }
 
@@ -149,8 +139,11 @@ mod tests {
             ("..", "/cmak/clusters/c/consumer?id=.."),
             ("a/b #?%&+é", "/cmak/clusters/c/consumer?id=a%2Fb%20%23%3F%25%26%2B%C3%A9"),
         ] {
-            assert_eq!(urls.group(id), expected);
+            assert_eq!(urls.group_in(GroupStore::Kafka, id, None), expected);
         }
+        let in_zookeeper = |id| urls.group_in(GroupStore::ZooKeeper, id, Some("t"));
+        assert_eq!(in_zookeeper("g"), "/cmak/clusters/c/consumers/g/topic/t/type/ZK");
+        assert_eq!(in_zookeeper("a b"), "/cmak/clusters/c/consumer?id=a%20b&topic=t&type=ZK");
         assert_eq!(urls.topic("orders"), "/cmak/clusters/c/topics/orders");
         assert_eq!(urls.topic("addPartitions"), "/cmak/clusters/c/topic?name=addPartitions");
     }

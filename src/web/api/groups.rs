@@ -11,7 +11,7 @@ use super::paging::{ListQuery, Page, select};
 use super::request::Segments;
 use super::{Problem, Reply};
 use crate::app::{Access, Error};
-use crate::model::{self, Ends, Lag, PartitionLag, Source};
+use crate::model::{self, Ends, GroupStore, Lag, PartitionLag, Source};
 use crate::web::extract::Params;
 
 type Query = ListQuery<&'static model::Group>;
@@ -22,7 +22,13 @@ type Query = ListQuery<&'static model::Group>;
 struct Scope {
     /// Only this topic, whether or not the group reads it.
     topic: Option<String>,
-    /// `KF`, the default, for a group that is kept in Kafka. `ZK` groups are not read.
+}
+
+/// Tells a group from one of the same id that is kept elsewhere.
+#[derive(IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Kind {
+    /// `KF`, the default, for a group that is kept in Kafka, or `ZK` for one in ZooKeeper.
     r#type: Option<String>,
 }
 
@@ -37,9 +43,9 @@ pub struct GroupList {
 #[serde(rename_all = "camelCase")]
 struct GroupSummary {
     id: String,
-    /// `KF`: the group is kept in Kafka.
+    /// `KF` if the group is kept in Kafka, `ZK` if in ZooKeeper. One of each may have the same id.
     r#type: &'static str,
-    /// `classic`, `consumer` (KIP-848), `share`, `streams`, or another protocol's name, such as `connect`.
+    /// `classic`, `consumer` (KIP-848), `share`, `streams`, `ZooKeeper`, or another protocol's name, such as `connect`.
     protocol: String,
     /// Kafka's word, such as `Stable` or `Empty`.
     state: Option<String>,
@@ -138,41 +144,37 @@ struct Position {
     responses((status = OK, body = GroupList)))]
 pub async fn list_groups(app: Access, Segments(cluster): Segments<String>, params: Params) -> Reply<GroupList> {
     let view = app.enabled_cluster(&cluster)?.groups().await?;
-    let (rows, page) = select(&params, view.offsets.groups.values())?;
+    let (rows, page) = select(&params, view.offsets.all_groups())?;
     let groups = rows.into_iter().map(|group| GroupSummary::new(group, None, &view.offsets.ends)).collect();
     Ok(Json(GroupList { groups, page, freshness: Freshness::new([(Source::Offsets, &view.freshness)]) }))
 }
 
 /// Get a group's members, commits and lag
-#[utoipa::path(get, path = "/clusters/{cluster}/groups/{group}", tag = "groups", params(Scope),
+#[utoipa::path(get, path = "/clusters/{cluster}/groups/{group}", tag = "groups", params(Scope, Kind),
     responses((status = OK, body = Group)))]
 pub async fn get_group(
     app: Access,
     Segments((cluster, id)): Segments<(String, String)>,
     params: Params,
 ) -> Reply<Group> {
-    read(&app, &cluster, &id, Scope::new(&params)).await
+    read(&app, &cluster, &id, &params).await
 }
 
 /// Get a group whose id a path cannot carry
 #[utoipa::path(get, path = "/clusters/{cluster}/group", tag = "groups",
-    params(("id" = String, Query, description = "The group's id, which may be empty"), Scope),
+    params(("id" = String, Query, description = "The group's id, which may be empty"), Scope, Kind),
     responses((status = OK, body = Group)))]
 pub async fn find_group(app: Access, Segments(cluster): Segments<String>, params: Params) -> Reply<Group> {
     let id = params.get("id").ok_or_else(|| Problem::in_field("id", "it is required"))?;
-    read(&app, &cluster, id, Scope::new(&params)).await
+    read(&app, &cluster, id, &params).await
 }
 
-async fn read(app: &Access, cluster: &str, id: &str, scope: Scope) -> Reply<Group> {
+async fn read(app: &Access, cluster: &str, id: &str, params: &Params) -> Reply<Group> {
     let managed = app.enabled_cluster(cluster)?;
-    match scope.r#type.map(|kind| kind.to_ascii_uppercase()).as_deref() {
-        None | Some("KF") => {}
-        Some("ZK") => return Err(Error::ZooKeeperGroups.into()),
-        Some(_) => return Err(Problem::in_field("type", "expected KF or ZK")),
-    }
+    let (store, scope) = (Kind::of(params)?, Scope::new(params));
     let only = scope.topic.as_deref();
-    let view = managed.group(id, only).await?;
-    let group = view.find(&managed, id)?;
+    let view = managed.group(store, id, only).await?;
+    let group = view.find(&managed, store, id)?;
     let ends = &view.offsets.ends;
     if let Some(topic) = only.filter(|&topic| group.topic(topic).is_none() && !ends.topics.contains_key(topic)) {
         return Err(Error::unknown_topic(cluster, topic).into());
@@ -189,9 +191,19 @@ async fn read(app: &Access, cluster: &str, id: &str, scope: Scope) -> Reply<Grou
 
 impl Scope {
     fn new(params: &Params) -> Self {
-        let get = |name| params.get(name).filter(|value| !value.is_empty()).map(str::to_owned);
-        Self { topic: get("topic"), r#type: get("type") }
+        Self { topic: params.get("topic").filter(|topic| !topic.is_empty()).map(str::to_owned) }
     }
+}
+
+impl Kind {
+    pub fn of(params: &Params) -> Result<GroupStore, Problem> {
+        let kind = Self { r#type: params.get("type").map(str::to_owned) };
+        parse_store(kind.r#type.as_deref())
+    }
+}
+
+pub fn parse_store(code: Option<&str>) -> Result<GroupStore, Problem> {
+    GroupStore::parse(code).map_err(|_| Problem::in_field("type", "expected KF or ZK"))
 }
 
 impl GroupSummary {
@@ -211,7 +223,7 @@ impl GroupSummary {
         };
         Self {
             id: report.id.to_string(),
-            r#type: "KF",
+            r#type: report.store().code(),
             protocol: report.kind.label().to_owned(),
             state: report.state.as_deref().map(str::to_owned),
             assignor: report.assignor.clone(),

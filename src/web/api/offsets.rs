@@ -8,6 +8,7 @@ use axum::response::Response;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::groups::{Kind, parse_store};
 use super::paging::{self, ListQuery, Page};
 use super::request::{Body, Segments, Text};
 use super::topic_writes::Applied;
@@ -25,6 +26,8 @@ type Created = Result<(StatusCode, Json<OffsetChange>), Problem>;
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Reset {
     group: String,
+    /// `KF`, the default, for a group in Kafka, or `ZK` for one in ZooKeeper.
+    r#type: Option<String>,
     /// `earliest`, `latest`, `time`, `offset` or `shift`. The last three take the field of their name.
     to: String,
     /// RFC 3339; without an offset it is UTC.
@@ -42,6 +45,8 @@ pub struct Reset {
 pub struct OffsetChangeSummary {
     id: i64,
     group: String,
+    /// `KF` or `ZK`.
+    r#type: &'static str,
     summary: String,
     /// `preview`, `applied`, or `unconfirmed` if it was sent and Kafka did not confirm all of it.
     state: &'static str,
@@ -93,19 +98,22 @@ pub struct AppliedOffsetChange {
     responses((status = CREATED, body = OffsetChange)))]
 pub async fn preview_reset(app: Access, Segments(cluster): Segments<String>, Body(reset): Body<Reset>) -> Created {
     let request = OffsetRequest::Reset { target: reset.target()?, topic: reset.topic, partitions: reset.partitions };
-    preview(&app, PreviewOffsets::new(&cluster, &reset.group, request)).await
+    preview(&app, PreviewOffsets::new(&cluster, &reset.group, request).kept_in(parse_store(reset.r#type.as_deref())?))
+        .await
 }
 
 /// List the changes to offsets that were made from here, newest first
 #[utoipa::path(get, path = "/clusters/{cluster}/offset-changes", tag = "groups",
-    params(("group" = Option<String>, Query, description = "Only those of this group"), ListQuery<ChangeRecord>),
+    params(("group" = Option<String>, Query, description = "Only those of this group"),
+        ("type" = Option<String>, Query, description = "Only those of groups of this type, `KF` or `ZK`"), ListQuery<ChangeRecord>),
     responses((status = OK, body = OffsetChanges)))]
 pub async fn list_offset_changes(
     app: Access,
     Segments(cluster): Segments<String>,
     params: Params,
 ) -> Reply<OffsetChanges> {
-    let (records, page) = paging::select(&params, offsets::history(&app, &cluster, params.get("group")).await?)?;
+    let store = params.get("type").map(|code| parse_store(Some(code))).transpose()?;
+    let (records, page) = paging::select(&params, offsets::history(&app, &cluster, store, params.get("group")).await?)?;
     Ok(Json(OffsetChanges { changes: records.into_iter().map(Into::into).collect(), page }))
 }
 
@@ -142,7 +150,7 @@ pub async fn preview_undo(app: Access, Segments((cluster, id)): Segments<(String
 
 /// Export a group's offsets in the CSV of kafka-consumer-groups
 #[utoipa::path(get, path = "/clusters/{cluster}/group/offsets", tag = "groups",
-    params(("id" = String, Query, description = "The group's id, which may be empty"),
+    params(("id" = String, Query, description = "The group's id, which may be empty"), Kind,
         ("groupColumn" = Option<bool>, Query, description = "Whether each row starts with the group")),
     responses((status = OK, body = String, content_type = "text/csv")))]
 pub async fn export_offsets(
@@ -152,12 +160,13 @@ pub async fn export_offsets(
 ) -> Result<Response, Problem> {
     let group_column = params.get("groupColumn").map_or(Ok(false), str::parse);
     let group_column = group_column.map_err(|_| Problem::in_field("groupColumn", "expected true or false"))?;
-    Ok(offsets::export(&*app.enabled_cluster(&cluster)?, required(&params, "id")?, group_column).await?)
+    Ok(offsets::export(&*app.enabled_cluster(&cluster)?, Kind::of(&params)?, required(&params, "id")?, group_column)
+        .await?)
 }
 
 /// Preview an import of offsets from the CSV of kafka-consumer-groups
 #[utoipa::path(post, path = "/clusters/{cluster}/group/offsets", tag = "groups",
-    params(("id" = String, Query, description = "The group's id, which may be empty or new")),
+    params(("id" = String, Query, description = "The group's id, which may be empty or new"), Kind),
     request_body(content = String, content_type = "text/csv"), responses((status = CREATED, body = OffsetChange)))]
 pub async fn preview_import(
     app: Access,
@@ -166,12 +175,12 @@ pub async fn preview_import(
     Text(csv): Text,
 ) -> Created {
     app.check::<PreviewOffsets>(&cluster)?;
-    preview(&app, PreviewOffsets::import(&cluster, required(&params, "id")?, &csv)?).await
+    preview(&app, PreviewOffsets::import(&cluster, required(&params, "id")?, &csv)?.kept_in(Kind::of(&params)?)).await
 }
 
 /// Delete a group's offsets on one topic
 #[utoipa::path(delete, path = "/clusters/{cluster}/group/offsets", tag = "groups",
-    params(("id" = String, Query, description = "The group's id, which may be empty"),
+    params(("id" = String, Query, description = "The group's id, which may be empty"), Kind,
         ("topic" = String, Query, description = "A topic that no member subscribes to")),
     responses((status = OK, body = AppliedOffsetChange)))]
 pub async fn delete_offsets(
@@ -180,12 +189,12 @@ pub async fn delete_offsets(
     params: Params,
 ) -> Reply<AppliedOffsetChange> {
     let (group, topic) = (required(&params, "id")?.to_owned(), required(&params, "topic")?.to_owned());
-    Ok(Json(app.execute(DeleteOffsets { cluster, group, topic }).await?.into()))
+    Ok(Json(app.execute(DeleteOffsets { cluster, store: Kind::of(&params)?, group, topic }).await?.into()))
 }
 
 /// Delete a group that has no members
 #[utoipa::path(delete, path = "/clusters/{cluster}/group", tag = "groups",
-    params(("id" = String, Query, description = "The group's id, which may be empty"),
+    params(("id" = String, Query, description = "The group's id, which may be empty"), Kind,
         ("confirm" = String, Query, description = "The id again, or `blank` for the empty one")),
     responses((status = OK, body = AppliedOffsetChange)))]
 pub async fn delete_group(
@@ -194,7 +203,7 @@ pub async fn delete_group(
     params: Params,
 ) -> Reply<AppliedOffsetChange> {
     let (group, confirm) = (required(&params, "id")?.to_owned(), params.get("confirm").unwrap_or("").to_owned());
-    Ok(Json(app.execute(DeleteGroup { cluster, group, confirm }).await?.into()))
+    Ok(Json(app.execute(DeleteGroup { cluster, store: Kind::of(&params)?, group, confirm }).await?.into()))
 }
 
 async fn preview(app: &Access, command: PreviewOffsets) -> Created {
@@ -222,10 +231,11 @@ impl Reset {
 }
 
 impl From<ChangeRecord> for OffsetChangeSummary {
-    fn from(ChangeRecord { id, group, summary, state, at }: ChangeRecord) -> Self {
+    fn from(ChangeRecord { id, group, store, summary, state, at }: ChangeRecord) -> Self {
         Self {
             id,
             group,
+            r#type: store.code(),
             summary,
             state: state.label(),
             at: jiff::Timestamp::try_from(at).ok().map(|at| at.to_string()),

@@ -7,7 +7,7 @@ use super::context::ClusterPage;
 use super::forms::group_offsets;
 use super::parts::{Cell, Fact, Notice, Shell, Span, Tab, Table, format, values};
 use crate::app::{Error, GroupView};
-use crate::model::{Group, GroupTopic, Lag, Level, Member, PartitionLag, Source};
+use crate::model::{Group, GroupStore, GroupTopic, Lag, Level, Member, PartitionLag, Source};
 use crate::web::list::{Key, Row};
 
 #[derive(Template)]
@@ -33,24 +33,29 @@ pub async fn by_query(page: ClusterPage) -> Response {
 }
 
 async fn show(page: &ClusterPage, id: &str, topic: Option<&str>, storage: Option<&str>) -> Response {
-    let read = match storage.unwrap_or("KF") {
-        storage if storage.eq_ignore_ascii_case("KF") => page.managed.group(id, topic).await,
-        storage if storage.eq_ignore_ascii_case("ZK") => Err(Error::ZooKeeperGroups),
-        storage => Err(Error::Invalid(format!("Unknown consumer type : {storage}"))),
+    let shown = async {
+        let store = GroupStore::parse(storage).map_err(Error::Invalid)?;
+        let read = page.managed.group(store, id, topic).await?;
+        view(page, &read, read.find(&page.managed, store, id)?, topic)
     };
-    page.respond(Tab::Consumers, read.and_then(|read| view(page, &read, id, topic)))
+    page.respond(Tab::Consumers, shown.await)
 }
 
-fn view(page: &ClusterPage, read: &GroupView, id: &str, topic: Option<&str>) -> Result<GroupPage, Error> {
+/// Tells a group in ZooKeeper from its namesake in Kafka.
+pub fn store_mark(store: GroupStore) -> Option<Span> {
+    (store == GroupStore::ZooKeeper)
+        .then(|| Span::badge("ZooKeeper", Level::Notice).title("Its offsets are kept there."))
+}
+
+fn view(page: &ClusterPage, read: &GroupView, group: &Group, topic: Option<&str>) -> Result<GroupPage, Error> {
     let ends = &read.offsets.ends;
-    let group = read.find(&page.managed, id)?;
     if let Some(topic) = topic.filter(|&topic| !ends.topics.contains_key(topic) && group.topic(topic).is_none()) {
         return Err(Error::unknown_topic(page.name(), topic));
     }
     let (total, covered) =
         topic.map_or((group.total, group.least_covered_percent()), |topic| group.summarise(topic, ends));
     let report = &group.report;
-    let stats = vec![
+    let mut stats = vec![
         Fact::new("Lag", values::total_lag(group, total))
             .note(format!("over {} with a commit", format::count(total.counted, "partition"))),
         Fact::new("Coverage", values::coverage(group, covered)).note(if topic.is_some() || group.topics.len() < 2 {
@@ -59,10 +64,15 @@ fn view(page: &ClusterPage, read: &GroupView, id: &str, topic: Option<&str>) -> 
             "on its least covered topic"
         }),
         Fact::new("Members", values::member_count(group)),
-        Fact::new("Coordinator", values::coordinator(&page.links, group)).note("the broker that keeps its commits"),
-        Fact::new("Protocol", Span::text(report.kind.label()).name())
-            .note(report.assignor.as_ref().map_or(String::new(), |name| format!("{name} assignor"))),
     ];
+    match report.store() {
+        GroupStore::Kafka => stats.extend([
+            Fact::new("Coordinator", values::coordinator(&page.links, group)).note("the broker that keeps its commits"),
+            Fact::new("Protocol", Span::text(report.kind.label()).name())
+                .note(report.assignor.as_ref().map_or(String::new(), |name| format!("{name} assignor"))),
+        ]),
+        GroupStore::ZooKeeper => stats.push(Fact::new("Kept in", Span::text("ZooKeeper")).note("under /consumers")),
+    }
     let names: Vec<&str> =
         topic.map_or_else(|| group.topics.iter().map(|topic| &*topic.name).collect(), |topic| vec![topic]);
     let rows = names.into_iter().flat_map(|name| group.partitions(name, ends));
@@ -76,20 +86,24 @@ fn view(page: &ClusterPage, read: &GroupView, id: &str, topic: Option<&str>) -> 
 }
 
 fn shell(page: &ClusterPage, read: &GroupView, group: &Group, topic: Option<&str>) -> Shell {
-    let (id, name) = (&group.report.id, values::group_name(&group.report.id));
+    let (report, name) = (&group.report, values::group_name(&group.report.id));
     let mut shell = match topic {
-        Some(topic) => page.shell(Tab::Consumers, &format!("{name} on {topic}")).under(name, page.links.group(id)),
+        Some(topic) => {
+            page.shell(Tab::Consumers, &format!("{name} on {topic}")).under(name, page.links.group_of(report, None))
+        }
         None => page.shell(Tab::Consumers, name),
     };
-    shell.marks = values::group_state(group).into();
-    if page.managed.config.poll_consumers {
+    shell.marks = values::group_state(group).and(store_mark(report.store()));
+    if read.is_polled {
         shell = shell.showing(&page.snapshot, &[Source::Offsets], &[]);
     } else {
         // Refreshing by itself would be polling after all.
-        let detail = format!(
-            "Consumer polling is off, so this was {} and does not refresh.",
-            shell.read_ago(read.freshness.read_at)
-        );
+        let why = match &page.snapshot.offsets.freshness.failure {
+            _ if !page.managed.config.poll_consumers => "Consumer polling is off",
+            Some(_) => "The brokers cannot be read",
+            None => "The cluster's settings leave unused groups out of the list",
+        };
+        let detail = format!("{why}, so this was {} and does not refresh.", shell.read_ago(read.freshness.read_at));
         shell.notices.push(Notice::new(Level::Notice, "Read on request.", detail));
     }
     shell.notices.extend(
@@ -104,7 +118,7 @@ fn shell(page: &ClusterPage, read: &GroupView, group: &Group, topic: Option<&str
 fn topics(page: &ClusterPage, group: &Group) -> Table {
     Table::section(page, "Topics", "topic", &group.topics)
         .text("Topic", "name", |topic| {
-            Span::text(&topic.name).name().link(page.links.group_topic(&group.report.id, &topic.name))
+            Span::text(&topic.name).name().link(page.links.group_of(&group.report, Some(&topic.name)))
         })
         .number("Coverage", "coverage", |topic| values::coverage(group, topic.covered_percent))
         .help("The share of partitions that have an owner.")
@@ -128,7 +142,10 @@ fn members(page: &ClusterPage, group: &Group, topic: Option<&str>) -> Table {
                 .and(member.instance_id.iter().map(|id| Span::badge(id, Level::Notice).title("Its static instance id")))
         })
         .text("Client", "client", |member| Span::text(&member.client_id).name().class("short"))
-        .text("Host", "host", |member| Span::text(member.host.trim_start_matches('/')).code())
+        .text("Host", "host", |member| match member.host.trim_start_matches('/') {
+            "" => Span::unknown("its id does not name its host"),
+            host => Span::text(host).code(),
+        })
         .number("Partitions", "partitions", |member| {
             values::integer_or(assigned(member, topic), "its assignment cannot be read")
         })

@@ -4,9 +4,9 @@ use askama::Template;
 use axum::response::Response;
 
 use super::context::ClusterPage;
-use super::parts::{Cell, Link, Shell, Span, Tab, Table, values};
+use super::parts::{Cell, Link, Notice, Shell, Span, Tab, Table, values};
 use crate::app::{Error, PreviewOffsets};
-use crate::model::{Group, Source};
+use crate::model::{Group, Level, Line, Source};
 
 /// How many of a group's topics its row names.
 const TOPICS_SHOWN: usize = 2;
@@ -18,6 +18,7 @@ struct GroupsPage {
     /// `None` when consumer polling is off.
     table: Option<Table>,
     lookup_url: String,
+    has_zookeeper: bool,
 }
 
 pub async fn list(page: ClusterPage) -> Response {
@@ -30,14 +31,17 @@ fn groups(page: &ClusterPage) -> Result<GroupsPage, Error> {
         .action(true, Link::new("Offset changes", page.links.path("/offsetChanges")))
         .action(page.offers::<PreviewOffsets>(), Link::new("Import offsets", page.links.path("/consumer/import")));
     let lookup_url = page.links.path("/consumer");
+    let has_zookeeper = page.managed.config.zk_hosts.is_some();
     if !page.managed.config.poll_consumers {
-        return Ok(GroupsPage { shell, table: None, lookup_url });
+        return Ok(GroupsPage { shell, table: None, lookup_url, has_zookeeper });
     }
     let offsets = page.managed.require(&page.snapshot.offsets)?;
-    let table = Table::main(page, "group", offsets.groups.values())
+    let table = Table::main(page, "group", offsets.all_groups())
         .text("Group", "id", |group| {
-            Span::text(values::group_name(&group.report.id)).name().link(page.links.group(&group.report.id))
+            Span::text(values::group_name(&group.report.id)).name().link(page.links.group_of(&group.report, None))
         })
+        .text("Type", "type", |group| Span::text(group.report.store().code()))
+        .help("Where its offsets are kept: KF is Kafka, and ZK is ZooKeeper.")
         .text("State", "state", |group| values::group_state(group))
         .text("Protocol", "protocol", |group| Span::text(group.report.kind.label()).name())
         .help("\"consumer\" is the protocol of KIP-848.")
@@ -48,9 +52,18 @@ fn groups(page: &ClusterPage) -> Result<GroupsPage, Error> {
         .number("Lag", "lag", |group| values::total_lag(group, group.total))
         .help("Records written but not yet committed, over all partitions that have a commit.")
         .number("Coordinator", "coordinator", |group| values::coordinator(&page.links, group))
-        .empty("The cluster has no group yet.")
+        .empty(match page.managed.config.filter_consumers {
+            true => "The cluster has no group yet, or only unused ones, which its settings leave out.",
+            false => "The cluster has no group yet.",
+        })
         .build();
-    Ok(GroupsPage { shell: shell.showing(&page.snapshot, &[Source::Offsets], &[]), table: Some(table), lookup_url })
+    let mut shell = shell.showing(&page.snapshot, &[Source::Offsets], &[]);
+    // Up to 0.8.2 every consumer registers there, and most do up to 0.10.
+    if !has_zookeeper && page.snapshot.vintage().oldest < Line::V0_11 {
+        let detail = "Add zk-hosts to the cluster's settings to see them.";
+        shell.notices.push(Notice::new(Level::Notice, "Groups in ZooKeeper are not listed.", detail));
+    }
+    Ok(GroupsPage { shell, table: Some(table), lookup_url, has_zookeeper })
 }
 
 fn topics(page: &ClusterPage, group: &Group) -> Cell {
@@ -60,7 +73,7 @@ fn topics(page: &ClusterPage, group: &Group) -> Cell {
             .name()
             .class("short")
             .class("item")
-            .link(page.links.group_topic(&group.report.id, &topic.name))
+            .link(page.links.group_of(&group.report, Some(&topic.name)))
     });
     let more = group
         .topics

@@ -5,10 +5,11 @@ use axum::response::{IntoResponse, Redirect, Response};
 
 use super::context::{ClusterPage, render};
 use super::forms::Form;
+use super::group::store_mark;
 use super::outcome::{applied, done};
 use super::parts::{Cell, Fact, Link, Notice, Shell, Span, Tab, Table, TablesPage, format, values};
 use crate::app::{ApplyOffsets, ChangeRecord, ChangeState, Error, PreviewOffsets, StoredChange};
-use crate::model::{ChangeKind, Level, OffsetChange, OffsetMove, Outside};
+use crate::model::{ChangeKind, GroupStore, Level, OffsetChange, OffsetMove, Outside};
 use crate::web::list::{Key, Row};
 use crate::web::offsets;
 
@@ -25,7 +26,7 @@ struct ChangePage {
 }
 
 pub async fn list(page: ClusterPage) -> Response {
-    let records = offsets::history(&page.app, page.name(), page.params.get("group")).await;
+    let records = offsets::history(&page.app, page.name(), None, page.params.get("group")).await;
     let view = |records| TablesPage {
         shell: page.shell(Tab::Consumers, "Offset changes"),
         tables: vec![history(&page, records).build()],
@@ -57,7 +58,8 @@ pub fn history(page: &ClusterPage, records: Vec<ChangeRecord>) -> super::parts::
             Span::text(format!("{}: {}", row.id, row.summary)).name().link(page.links.offset_change(row.id))
         })
         .text("Group", "group", |row| {
-            Span::text(values::group_name(&row.group)).name().link(page.links.group(&row.group))
+            let link = page.links.group_in(row.store, &row.group, None);
+            Span::text(values::group_name(&row.group)).name().link(link).and(store_mark(row.store))
         })
         .text("State", "", |row| state(row.state))
         .text("When", "", |row| Span::text(format::time(row.at)))
@@ -80,12 +82,10 @@ async fn take_step(page: &ClusterPage, step: &str) -> Result<Response, Error> {
         "undo" => preview(page, PreviewOffsets::undo(page.name(), stored)?).await,
         "apply" => {
             let (group, count) = (stored.record.group.clone(), stored.change.altered().count());
+            let back = page.links.group_in(stored.record.store, &group, None);
             let (id, outcome) = page.execute(ApplyOffsets { cluster: page.name().to_owned(), stored }).await?;
             let message = format!("Changed {} of {}.", format::count(count, "commit"), values::group_name(&group));
-            let links = vec![
-                Link::new("Go to the group", page.links.group(&group)),
-                Link::new("Undo…", page.links.offset_change(id)),
-            ];
+            let links = vec![Link::new("Go to the group", back), Link::new("Undo…", page.links.offset_change(id))];
             Ok(done(page.shell(Tab::Consumers, "Change offsets"), applied(outcome, message), links))
         }
         _ => Err(Error::Invalid("The step must be apply or undo.".to_owned())),
@@ -97,10 +97,10 @@ async fn draw(page: &ClusterPage, form: Form) -> Response {
         Ok(stored) => stored,
         Err(error) => return page.fail(Tab::Consumers, &error),
     };
-    let back = page.links.group(&record.group);
+    let back = page.links.group_in(record.store, &record.group, None);
     let mut shell = page.shell(Tab::Consumers, &record.summary).under(values::group_name(&record.group), back.clone());
-    shell.marks =
-        state(record.state).and([Span::text(format!("change {}, {}", record.id, format::time(record.at))).muted()]);
+    let when = Span::text(format!("change {}, {}", record.id, format::time(record.at))).muted();
+    shell.marks = state(record.state).and(store_mark(record.store).into_iter().chain([when]));
     shell.notices.extend(notices(record.state, &change));
 
     let step = match record.state {
@@ -131,7 +131,8 @@ fn notices(state: ChangeState, change: &OffsetChange) -> Vec<Notice> {
     }
     if state == ChangeState::Unconfirmed {
         let detail = "It may be applied in full, in part or not at all. An undo puts the commits back in any case.";
-        notices.push(Notice::new(Level::Warning, "Kafka has not confirmed this change.", detail));
+        let keeper = if change.store == GroupStore::Kafka { "Kafka" } else { "ZooKeeper" };
+        notices.push(Notice::new(Level::Warning, format!("{keeper} has not confirmed this change."), detail));
     }
     notices
 }

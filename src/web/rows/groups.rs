@@ -1,16 +1,17 @@
 //! A group, and its position on one partition.
 
-use crate::model::{FaultKind, Group, Lag, PartitionLag};
+use crate::model::{FaultKind, Group, GroupStore, Lag, PartitionLag};
 use crate::web::list::{Key, Row};
 
 impl Row for &Group {
     const SORTS: &'static [&'static str] =
-        &["id", "state", "protocol", "members", "topics", "coverage", "lag", "coordinator"];
+        &["id", "state", "protocol", "members", "topics", "coverage", "lag", "coordinator", "type"];
 
     fn key(&self, sort: &str) -> Key<'_> {
         let report = &self.report;
         match sort {
             "state" => report.state.as_deref().into(),
+            "type" => report.store().code().into(),
             "protocol" => report.kind.label().into(),
             "members" => report.members.as_ref().ok().map(Vec::len).into(),
             "topics" => self.topics.len().into(),
@@ -19,6 +20,10 @@ impl Row for &Group {
             "coordinator" => report.coordinator.into(),
             _ => (*report.id).into(),
         }
+    }
+
+    fn identity(&self) -> String {
+        format!("{}:{}", self.report.store().code(), self.report.id)
     }
 
     fn any_text(&self, test: &dyn Fn(&str) -> bool) -> bool {
@@ -30,6 +35,7 @@ impl Row for &Group {
             ("lagging", "lagging"),
             ("active", "with members"),
             ("idle", "idle"),
+            ("zookeeper", "in ZooKeeper"),
             (FaultKind::GroupsUnknownLag.key(), "lag unknown"),
             (FaultKind::GroupsBeyondEnd.key(), "commit beyond end"),
         ]
@@ -40,6 +46,7 @@ impl Row for &Group {
             "lagging" => self.total.sum > 0,
             "active" => self.report.members.as_ref().is_ok_and(|members| !members.is_empty()),
             "idle" => self.report.members.as_ref().is_ok_and(Vec::is_empty),
+            "zookeeper" => self.report.store() == GroupStore::ZooKeeper,
             _ if filter == FaultKind::GroupsUnknownLag.key() => self.has_unknown_lag(),
             _ => self.total.beyond_end > 0,
         }

@@ -93,8 +93,8 @@ pub async fn brokers_extended(app: Access, Path(cluster): Path<String>) -> Reply
         if endpoints.is_empty() {
             endpoints.push((managed.config.security_protocol.name().to_owned(), address.port));
         }
-        let registration = snapshot.trusted_znodes().and_then(|znodes| znodes.brokers.get(&id));
-        ExtendedBroker::new(id, address, registration.and_then(|broker| broker.jmx_port), &endpoints)
+        let jmx_port = snapshot.jmx_port(&managed.config.jmx, id);
+        ExtendedBroker::new(id, address, jmx_port, &endpoints)
     });
     compact(BTreeMap::from([("brokers", brokers.collect::<Vec<_>>())]))
 }

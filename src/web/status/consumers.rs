@@ -7,8 +7,8 @@ use axum::extract::Path;
 use serde::Serialize;
 
 use super::{Failure, Reply, compact, indented};
-use crate::app::{Access, Error};
-use crate::model::{Ends, Group, GroupReport, LagTotal, Member, Offsets, PartitionEnd};
+use crate::app::{Access, Error, GroupView};
+use crate::model::{Ends, Group, GroupStore, LagTotal, Member, Offsets, PartitionEnd};
 
 #[derive(Serialize)]
 struct Consumer<'a> {
@@ -30,57 +30,61 @@ struct Summary {
     owners: Vec<String>,
 }
 
+/// Offsets in which a group is either known in full or surely absent: a summary has no way to say anything else.
+struct Reading {
+    offsets: Arc<Offsets>,
+    store: GroupStore,
+    /// CMAK leaves out the owners that a group in ZooKeeper lacks, unless its offset cache is on.
+    skips_unowned: bool,
+}
+
 pub async fn all(app: Access, Path(cluster): Path<String>) -> Reply {
     let managed = app.enabled_cluster(&cluster)?;
-    let reply = |consumers: Vec<Consumer<'_>>| indented(BTreeMap::from([("consumers", consumers)]));
-    if !managed.config.poll_consumers {
-        let reports = managed.list_groups().await?;
-        return reply(reports.iter().filter(|report| report.kind.commits_offsets()).map(Consumer::named).collect());
-    }
-    let snapshot = managed.snapshot();
-    managed.require_current(&snapshot.offsets.freshness)?;
-    let offsets = managed.require(&snapshot.offsets)?;
-    if let Some(cause) = &offsets.missing_groups {
+    let GroupView { offsets, freshness, is_polled } = managed.groups().await?;
+    managed.require_current(&freshness)?;
+    let of_zookeeper = offsets.zk_groups_error.as_ref().filter(|_| offsets.zk_groups_missing);
+    if let Some(cause) = offsets.missing_groups.as_ref().or(of_zookeeper) {
         return Err(Failure { msg: format!("The groups cannot all be listed: {cause}") });
     }
-    reply(
-        offsets.groups.values().filter(|group| group.report.kind.commits_offsets()).map(Consumer::with_lags).collect(),
-    )
+    let groups = offsets.all_groups().filter(|group| group.report.kind.commits_offsets());
+    let consumers: Vec<_> = groups.map(if is_polled { Consumer::with_lags } else { Consumer::named }).collect();
+    indented(BTreeMap::from([("consumers", consumers)]))
 }
 
 pub async fn group(app: Access, Path((cluster, id, kind)): Path<(String, String, String)>) -> Reply {
-    let offsets = read(&app, &cluster, &id, &kind, None).await?;
-    let summaries = offsets.groups.get(&*id).into_iter().flat_map(|group| {
-        group.topics.iter().map(|topic| (&topic.name, Summary::new(group, &topic.name, &offsets.ends)))
-    });
-    compact(summaries.collect::<BTreeMap<_, _>>())
+    let read = Reading::new(&app, &cluster, &id, &kind, None).await?;
+    let topics = read.offsets.group(read.store, &id).into_iter().flat_map(|group| &group.topics);
+    compact(topics.map(|topic| (&topic.name, read.summary(&id, &topic.name))).collect::<BTreeMap<_, _>>())
 }
 
 pub async fn topic(app: Access, Path((cluster, id, topic, kind)): Path<(String, String, String, String)>) -> Reply {
-    let offsets = read(&app, &cluster, &id, &kind, Some(&topic)).await?;
-    compact(match offsets.groups.get(&*id) {
-        Some(group) => Summary::new(group, &topic, &offsets.ends),
-        None => Summary::unread(&topic, &offsets.ends),
-    })
+    compact(Reading::new(&app, &cluster, &id, &kind, Some(&topic)).await?.summary(&id, &topic))
 }
 
-/// Offsets in which the group is either known in full or surely absent: a summary has no way to say anything else.
-async fn read(app: &Access, cluster: &str, id: &str, kind: &str, topic: Option<&str>) -> Result<Arc<Offsets>, Failure> {
-    let managed = app.enabled_cluster(cluster)?;
-    match kind.to_ascii_uppercase().as_str() {
-        "KF" => {}
-        "ZK" => return Err(Error::ZooKeeperGroups.into()),
-        _ => return Err(Failure { msg: format!("Unknown consumer type : {kind}") }),
+impl Reading {
+    async fn new(app: &Access, cluster: &str, id: &str, kind: &str, topic: Option<&str>) -> Result<Self, Failure> {
+        let managed = app.enabled_cluster(cluster)?;
+        let store = GroupStore::parse(Some(kind)).map_err(Error::Invalid)?;
+        let view = managed.group(store, id, topic).await?;
+        managed.require_current(&view.freshness)?;
+        let doubt = match view.offsets.group(store, id) {
+            Some(group) => group.commits_error.as_ref().or(group.report.members.as_ref().err()).cloned(),
+            None => view.doubt(store),
+        };
+        let skips_unowned = store == GroupStore::ZooKeeper && !managed.config.active_offset_cache_enabled;
+        match doubt {
+            Some(cause) => Err(Failure { msg: format!("The group {id:?} cannot be read: {cause}") }),
+            None => Ok(Self { offsets: view.offsets, store, skips_unowned }),
+        }
     }
-    let view = managed.group(id, topic).await?;
-    managed.require_current(&view.freshness)?;
-    let doubt = match view.offsets.groups.get(id) {
-        Some(group) => group.commits_error.as_ref().or(group.report.members.as_ref().err()).map(ToString::to_string),
-        None => view.freshness.problems.first().map(ToString::to_string),
-    };
-    match doubt {
-        Some(cause) => Err(Failure { msg: format!("The group {id:?} cannot be read: {cause}") }),
-        None => Ok(view.offsets),
+
+    fn summary(&self, id: &str, topic: &str) -> Summary {
+        let mut summary = match self.offsets.group(self.store, id) {
+            Some(group) => Summary::new(group, topic, &self.offsets.ends),
+            None => Summary::unread(topic, &self.offsets.ends),
+        };
+        summary.owners.retain(|owner| !(self.skips_unowned && owner.is_empty()));
+        summary
     }
 }
 
@@ -90,15 +94,15 @@ fn total_lag(total: LagTotal) -> Option<i64> {
 }
 
 impl<'a> Consumer<'a> {
-    fn named(report: &'a GroupReport) -> Self {
-        Self { name: &report.id, r#type: "KF", topics: None, lags: None }
+    fn named(Group { report, .. }: &'a Group) -> Self {
+        Self { name: &report.id, r#type: report.store().code(), topics: None, lags: None }
     }
 
     fn with_lags(group: &'a Group) -> Self {
         Self {
             topics: Some(group.topics.iter().map(|topic| &*topic.name).collect()),
             lags: Some(group.topics.iter().filter_map(|topic| Some((&*topic.name, total_lag(topic.total)?))).collect()),
-            ..Self::named(&group.report)
+            ..Self::named(group)
         }
     }
 }
@@ -106,7 +110,10 @@ impl<'a> Consumer<'a> {
 impl Summary {
     fn new(group: &Group, topic: &str, ends: &Ends) -> Self {
         let (rows, (total, covered)) = (group.partitions(topic, ends), group.summarise(topic, ends));
-        let owner = |member: &Member| format!("{}:{}", member.id, member.host);
+        let owner = |member: &Member| match group.report.store() {
+            GroupStore::Kafka => format!("{}:{}", member.id, member.host),
+            GroupStore::ZooKeeper => member.id.clone(),
+        };
         Self {
             total_lag: total_lag(total),
             percentage_covered: if rows.is_empty() { Some(100) } else { covered },

@@ -10,7 +10,7 @@ use axum::response::{Html, IntoResponse, Response};
 use serde::de::{IgnoredAny, MapAccess, Visitor};
 use serde::{Deserializer, Serialize};
 
-use crate::app::{Access, CancelElections, Error, ScheduleElections};
+use crate::app::{Access, App, CancelElections, Error, ScheduleElections};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -21,7 +21,7 @@ struct Schedule {
 }
 
 pub async fn interval(app: Access, Path(cluster): Path<String>) -> Response {
-    let outcome = app.check::<CancelElections>(&cluster).map(|()| None);
+    let outcome = App::check::<CancelElections>(&app, &cluster).map(|()| None);
     answer(&app, &cluster, outcome).await
 }
 

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::clusters::{Empty, Settings};
 use super::{Failure, Reply, compact, indented};
 use crate::app::{Access, Error};
-use crate::model::{BrokerId, Config, Figure, Partition, PartitionEnd, Snapshot, Topic};
+use crate::model::{BrokerId, Config, Figure, Line, Partition, PartitionEnd, Snapshot, Topic, TopicEnds};
 use crate::web::rows::{PartitionRow, TopicRow};
 
 #[derive(Serialize)]
@@ -98,25 +98,40 @@ pub async fn identities(app: Access, Path(cluster): Path<String>) -> Reply {
     let managed = app.enabled_cluster(&cluster)?;
     let (config, snapshot) = (&managed.config, managed.snapshot());
     let metadata = managed.current_metadata(&snapshot)?;
-    managed.require_current(&snapshot.offsets.freshness)?;
-    managed.require_current(&snapshot.configs.freshness)?;
-    managed.require(&snapshot.configs)?;
-    let ends = &managed.require(&snapshot.offsets)?.ends;
+    let lacks_configs = snapshot.configs.freshness.unsupported.is_some();
+    // While only ZooKeeper answers, the topics are given without their offsets.
+    let ends = match snapshot.metadata.freshness.from_znodes {
+        true => None,
+        false => {
+            managed.require_current(&snapshot.offsets.freshness)?;
+            managed.require_current(&snapshot.configs.freshness)?;
+            Some(&managed.require(&snapshot.offsets)?.ends)
+        }
+    };
+    if !lacks_configs {
+        managed.require(&snapshot.configs)?;
+    }
 
-    // The last of CMAK's features is deleting topics, which every Kafka that we can talk to has.
-    let features =
-        [config.logkafka_enabled, config.jmx.enabled, config.display_size_enabled, config.poll_consumers, true];
+    let deletes_topics = metadata.vintage.oldest > Line::V0_8_1;
+    let features = [
+        config.logkafka_enabled,
+        config.jmx.enabled,
+        config.display_size_enabled,
+        config.poll_consumers,
+        deletes_topics,
+    ];
     let features = vec![Empty {}; features.into_iter().filter(|&on| on).count()];
     let context = Context { cluster_features: Features { features }, config: Settings::new(config, &app) };
     let with_sizes = config.display_size_enabled && snapshot.log_dirs.freshness.failure.is_none();
     // As in CMAK, a new topic is left out until it has been read. One whose config Kafka refuses is not.
-    let has_config =
-        |topic: &Topic| snapshot.topic_config(&topic.name).is_some() || !snapshot.configs.freshness.problems.is_empty();
+    let has_config = |topic: &Topic| {
+        lacks_configs || snapshot.topic_config(&topic.name).is_some() || !snapshot.configs.freshness.problems.is_empty()
+    };
     let topics: Vec<_> = metadata
         .topics
         .values()
-        .filter(|topic| has_config(topic) && ends.of(topic).is_some())
-        .map(|topic| Identity::new(topic, &snapshot, &context, with_sizes))
+        .filter(|topic| has_config(topic) && ends.is_none_or(|ends| ends.of(topic).is_some()))
+        .map(|topic| Identity::new(topic, &snapshot, ends.and_then(|ends| ends.of(topic)), &context, with_sizes))
         .collect();
     indented(BTreeMap::from([("topicIdentities", topics)]))
 }
@@ -139,11 +154,19 @@ fn partitions_where(
 }
 
 impl<'a> Identity<'a> {
-    fn new(topic: &'a Topic, snapshot: &'a Snapshot, context: &'a Context<'a>, with_sizes: bool) -> Self {
+    fn new(
+        topic: &'a Topic,
+        snapshot: &'a Snapshot,
+        ends: Option<&TopicEnds>,
+        context: &'a Context<'a>,
+        with_sizes: bool,
+    ) -> Self {
         let (figures, config) = (&topic.figures, snapshot.topic_config(&topic.name));
-        let ends = snapshot.offsets.get().and_then(|offsets| offsets.ends.of(topic));
         let overrides = config.into_iter().flat_map(Config::overrides);
-        let partition = |partition| PartitionIdentity::new(PartitionRow { topic, partition, snapshot }, with_sizes);
+        let partition = |partition: &'a Partition| {
+            let end = ends.and_then(|ends| ends.partition(partition.id));
+            PartitionIdentity::new(PartitionRow { topic, partition, snapshot }, end, with_sizes)
+        };
         let by_broker = topic.shares().into_iter().filter(|share| !share.in_sync.is_empty()).map(|share| ByBroker {
             id: share.broker,
             partitions: share.in_sync,
@@ -175,8 +198,8 @@ impl<'a> Identity<'a> {
 }
 
 impl<'a> PartitionIdentity<'a> {
-    fn new(row: PartitionRow<'a>, with_sizes: bool) -> Self {
-        let (partition, end, bytes) = (row.partition, row.end(), row.bytes().filter(|_| with_sizes));
+    fn new(row: PartitionRow<'a>, end: Option<&PartitionEnd>, with_sizes: bool) -> Self {
+        let (partition, bytes) = (row.partition, row.bytes().filter(|_| with_sizes));
         Self {
             part_num: partition.id,
             leader: partition.leader.unwrap_or(-1),

@@ -7,14 +7,20 @@ use axum::response::Response;
 use super::Form;
 use super::form::partition_list;
 use crate::app::{DeleteGroup, DeleteOffsets, Error, OffsetRequest, PreviewOffsets};
-use crate::model::{Group, Level, ResetTarget, confirmation_for};
+use crate::model::{Ability, Group, GroupStore, Level, Reach, ResetTarget, confirmation_for};
 use crate::web::offsets;
 use crate::web::pages::context::{ClusterPage, render};
+use crate::web::pages::group::store_mark;
 use crate::web::pages::offset_changes::{history, preview};
 use crate::web::pages::outcome::{applied, done};
 use crate::web::pages::parts::{Link, Notice, Shell, Tab, Table, values};
 
-const MISSING_ID: &str = "Missing parameter: id";
+/// The group that a form is about.
+#[derive(Clone, Copy)]
+struct Named<'a> {
+    store: GroupStore,
+    id: &'a str,
+}
 
 #[derive(Template)]
 #[template(path = "forms/reset_offsets.html")]
@@ -24,6 +30,8 @@ struct ResetForm {
     cancel: String,
     /// The group's topics, as suggestions.
     topics: Vec<String>,
+    targets: Vec<&'static str>,
+    value_hint: String,
     history: Table,
 }
 
@@ -35,6 +43,7 @@ struct ImportForm {
     cancel: String,
     /// Whether the URL names no group, so that the form must ask for one.
     asks_group: bool,
+    has_zookeeper: bool,
 }
 
 #[derive(Template)]
@@ -52,8 +61,11 @@ struct DeleteForm<'a> {
 
 /// Adds the buttons that lead here to a group's page.
 pub fn actions(page: &ClusterPage, shell: Shell, group: &Group, topic: Option<&str>) -> Shell {
-    let link = |text, form, topic| Link::new(text, page.links.group_form(&group.report.id, form, topic));
-    let (commits, writes) = (group.report.kind.commits_offsets(), page.offers::<PreviewOffsets>());
+    let link =
+        |text, form, topic| Link::new(text, page.links.group_form(group.report.store(), &group.report.id, form, topic));
+    let reach = Reach::group(&group.report.id, topic);
+    let (commits, writes) =
+        (group.report.kind.commits_offsets(), page.app.offers::<PreviewOffsets>(page.name(), &reach));
     let delete = if topic.is_some() { "Delete offsets…" } else { "Delete…" };
     shell
         .action(commits && writes, link("Reset offsets", "reset", topic))
@@ -63,32 +75,44 @@ pub fn actions(page: &ClusterPage, shell: Shell, group: &Group, topic: Option<&s
 }
 
 pub async fn export(page: ClusterPage) -> Response {
-    let Some(group) = page.params.get("id") else { return page.bad_request(MISSING_ID) };
-    offsets::export(&page.managed, group, false).await.unwrap_or_else(|error| page.fail(Tab::Consumers, &error))
+    let group = match Named::in_query(&page) {
+        Ok(group) => group,
+        Err(reason) => return page.bad_request(reason),
+    };
+    offsets::export(&page.managed, group.store, group.id, false)
+        .await
+        .unwrap_or_else(|error| page.fail(Tab::Consumers, &error))
 }
 
 /// Shows the form for a GET, and acts on it for a POST, as do [`import`] and [`delete`].
 pub async fn reset(page: ClusterPage, mut form: Form) -> Response {
-    let Some(group) = page.params.get("id") else { return page.bad_request(MISSING_ID) };
+    let group = match Named::in_query(&page) {
+        Ok(group) => group,
+        Err(reason) => return page.bad_request(reason),
+    };
     if let Some(refusal) = page.refusal::<PreviewOffsets>(Tab::Consumers) {
         return refusal;
     }
     if page.repeatable {
         form.set("topic", page.params.get("topic").unwrap_or(""));
     } else if let Some(request) = reset_request(&mut form) {
-        match preview(&page, PreviewOffsets::new(page.name(), group, request)).await {
+        match preview(&page, PreviewOffsets::new(page.name(), group.id, request).kept_in(group.store)).await {
             Ok(response) => return response,
             Err(error) => form.fail(&error),
         }
     }
-    let records = match offsets::history(&page.app, page.name(), Some(group)).await {
+    let records = match offsets::history(&page.app, page.name(), Some(group.store), Some(group.id)).await {
         Ok(records) => records,
         Err(error) => return page.fail(Tab::Consumers, &error),
     };
     let topics = polled(&page, group).into_iter().flat_map(|group| &group.topics).map(|topic| topic.name.to_string());
+    let without_time = page.snapshot.lacks(Ability::SeekByTime);
+    let time_hint = without_time.as_deref().unwrap_or("A time such as 2026-01-31 14:00 is UTC.");
     let view = ResetForm {
+        targets: ResetTarget::KINDS.into_iter().filter(|&kind| kind != "time" || without_time.is_none()).collect(),
+        value_hint: format!("{time_hint} A shift below 0 goes back."),
         shell: warn_if_active(&page, shell(&page, group, "Reset offsets"), &form, group),
-        cancel: page.links.group(group),
+        cancel: group.url(&page),
         topics: topics.collect(),
         history: history(&page, records).title("Earlier changes").note("Open one to undo it.").build(),
         form,
@@ -100,33 +124,46 @@ pub async fn import(page: ClusterPage, mut form: Form) -> Response {
     if let Some(refusal) = page.refusal::<PreviewOffsets>(Tab::Consumers) {
         return refusal;
     }
+    let store = match GroupStore::parse(page.params.get("type").or(Some(form.value("type")))) {
+        Ok(store) => store,
+        Err(reason) => return page.bad_request(reason),
+    };
     let named = page.params.get("id");
     if !page.repeatable
-        && let Some(group) = named.map(str::to_owned).or_else(|| form.required_text("group"))
+        && let Some(id) = named.map(str::to_owned).or_else(|| form.required_text("group"))
     {
-        match run_import(&page, &form, &group).await {
+        match run_import(&page, &form, Named { store, id: &id }).await {
             Ok(response) => return response,
             Err(error) => form.fail(&error),
         }
     }
     let title = "Import offsets";
-    let (shell, cancel) = match named {
-        Some(group) => (warn_if_active(&page, shell(&page, group, title), &form, group), page.links.group(group)),
+    let (shell, cancel) = match named.map(|id| Named { store, id }) {
+        Some(group) => (warn_if_active(&page, shell(&page, group, title), &form, group), group.url(&page)),
         None => (page.shell(Tab::Consumers, title), Tab::Consumers.url(&page.links)),
     };
-    let view = ImportForm { shell, form, cancel, asks_group: named.is_none() };
+    let has_zookeeper = page.managed.config.zk_hosts.is_some();
+    let view = ImportForm { shell, form, cancel, asks_group: named.is_none(), has_zookeeper };
     render(view.form.status(), &view)
 }
 
 pub async fn delete(page: ClusterPage, mut form: Form) -> Response {
-    let Some(group) = page.params.get("id") else { return page.bad_request(MISSING_ID) };
+    let group = match Named::in_query(&page) {
+        Ok(group) => group,
+        Err(reason) => return page.bad_request(reason),
+    };
     if let Some(refusal) = page.refusal::<DeleteGroup>(Tab::Consumers) {
         return refusal;
     }
     let topic = page.params.get("topic");
+    let ability = if topic.is_some() { Ability::DeleteOffsets } else { Ability::DeleteGroups };
+    if let Some(reason) = page.snapshot.lacks(ability).filter(|_| group.store == GroupStore::Kafka) {
+        let instead = "Kafka drops a commit by itself once offsets.retention.minutes have passed.";
+        return page.fail(Tab::Consumers, &Error::Unsupported(format!("{reason} {instead}")));
+    }
     let (title, word) = match topic {
         Some(topic) => ("Delete offsets", topic.to_owned()),
-        None => ("Delete group", confirmation_for(group)),
+        None => ("Delete group", confirmation_for(group.id)),
     };
     if !page.repeatable {
         form.require_same("confirm", &word);
@@ -139,11 +176,15 @@ pub async fn delete(page: ClusterPage, mut form: Form) -> Response {
     }
     let shell = shell(&page, group, title);
     let view = DeleteForm {
-        shell: if topic.is_none() { warn_if_active(&page, shell, &form, group) } else { shell },
+        shell: if topic.is_none() || group.store == GroupStore::ZooKeeper {
+            warn_if_active(&page, shell, &form, group)
+        } else {
+            shell
+        },
         form,
-        cancel: page.links.group(group),
+        cancel: group.url(&page),
         cluster: page.name(),
-        group: values::group_name(group),
+        group: values::group_name(group.id),
         topic,
         prompt: format!("Type {word} to confirm"),
     };
@@ -157,24 +198,24 @@ fn reset_request(form: &mut Form) -> Option<OffsetRequest> {
     form.is_valid().then(|| OffsetRequest::Reset { target, topic: form.text("topic"), partitions })
 }
 
-async fn run_import(page: &ClusterPage, form: &Form, group: &str) -> Result<Response, Error> {
-    preview(page, PreviewOffsets::import(page.name(), group, form.file_or("csv")?)?).await
+async fn run_import(page: &ClusterPage, form: &Form, group: Named<'_>) -> Result<Response, Error> {
+    preview(page, PreviewOffsets::import(page.name(), group.id, form.file_or("csv")?)?.kept_in(group.store)).await
 }
 
 async fn run_delete(
     page: &ClusterPage,
-    id: &str,
+    Named { store, id }: Named<'_>,
     topic: Option<&str>,
     typed: &str,
 ) -> Result<(String, Vec<Link>), Error> {
     let (cluster, group, name) = (page.name().to_owned(), id.to_owned(), values::group_name(id));
     let ((change, outcome), message) = match topic {
         Some(topic) => (
-            page.execute(DeleteOffsets { cluster, group, topic: topic.to_owned() }).await?,
+            page.execute(DeleteOffsets { cluster, store, group, topic: topic.to_owned() }).await?,
             format!("The offsets of {name} on {topic} are deleted."),
         ),
         None => (
-            page.execute(DeleteGroup { cluster, group, confirm: typed.to_owned() }).await?,
+            page.execute(DeleteGroup { cluster, store, group, confirm: typed.to_owned() }).await?,
             format!("The group {name} is deleted."),
         ),
     };
@@ -185,12 +226,14 @@ async fn run_delete(
     Ok((applied(outcome, message), links))
 }
 
-fn shell(page: &ClusterPage, group: &str, title: &str) -> Shell {
-    page.shell(Tab::Consumers, title).under(values::group_name(group), page.links.group(group))
+fn shell(page: &ClusterPage, group: Named<'_>, title: &str) -> Shell {
+    let mut shell = page.shell(Tab::Consumers, title).under(values::group_name(group.id), group.url(page));
+    shell.marks = store_mark(group.store).into_iter().collect();
+    shell
 }
 
 /// Spares the operator a form that would be refused. The check that counts is made when it is sent.
-fn warn_if_active(page: &ClusterPage, mut shell: Shell, form: &Form, group: &str) -> Shell {
+fn warn_if_active(page: &ClusterPage, mut shell: Shell, form: &Form, group: Named<'_>) -> Shell {
     let active = |group: &Group| group.report.state.as_deref().is_some_and(|state| state != "Empty");
     if polled(page, group).is_some_and(active) && form.complaints().is_empty() {
         shell.notices.push(Notice::new(Level::Warning, "The group is active.", "Stop its consumers first."));
@@ -198,6 +241,17 @@ fn warn_if_active(page: &ClusterPage, mut shell: Shell, form: &Form, group: &str
     shell
 }
 
-fn polled<'a>(page: &'a ClusterPage, group: &str) -> Option<&'a Group> {
-    page.snapshot.offsets.get()?.groups.get(group)
+fn polled<'a>(page: &'a ClusterPage, group: Named<'_>) -> Option<&'a Group> {
+    page.snapshot.offsets.get()?.group(group.store, group.id)
+}
+
+impl<'a> Named<'a> {
+    fn in_query(page: &'a ClusterPage) -> Result<Self, String> {
+        let id = page.params.get("id").ok_or("Missing parameter: id")?;
+        Ok(Self { store: GroupStore::parse(page.params.get("type"))?, id })
+    }
+
+    fn url(self, page: &ClusterPage) -> String {
+        page.links.group_in(self.store, self.id, None)
+    }
 }

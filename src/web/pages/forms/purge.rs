@@ -8,7 +8,7 @@ use axum::response::Response;
 use super::Form;
 use super::form::{number, partition_list};
 use crate::app::{Error, PreviewPurge, Purge, PurgePreview, PurgeRequest, PurgeTopic};
-use crate::model::Level;
+use crate::model::{Ability, Level};
 use crate::web::pages::context::{ClusterPage, render};
 use crate::web::pages::offset_changes::outside_badge;
 use crate::web::pages::outcome::{applied, done};
@@ -39,6 +39,9 @@ pub async fn handle(page: ClusterPage, mut form: Form) -> Response {
     let topic = page.topic_name();
     if let Err(error) = page.app.check::<PurgeTopic>(page.name()).and_then(|()| page.topic(topic)) {
         return page.fail(Tab::Topics, &error);
+    }
+    if let Some(reason) = page.snapshot.lacks(Ability::Purge) {
+        return page.fail(Tab::Topics, &Error::Unsupported(reason));
     }
     let mut shell = page.shell(Tab::Topics, "Purge records").under(topic, page.links.topic(topic));
     let request = PurgeRequest {
@@ -107,7 +110,7 @@ fn previewed(page: &ClusterPage, shell: &mut Shell, preview: PurgePreview) -> Pr
         groups: Table::plain("Groups that would be overtaken", overtaken)
             .note("Their consumers would follow auto.offset.reset.")
             .text("Group", "", |row| {
-                Span::text(values::group_name(&row.group)).name().link(page.links.group(&row.group))
+                Span::text(values::group_name(&row.group)).name().link(page.links.group_in(row.store, &row.group, None))
             })
             .number("Partitions", "", |row| Span::integer(row.partitions))
             .number("Never read", "", |row| Span::integer(row.unread).flag(Level::Warning))

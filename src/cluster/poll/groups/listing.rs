@@ -1,0 +1,169 @@
+//! The groups that the brokers coordinate, gathered from each of them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::cluster::Cluster;
+use crate::cluster::old_groups::lend_members;
+use crate::cluster::poll::{AllFailed, from_each_broker};
+use crate::kafka::{self, CoordinatedGroup};
+use crate::model::{
+    Address, BrokerId, Cause, Group, GroupReport, Metadata, Name, OFFSETS_TOPIC, Offsets, Partial, Problem,
+    coordinator_partition,
+};
+use crate::zookeeper::ZkGroup;
+
+#[derive(Default)]
+pub(super) struct Listing {
+    pub groups: BTreeMap<Name, CoordinatedGroup>,
+    /// The brokers whose list of groups is complete.
+    answered: BTreeSet<BrokerId>,
+    pub problems: Vec<Problem>,
+}
+
+impl Cluster {
+    /// Every group of the brokers, and those of the poll before that cannot be shown to have gone.
+    pub(super) async fn list_anew(&self, previous: Option<&Offsets>) -> Result<Listing, Cause> {
+        let metadata = self.metadata()?;
+        let mut listing = self.list(&metadata, None).await;
+        let known = || previous.iter().flat_map(|previous| previous.groups.values());
+        if known().any(|group| !listing.groups.contains_key(&group.report.id)) {
+            // Its coordinator may have changed since the last metadata poll.
+            let fresh = self.kafka.metadata(&*self.source()?).await;
+            listing.keep_unaccounted(known(), fresh.as_ref().unwrap_or(&metadata));
+        }
+        Ok(listing)
+    }
+
+    async fn groups_at(
+        &self,
+        broker: BrokerId,
+        address: &Address,
+        metadata: &Metadata,
+        only: Option<&str>,
+    ) -> Result<(Vec<CoordinatedGroup>, Option<Problem>), kafka::Error> {
+        if !self.kafka.group_support(address).await?.lists_commits {
+            return self.read_old_groups(broker, address, metadata, only).await;
+        }
+        let reports = self.kafka.list_groups(broker, address, only).await?;
+        Ok(match self.kafka.read_groups(address, reports.clone(), metadata).await {
+            Ok(groups) => (groups, None),
+            Err(error) => (
+                reports.into_iter().map(|report| CoordinatedGroup { report, commits: Err(error.cause()) }).collect(),
+                Some(error.problem(broker)),
+            ),
+        })
+    }
+
+    pub(super) async fn list(&self, metadata: &Metadata, only: Option<&str>) -> Listing {
+        let read = from_each_broker(metadata, |id, address| self.groups_at(id, address, metadata, only));
+        let read = read.await.unwrap_or_else(|AllFailed(problems)| Partial { data: BTreeMap::new(), problems });
+        let mut listing = Listing { problems: read.problems, ..Listing::default() };
+        for (id, (groups, problem)) in read.data {
+            listing.answered.insert(id);
+            listing.problems.extend(problem);
+            for group in groups {
+                // While a group changes coordinator two brokers may list it, and only one has its commits.
+                if group.commits.is_ok() || !listing.groups.contains_key(&group.report.id) {
+                    listing.groups.insert(group.report.id.clone(), group);
+                }
+            }
+        }
+        if let Some(offline) =
+            metadata.topics.get(OFFSETS_TOPIC).map(|topic| topic.figures.offline).filter(|&offline| offline > 0)
+        {
+            listing.problems.push(Problem::new(
+                None,
+                format!("groups may be missing: {OFFSETS_TOPIC} has no leader for {offline} of its partitions"),
+            ));
+        }
+        listing
+    }
+}
+
+impl Listing {
+    /// `znodes` is `None` if ZooKeeper was not read.
+    pub fn borrow_members(&mut self, znodes: Option<&[ZkGroup]>) {
+        let Some(znodes) = znodes else { return };
+        let by_id: BTreeMap<_, _> = znodes.iter().map(|group| (&group.id, group)).collect();
+        for (id, group) in &mut self.groups {
+            lend_members(&mut group.report, by_id.get(id).copied());
+        }
+    }
+
+    /// A group that was not listed is gone only if its coordinator says so. The others stay, with nothing known.
+    fn keep_unaccounted<'a>(&mut self, previous: impl Iterator<Item = &'a Group>, metadata: &Metadata) {
+        for GroupReport { id, kind, coordinator: last, .. } in previous.map(|group| &group.report) {
+            if self.groups.contains_key(id) {
+                continue;
+            }
+            let expected = match metadata.topics.get(OFFSETS_TOPIC) {
+                Some(topic) => {
+                    coordinator_partition(id, topic.partitions.len()).and_then(|index| topic.partitions[index].leader)
+                }
+                // Without the right to see that topic we know only who last coordinated the group.
+                None if last.is_some_and(|last| metadata.live_address(last).is_some()) => *last,
+                None => continue,
+            };
+            let (coordinator, cause): (_, Cause) = match expected {
+                None => (None, "the group has no coordinator".into()),
+                Some(broker) if !self.answered.contains(&broker) => {
+                    (*last, format!("its coordinator, broker {broker}, did not answer").into())
+                }
+                // A new coordinator may not have started to load the group, so it gets one more poll.
+                Some(_) if expected != *last => (expected, "its coordinator is changing".into()),
+                // A broker that is taking groups over refuses to list them.
+                Some(_) if self.problems.iter().any(|problem| problem.broker.is_some() && !problem.unanswered) => {
+                    (expected, "a coordinator is loading its groups".into())
+                }
+                Some(_) => continue,
+            };
+            let report = GroupReport {
+                id: id.clone(),
+                kind: kind.clone(),
+                state: None,
+                assignor: None,
+                coordinator,
+                members: Err(cause.clone()),
+            };
+            self.groups.insert(id.clone(), CoordinatedGroup { report, commits: Err(cause) });
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::fixtures::{metadata, topic};
+    use crate::model::{Ends, GroupKind};
+
+    #[test]
+    fn an_unlisted_group_goes_only_on_its_coordinators_word() {
+        let report = GroupReport {
+            id: "g".into(),
+            kind: GroupKind::Classic,
+            state: None,
+            assignor: None,
+            coordinator: Some(1),
+            members: Ok(Vec::new()),
+        };
+        let before = Group::new(report, Ok(Vec::new()), &Ends::default(), None);
+        let mut loading =
+            Listing { answered: [1].into(), problems: vec![Problem::new(Some(2), "loading")], ..Listing::default() };
+        loading.keep_unaccounted([&before].into_iter(), &metadata(&[1, 2], vec![topic(OFFSETS_TOPIC, "1:12:12")]));
+        assert!(loading.groups.contains_key("g"), "the metadata may not show the new coordinator yet");
+        for (layout, answered, expected) in [
+            ("1:12:12", &[1, 2][..], None),
+            ("1:12:12", &[2], Some("its coordinator, broker 1, did not answer")),
+            ("2:12:2", &[2], Some("its coordinator is changing")),
+            ("-:12:1", &[2], Some("the group has no coordinator")),
+        ] {
+            let mut listing = Listing { answered: answered.iter().copied().collect(), ..Listing::default() };
+            listing.keep_unaccounted([&before].into_iter(), &metadata(&[1, 2], vec![topic(OFFSETS_TOPIC, layout)]));
+            assert_eq!(
+                listing.groups.get("g").map(|group| group.commits.as_ref().unwrap_err().as_ref()),
+                expected,
+                "{layout}"
+            );
+        }
+    }
+}

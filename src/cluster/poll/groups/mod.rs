@@ -1,0 +1,193 @@
+//! The lag poll: groups and their commits first, end offsets second, published together.
+
+mod listing;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use listing::Listing;
+
+use super::{AllFailed, first_cause, from_each_broker};
+use crate::cluster::Cluster;
+use crate::kafka::CoordinatedGroup;
+use crate::model::{
+    Cause, Commits, Ends, Group, GroupKind, GroupReport, GroupStore, Line, Metadata, Name, Offsets, Partial, Problem,
+    Source, Topic, TopicEnds,
+};
+use crate::zookeeper::ZkGroup;
+
+/// A group's commits, with whose they are.
+type GroupCommits = (GroupStore, Name, Commits);
+
+impl Cluster {
+    pub(super) async fn read_offsets(&self) -> Result<Partial<Offsets>, Cause> {
+        let before = self.snapshot().offsets.clone();
+        let previous = before.get();
+        let (listing, znodes) = match self.config.poll_consumers {
+            true => tokio::join!(self.list_anew(previous), self.zk_groups(None)),
+            false => (Ok(Listing::default()), Ok(Vec::new())),
+        };
+        let read = async {
+            let (listing, metadata) = (listing?, self.metadata()?);
+            let ends = self
+                .read_ends(&metadata, metadata.topics.values().collect(), previous.map(|previous| &previous.ends))
+                .await
+                // Brokers are judged by this poll's problems, also when it leaves the data stale.
+                .inspect_err(|AllFailed(problems)| {
+                    self.publish(|snapshot| snapshot.offsets.freshness.problems = problems.clone())
+                })?;
+            Ok::<_, Cause>((listing, ends))
+        };
+        let (mut listing, ends) = match read.await {
+            Ok(read) => read,
+            Err(cause) => {
+                // Until the brokers first answer, what ZooKeeper knows is all that there is to show.
+                if before.freshness.read_at.is_none() && znodes.as_ref().is_ok_and(|groups| !groups.is_empty()) {
+                    let ends = self.unknown_ends(&cause);
+                    let mut offsets = Offsets { ends, missing_groups: Some(cause.clone()), ..Offsets::default() };
+                    self.add_zk_groups(&mut offsets, znodes, None);
+                    self.publish(|snapshot| snapshot.offsets.data = Some(offsets.into()));
+                }
+                return Err(cause);
+            }
+        };
+
+        let was_whole = previous.is_some_and(|previous| previous.missing_groups.is_none());
+        let missing_groups = (!was_whole && !listing.problems.is_empty()).then(|| first_cause(&listing.problems));
+        let mut offsets = Offsets { ends: ends.data, missing_groups, ..Offsets::default() };
+        listing.borrow_members(znodes.as_deref().ok().filter(|_| self.zookeeper.is_some()));
+        for (id, read) in listing.groups {
+            let group =
+                Group::new(read.report, read.commits, &offsets.ends, previous.and_then(|all| all.groups.get(&id)));
+            if !(self.config.filter_consumers && is_unused(&group)) {
+                offsets.add(group);
+            }
+        }
+        // What is missing here is most often a leader that has moved or a topic that is new.
+        if offsets.ends.topics.values().any(|topic| topic.unknown > 0)
+            || offsets.groups.values().any(Group::has_unknown_lag)
+        {
+            self.nudge(Source::Metadata);
+        }
+        self.add_zk_groups(&mut offsets, znodes, previous);
+        let mut problems = ends.problems;
+        listing.problems.retain(|problem| !problems.contains(problem));
+        problems.extend(listing.problems);
+        problems.extend(offsets.zk_groups_error.clone().map(|cause| Problem::new(None, cause)));
+        Ok(Partial { data: offsets, problems })
+    }
+
+    /// Reads one group now, for a cluster whose groups are not polled. The result holds the ends of the group's topics
+    /// and of `also_topic`, and no group if there is none by that id.
+    pub async fn read_group(&self, store: GroupStore, id: &str, also_topic: Option<&str>) -> Result<Offsets, Cause> {
+        let read = match store {
+            GroupStore::Kafka => self.read_coordinated_group(id).await?,
+            GroupStore::ZooKeeper => (self.zk_groups(Some(id)).await?.pop())
+                .map(|group| CoordinatedGroup { report: group.report(), commits: group.commits() }),
+        };
+        let committed = read.iter().flat_map(|read| read.commits.iter().flatten()).map(|(topic, _)| &**topic);
+        let members = read.iter().flat_map(|read| read.report.members.iter().flatten());
+        let assigned = members.flat_map(|member| member.assignment.iter().flatten()).map(|(topic, _)| &**topic);
+        let names: BTreeSet<_> = committed.chain(assigned).chain(also_topic).collect();
+        let ends = match self.snapshot().offsets.freshness.failure.clone() {
+            // ZooKeeper's commits are worth showing while no broker answers.
+            Some(failure) if store == GroupStore::ZooKeeper => self.unknown_ends(&failure.cause),
+            _ => {
+                let metadata = self.metadata()?;
+                let topics = names.into_iter().filter_map(|name| metadata.topics.get(name)).collect();
+                self.read_ends(&metadata, topics, None).await?.data
+            }
+        };
+        let mut offsets = Offsets { ends, ..Offsets::default() };
+        if let Some(read) = read {
+            offsets.add(Group::new(read.report, read.commits, &offsets.ends, None));
+        }
+        Ok(offsets)
+    }
+
+    /// Lists the brokers' groups without reading them, for a cluster whose groups are not polled.
+    pub async fn list_groups(&self) -> Result<Vec<GroupReport>, Cause> {
+        let metadata = &*self.metadata()?;
+        let read = from_each_broker(metadata, |id, address| async move {
+            if self.kafka.group_support(address).await?.lists_commits {
+                return Ok((self.kafka.list_groups(id, address, None).await?, None));
+            }
+            self.list_old_groups(id, address, metadata, None).await.map(|listing| (listing.reports, listing.gap))
+        });
+        let read = read.await?;
+        if !read.problems.is_empty() {
+            return Err(first_cause(&read.problems));
+        }
+        let mut by_id = BTreeMap::new();
+        for (reports, gap) in read.data.into_values() {
+            gap.map_or(Ok(()), Err)?;
+            by_id.extend(reports.into_iter().map(|report| (report.id.clone(), report)));
+        }
+        Ok(by_id.into_values().collect())
+    }
+
+    /// Every group's commits, read now, and why some may be missing.
+    pub(in crate::cluster) async fn all_commits(&self, metadata: &Metadata) -> (Vec<GroupCommits>, Option<Cause>) {
+        let (listing, znodes) = tokio::join!(self.list(metadata, None), self.zk_groups(None));
+        let mut missing = (!listing.problems.is_empty()).then(|| first_cause(&listing.problems));
+        let znodes = znodes.map_err(|cause| missing.get_or_insert(cause)).unwrap_or_default();
+        let in_zookeeper =
+            znodes.iter().map(|group| CoordinatedGroup { report: group.report(), commits: group.commits() });
+        let mut groups = Vec::new();
+        for CoordinatedGroup { report, commits } in listing.groups.into_values().chain(in_zookeeper) {
+            match commits {
+                Ok(_) if report.kind == GroupKind::Share => {
+                    missing.get_or_insert_with(|| "the positions of share groups are not read".into());
+                }
+                Ok(commits) => groups.push((report.store(), report.id, commits)),
+                Err(cause) => drop(missing.get_or_insert_with(|| format!("a group cannot be read: {cause}").into())),
+            }
+        }
+        (groups, missing)
+    }
+
+    async fn read_coordinated_group(&self, id: &str) -> Result<Option<CoordinatedGroup>, Cause> {
+        let metadata = self.metadata()?;
+        let mut listing = self.list(&metadata, Some(id)).await;
+        if listing.groups.is_empty() && !listing.problems.is_empty() {
+            return Err(first_cause(&listing.problems));
+        }
+        if metadata.vintage.oldest < Line::V0_9 && self.zookeeper.is_some() {
+            listing.borrow_members(self.zk_groups(Some(id)).await.as_deref().ok());
+        }
+        Ok(listing.groups.remove(id))
+    }
+
+    fn add_zk_groups(&self, offsets: &mut Offsets, read: Result<Vec<ZkGroup>, Cause>, previous: Option<&Offsets>) {
+        let before = |id: &str| previous.and_then(|previous| previous.zk_groups.get(id));
+        match read {
+            Ok(groups) => {
+                for group in groups.iter().filter(|group| !self.config.filter_consumers || group.passes_filter()) {
+                    offsets.add(Group::new(group.report(), group.commits(), &offsets.ends, before(&group.id)));
+                }
+            }
+            Err(cause) => {
+                for group in previous.iter().flat_map(|previous| previous.zk_groups.values()) {
+                    let report = GroupReport { state: None, members: Err(cause.clone()), ..group.report.clone() };
+                    offsets.add(Group::new(report, Err(cause.clone()), &offsets.ends, Some(group)));
+                }
+                offsets.zk_groups_error = Some(format!("the groups in ZooKeeper cannot be read: {cause}").into());
+                offsets.zk_groups_missing = previous.is_none_or(|previous| previous.zk_groups_missing);
+            }
+        }
+    }
+
+    fn unknown_ends(&self, cause: &Cause) -> Ends {
+        let snapshot = self.snapshot();
+        let topics = snapshot.metadata.get().into_iter().flat_map(|metadata| metadata.topics.values());
+        let unknown =
+            |topic: &Topic| (topic.name.clone(), TopicEnds::new(topic, std::iter::repeat(Err(cause.clone())), None));
+        Ends { topics: topics.map(unknown).collect() }
+    }
+}
+
+/// Whether `filterConsumers` leaves out this group of the brokers. One that has stopped but has commits stays, since its
+/// lag is what shows that it has stopped.
+fn is_unused(group: &Group) -> bool {
+    let is_idle = group.report.members.as_ref().is_ok_and(Vec::is_empty);
+    is_idle && group.report.kind.commits_offsets() && group.commits_error.is_none() && group.topics.is_empty()
+}

@@ -1,1 +1,0 @@
-//! Groups on brokers too old to list them.

@@ -1,0 +1,138 @@
+//! Groups on brokers before Kafka 0.10.2, which cannot say on which topics a group has commits.
+
+mod messages;
+
+use std::time::SystemTime;
+
+use bytes::Bytes;
+use kafka_protocol::ResponseError;
+use kafka_protocol::messages::offset_fetch_request::OffsetFetchRequestTopic;
+use kafka_protocol::messages::{GroupId, ListGroupsRequest, OffsetFetchRequest};
+
+pub use messages::{CommitKey, read_keys};
+
+use super::client::Link;
+use super::group_writes::{Refused, refused};
+use super::raw::{Raw, Reader};
+use super::{Client, Error, Refusal, shared_name, text, topic_name};
+use crate::model::{Address, Cause, Commits, Metadata, OFFSETS_TOPIC, PartitionId, Topic};
+
+const FETCH: i16 = 1;
+const OFFSET_COMMIT: i16 = 8;
+
+/// What a broker can do with groups.
+#[derive(Debug, Clone, Copy)]
+pub struct GroupSupport {
+    /// From 0.9.
+    pub knows_members: bool,
+    /// From 0.10.2.
+    pub lists_commits: bool,
+}
+
+/// A stretch of one partition of the offsets topic.
+#[derive(Debug, Clone, Copy)]
+pub struct Stretch {
+    pub partition: i32,
+    pub from: i64,
+    pub max_bytes: usize,
+}
+
+impl Client {
+    pub async fn group_support(&self, address: &Address) -> Result<GroupSupport, Error> {
+        let link = self.link(address).await?;
+        Ok(GroupSupport {
+            knows_members: link.version::<ListGroupsRequest>().is_ok(),
+            lists_commits: link.version_from::<OffsetFetchRequest>(2).is_ok(),
+        })
+    }
+
+    /// A group's commits on these topics, from its coordinator. A topic without one is left out.
+    pub async fn commits_on(
+        &self,
+        address: &Address,
+        group: &str,
+        topics: &[&Topic],
+        metadata: &Metadata,
+    ) -> Result<Result<Commits, Cause>, Error> {
+        let asked = topics.iter().filter(|topic| !topic.partitions.is_empty()).map(|topic| {
+            OffsetFetchRequestTopic::default()
+                .with_name(topic_name(&topic.name))
+                .with_partition_indexes(topic.partitions.iter().map(|partition| partition.id).collect())
+        });
+        let asked: Vec<_> = asked.collect();
+        if asked.is_empty() {
+            return Ok(Ok(Vec::new()));
+        }
+        let request = OffsetFetchRequest::default().with_group_id(GroupId(text(group))).with_topics(Some(asked));
+        let reply = self.link(address).await?.call(&request, 1).await?;
+        let mut commits = Commits::new();
+        for topic in &reply.topics {
+            let mut offsets = Vec::new();
+            // These brokers also say "unknown partition" where there is no commit.
+            for row in
+                topic.partitions.iter().filter(|row| row.error_code != ResponseError::UnknownTopicOrPartition.code())
+            {
+                if let Err(refusal) = Refusal::check(row.error_code, None) {
+                    return Ok(Err(refusal.cause()));
+                }
+                offsets.extend((row.committed_offset >= 0).then_some((row.partition_index, row.committed_offset)));
+            }
+            commits.extend((!offsets.is_empty()).then(|| (shared_name(metadata, &topic.name), offsets)));
+        }
+        Ok(Ok(commits))
+    }
+
+    /// The messages of each stretch, for [`read_keys`]. It does not wait for new ones, and takes no part in any group.
+    pub async fn fetch_offsets_log(
+        &self,
+        address: &Address,
+        stretches: &[Stretch],
+    ) -> Result<Vec<Result<Bytes, Cause>>, Error> {
+        // As a client, with no wait and no least size, from one topic.
+        let request =
+            Raw::<FETCH>::default().i32(-1).i32(0).i32(0).i32(1).string(OFFSETS_TOPIC).array(stretches, |raw, one| {
+                raw.i32(one.partition).i64(one.from).i32(one.max_bytes.try_into().unwrap_or(i32::MAX))
+            });
+        let mut link = self.link(address).await?;
+        // Version 2 spares a broker of 0.10 the work of converting its messages.
+        let version = link.version::<Raw<FETCH>>()?.min(2);
+        let read = |reply: &mut Reader| {
+            let _throttle_time = if version > 0 { reply.i32()? } else { 0 };
+            rows(reply, |row| {
+                let (_high_watermark, length) = (row.i64()?, row.i32()?);
+                row.take(length.try_into().unwrap_or(0))
+            })
+        };
+        let rows = link.ask(&request, version, read).await?;
+        let messages = |stretch: &Stretch| {
+            let (.., code, set) = rows.iter().find(|row| row.1 == stretch.partition).ok_or("its leader left it out")?;
+            Refusal::check(*code, None).map(|()| set.clone()).map_err(|refusal| refusal.cause())
+        };
+        Ok(stretches.iter().map(messages).collect())
+    }
+}
+
+/// A commit as Kafka 0.8.2 takes it, which is from anyone and at any time.
+pub(super) async fn commit(link: &mut Link, group: &str, offsets: &[(PartitionId, i64)]) -> Result<Refused, Error> {
+    let now = jiff::Timestamp::try_from(SystemTime::now()).map_or(-1, jiff::Timestamp::as_millisecond);
+    let topics: Vec<_> = offsets.chunk_by(|(a, _), (b, _)| a.topic == b.topic).collect();
+    // With no generation, and as no member.
+    let request = Raw::<OFFSET_COMMIT>::default().string(group).i32(-1).string("").array(&topics, |raw, rows| {
+        raw.string(&rows[0].0.topic)
+            .array(rows, |raw, (id, offset)| raw.i32(id.partition).i64(*offset).i64(now).string(""))
+    });
+    // Version 0 would write to ZooKeeper.
+    let version = link.version_from::<Raw<OFFSET_COMMIT>>(1)?.min(1);
+    let read = |reply: &mut Reader| rows(reply, |_| Some(())).filter(|rows| rows.len() == offsets.len());
+    let rows = link.ask(&request, version, read).await?;
+    Ok(refused(rows.iter().map(|(topic, partition, code, ())| (topic.as_str(), *partition, *code))))
+}
+
+/// Reads a reply of topics and their partitions, each with an error code and then whatever `rest` takes.
+fn rows<T>(reply: &mut Reader, rest: impl Fn(&mut Reader) -> Option<T>) -> Option<Vec<(String, i32, i16, T)>> {
+    let topics = reply.array(|topic| {
+        let name = topic.string()?;
+        topic.array(|row| Some((name.clone(), row.i32()?, row.i16()?, rest(row)?)))
+    });
+    Some(topics?.into_iter().flatten().collect())
+}
