@@ -5,18 +5,21 @@ use std::sync::Arc;
 use futures_util::future::join_all;
 
 use super::{Cluster, discovery};
-use crate::model::ClusterConfig;
-use crate::settings::Settings;
+use crate::model::{Address, ClusterConfig};
+use crate::settings::{ClientSecurity, Sasl, Settings};
 
 /// One step of a connection test.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Check {
     pub subject: String,
     pub passed: bool,
+    /// Nothing failed, but the detail is worth reading.
+    pub is_note: bool,
     pub detail: String,
 }
 
-/// Goes the way that the pollers would: ZooKeeper, a first broker, then every broker at its advertised address.
+/// Goes the way that the pollers would: ZooKeeper, a first broker, then every broker at its advertised address. Last,
+/// librdkafka is given the same setting.
 pub async fn probe(config: ClusterConfig, settings: &Settings) -> Vec<Check> {
     let cluster = Cluster::new(Arc::new(config), settings);
     let mut checks = Vec::new();
@@ -29,17 +32,21 @@ pub async fn probe(config: ClusterConfig, settings: &Settings) -> Vec<Check> {
             return checks;
         }
     }
-    let view = match cluster.find_source().await {
-        Ok(source) => cluster.kafka.brokers(&source).await.map_err(|error| error.to_string()),
+    let (kafka, setting) = (&cluster.kafka, cluster.kafka.setting());
+    let reached = match cluster.find_source().await {
+        Ok(source) => kafka.brokers(&source).await.map(|view| (source, view)).map_err(|error| error.to_string()),
         Err(cause) => Err(cause.to_string()),
     };
-    let identity = view
-        .as_ref()
-        .map(|view| view.cluster_id.as_ref().map_or("it answers".to_owned(), |id| format!("cluster id {id}")));
+    let identity = reached.as_ref().map(|(_, view)| {
+        let id = view.cluster_id.as_ref().map_or("it answers".to_owned(), |id| format!("cluster id {id}"));
+        id + &setting.map(protection).unwrap_or_default()
+    });
     checks.push(Check::new("Kafka", identity.map_err(Clone::clone)));
-    let Ok(view) = view else { return checks };
+    if let Some(unused) = setting.map(|setting| setting.unused.join(", ")).filter(|names| !names.is_empty()) {
+        checks.push(Check::note("Properties", format!("these have no effect: {unused}")));
+    }
+    let (Ok((source, view)), Some(setting)) = (reached, setting) else { return checks };
 
-    let kafka = &cluster.kafka;
     let brokers = view.live_brokers().map(|(id, address)| async move {
         let reached = kafka.reach(address).await.map(|()| format!("answers at {address}"));
         Check::new(
@@ -48,11 +55,68 @@ pub async fn probe(config: ClusterConfig, settings: &Settings) -> Vec<Check> {
         )
     });
     checks.extend(join_all(brokers).await);
+    let all_answer = checks.iter().all(|check| check.passed);
+    checks.extend(cluster.check_rights(&source).await);
+    if all_answer {
+        checks.push(cluster.check_librdkafka(&source, setting, settings).await);
+    }
     checks
+}
+
+fn protection(setting: &ClientSecurity) -> String {
+    let tls = setting.tls.as_ref().map_or("", |tls| match (tls.verify_certificate, tls.verify_host_name) {
+        (true, true) => "; over TLS",
+        (true, false) => "; over TLS, with the host name unchecked",
+        (false, _) => "; over TLS, with the certificate unchecked",
+    });
+    let login = setting.sasl.as_ref().map(|sasl| format!("; logged in by {}", sasl.mechanism().name()));
+    format!("{tls}{}", login.unwrap_or_default())
+}
+
+impl Cluster {
+    /// `None` if nothing that reading needs on the cluster is known to be missing.
+    async fn check_rights(&self, source: &Address) -> Option<Check> {
+        let rights = self.kafka.rights(source).await.ok()??;
+        let missing = match rights.describe_configs {
+            Some(true) => return None,
+            Some(false) => "an ACL is missing: DescribeConfigs on the cluster, for the brokers' configs",
+            None => "an ACL is missing: Describe on the cluster, for sizes, reassignments and the quorum",
+        };
+        let topics = self.kafka.metadata(source).await.ok()?.topics.len();
+        Some(match topics {
+            0 if !rights.describe => Check::new(
+                "Rights",
+                Err(format!("{missing}; and no topic is visible, for which it takes Describe on topics")),
+            ),
+            _ => Check::note("Rights", format!("{missing}; topics visible: {topics}")),
+        })
+    }
+
+    async fn check_librdkafka(&self, source: &Address, setting: &ClientSecurity, settings: &Settings) -> Check {
+        const SUBJECT: &str = "librdkafka";
+        if matches!(setting.sasl, Some(Sasl::Scram { delegated: true, .. })) {
+            return Check::note(SUBJECT, "not tried, since it cannot log in with a delegation token".to_owned());
+        }
+        let counted = match self.kafka.librdkafka(std::slice::from_ref(source)).await {
+            Ok(client) => client.count_brokers(settings.timeouts.request).await,
+            Err(error) => Err(error.to_string()),
+        };
+        match (counted, &setting.sasl) {
+            (Err(cause), Some(Sasl::OAuth { extensions, .. })) if !extensions.is_empty() => {
+                Check::note(SUBJECT, format!("it cannot send SASL extensions, and failed without them: {cause}"))
+            }
+            (counted, _) => Check::new(SUBJECT, counted.map(|count| format!("reads the metadata; brokers: {count}"))),
+        }
+    }
 }
 
 impl Check {
     fn new(subject: &str, outcome: Result<String, String>) -> Self {
-        Self { subject: subject.to_owned(), passed: outcome.is_ok(), detail: outcome.unwrap_or_else(|cause| cause) }
+        let passed = outcome.is_ok();
+        Self { subject: subject.to_owned(), passed, is_note: false, detail: outcome.unwrap_or_else(|cause| cause) }
+    }
+
+    fn note(subject: &str, detail: String) -> Self {
+        Self { is_note: true, ..Self::new(subject, Ok(detail)) }
     }
 }

@@ -3,16 +3,18 @@
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::time::Instant;
 
+use futures_util::future::BoxFuture;
 use kafka_protocol::messages::{ApiVersionsRequest, ApiVersionsResponse};
 use kafka_protocol::protocol::Request;
 use tokio::time::timeout;
 
 use super::Error;
 use super::connection::{Connection, Versions};
+use super::security::{Backoff, Security};
 use crate::model::{Address, ClusterConfig};
-use crate::settings::{Settings, Timeouts};
+use crate::settings::{ClientSecurity, Settings, Timeouts};
 
 /// A broker serves a connection's requests in turn, so each caller takes a connection to itself and a slow request
 /// holds up no other. This many are kept for a broker between uses.
@@ -20,6 +22,8 @@ const MAX_IDLE: usize = 6;
 
 pub struct Client {
     timeouts: Timeouts,
+    /// Settings that cannot be used fail every call, and so show wherever an outage would.
+    security: Result<Arc<Security>, Error>,
     peers: Mutex<HashMap<Address, Arc<Mutex<Peer>>>>,
 }
 
@@ -31,19 +35,39 @@ struct Peer {
     probing: bool,
     /// Set for a broker that is too old to be asked for its versions.
     assumed: Option<Versions>,
+    /// Held through each login, so that a wrong password is tried once and not once by each caller.
+    logins: Arc<tokio::sync::Mutex<Backoff>>,
+}
+
+/// All that it takes to connect to one broker.
+#[derive(Clone)]
+struct Route {
+    address: Address,
+    peer: Arc<Mutex<Peer>>,
+    security: Arc<Security>,
+    timeouts: Timeouts,
 }
 
 /// A connection on loan, which goes back when dropped.
 pub(super) struct Link {
     connection: Option<Connection>,
-    address: Address,
-    peer: Arc<Mutex<Peer>>,
-    limit: Duration,
+    route: Route,
 }
 
 impl Client {
-    pub fn new(_config: &ClusterConfig, settings: &Settings) -> Self {
-        Self { timeouts: settings.timeouts, peers: Mutex::default() }
+    pub fn new(config: &ClusterConfig, settings: &Settings) -> Self {
+        let setting = ClientSecurity::resolve(config, settings).map_err(Error::Settings);
+        let security = setting.map(|setting| Arc::new(Security::new(setting, settings.timeouts.request)));
+        Self { timeouts: settings.timeouts, security, peers: Mutex::default() }
+    }
+
+    /// `None` if the cluster's settings cannot be used.
+    pub fn setting(&self) -> Option<&ClientSecurity> {
+        self.security.as_ref().ok().map(|security| &security.setting)
+    }
+
+    pub(super) fn security(&self) -> Result<&Arc<Security>, Error> {
+        self.security.as_ref().map_err(Clone::clone)
     }
 
     /// Closes the connections to addresses that are no longer the cluster's.
@@ -59,6 +83,10 @@ impl Client {
     /// Withdraws [`Client::assume_versions`], as for a broker that was upgraded.
     pub fn ask_versions(&self, address: &Address) {
         self.set_assumed(address, None);
+    }
+
+    pub(super) fn assumes_versions(&self, address: &Address) -> bool {
+        lock(&self.peers).get(address).is_some_and(|peer| lock(peer).assumed.is_some())
     }
 
     /// A change starts the peer afresh, so that connections on loan and probes under way go back to the old one.
@@ -88,37 +116,93 @@ impl Client {
 
     pub(super) async fn link(&self, address: &Address) -> Result<Link, Error> {
         let peer = lock(&self.peers).entry(address.clone()).or_default().clone();
-        let connection = match self.take_idle(address, &peer)? {
+        let route =
+            Route { address: address.clone(), peer, security: self.security()?.clone(), timeouts: self.timeouts };
+        let connection = match route.take_idle()? {
             Some(connection) => connection,
-            None => open(address, &peer, self.timeouts.connect).await?,
+            None => route.open().await?,
         };
-        Ok(Link { connection: Some(connection), address: address.clone(), peer, limit: self.timeouts.request })
+        Ok(Link { connection: Some(connection), route })
     }
+}
 
-    fn take_idle(&self, address: &Address, shared: &Arc<Mutex<Peer>>) -> Result<Option<Connection>, Error> {
-        let mut peer = lock(shared);
+impl Route {
+    fn take_idle(&self) -> Result<Option<Connection>, Error> {
+        let mut peer = lock(&self.peer);
         let Some(error) = peer.silent.clone() else {
-            peer.idle.retain(Connection::is_reusable);
+            peer.idle.retain_mut(Connection::is_reusable);
             return Ok(peer.idle.pop());
         };
         if !std::mem::replace(&mut peer.probing, true) {
-            let (address, peer, limit) = (address.clone(), shared.clone(), self.timeouts.connect);
+            let route = self.clone();
             tokio::spawn(async move {
-                let connection = open(&address, &peer, limit).await;
-                let mut peer = lock(&peer);
+                let connection = route.open().await;
+                let mut peer = lock(&route.peer);
                 peer.idle.extend(connection);
                 peer.probing = false;
             });
         }
         Err(error)
     }
-}
 
-async fn open(address: &Address, peer: &Mutex<Peer>, limit: Duration) -> Result<Connection, Error> {
-    let assumed = lock(peer).assumed.clone();
-    let connection = Connection::open(address, assumed, limit).await;
-    lock(peer).silent = connection.as_ref().err().filter(|error| matches!(error, Error::Timeout { .. })).cloned();
-    connection
+    /// Boxed, since every call to a broker would otherwise carry the state of TLS and SASL.
+    fn open(&self) -> BoxFuture<'_, Result<Connection, Error>> {
+        Box::pin(async {
+            let logins = lock(&self.peer).logins.clone();
+            logins.try_lock().map_or(Ok(()), |backoff| backoff.check())?;
+            let mut connection = self.connect().await?;
+            let mut backoff = logins.lock().await;
+            backoff.check()?;
+            match self.security.log_in(&mut connection).await {
+                Ok(()) => backoff.succeed(),
+                // Tokens and tickets have pauses of their own.
+                Err(error @ Error::Credentials { .. }) => return Err(error),
+                Err(Error::Closed { address }) => {
+                    return Err(Error::Login { address, cause: "it closed the connection".to_owned() });
+                }
+                Err(error) => {
+                    backoff.fail(&error);
+                    return Err(error);
+                }
+            }
+            Ok(connection)
+        })
+    }
+
+    async fn connect(&self) -> Result<Connection, Error> {
+        let assumed = lock(&self.peer).assumed.clone();
+        let connection = Connection::open(&self.address, &self.security, assumed, self.timeouts.connect).await;
+        let is_silence = |error: &&Error| matches!(error, Error::Timeout { .. } | Error::Stalled { .. });
+        lock(&self.peer).silent = connection.as_ref().err().filter(is_silence).cloned();
+        connection
+    }
+
+    /// Logs in again on the same connection. If the broker will not have that, a new connection takes its place.
+    fn renew(&self, mut connection: Connection) -> BoxFuture<'_, Result<Connection, Error>> {
+        Box::pin(async {
+            let logins = lock(&self.peer).logins.clone();
+            let mut backoff = logins.lock().await;
+            backoff.check()?;
+            match self.security.log_in(&mut connection).await {
+                Ok(()) => return Ok(connection),
+                Err(error @ Error::Rejected { .. }) => backoff.fail(&error),
+                Err(_) => {}
+            }
+            drop(backoff);
+            self.open().await
+        })
+    }
+
+    /// A listener that wants SASL answers the greeting and hangs up on anything else. Asking it settles the matter.
+    fn missing_login(&self) -> BoxFuture<'_, Option<Error>> {
+        Box::pin(async {
+            let mechanisms =
+                timeout(self.timeouts.connect, self.connect().await.ok()?.wanted_mechanisms()).await.ok()??;
+            let protocol = if self.security.setting.tls.is_some() { "SASL_SSL" } else { "SASL_PLAINTEXT" };
+            let cause = format!("it wants SASL, and offers {mechanisms}; try the security protocol {protocol}");
+            Some(Error::Login { address: self.address.clone(), cause })
+        })
+    }
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -135,40 +219,52 @@ impl Link {
     }
 
     pub async fn call<R: Request>(&mut self, request: &R, version: i16) -> Result<R::Response, Error> {
-        let mut connection = self.take()?;
-        let reply = timeout(self.limit, connection.call(request, version)).await;
+        let mut connection = self.take().await?;
+        let reply = timeout(self.route.timeouts.request, connection.call(request, version)).await;
+        let turned_away = matches!(reply, Ok(Err(Error::Closed { .. }))) && !connection.has_served();
+        if turned_away
+            && self.route.security.setting.sasl.is_none()
+            && let Some(error) = self.route.missing_login().await
+        {
+            return Err(error);
+        }
         self.settle(connection, reply.ok())
     }
 
     /// Asks anew for the broker's versions and features.
     pub async fn greet(&mut self) -> Result<ApiVersionsResponse, Error> {
-        if lock(&self.peer).assumed.is_some() {
+        if lock(&self.route.peer).assumed.is_some() {
             self.version::<ApiVersionsRequest>()?;
         }
-        let mut connection = self.take()?;
-        let reply = timeout(self.limit, connection.greet()).await;
+        let mut connection = self.take().await?;
+        let reply = timeout(self.route.timeouts.request, connection.greet()).await;
         self.settle(connection, reply.ok())
     }
 
     /// The error for a reply that decodes but makes no sense.
     pub fn garbage(&self, detail: &str) -> Error {
-        Error::Garbage { address: self.address.clone(), detail: detail.to_owned() }
+        Error::Garbage { address: self.route.address.clone(), detail: detail.to_owned() }
     }
 
     fn connection(&self) -> Result<&Connection, Error> {
-        self.connection.as_ref().ok_or_else(|| Error::Closed { address: self.address.clone() })
+        self.connection.as_ref().ok_or_else(|| Error::Closed { address: self.route.address.clone() })
     }
 
-    fn take(&mut self) -> Result<Connection, Error> {
-        self.connection.take().ok_or_else(|| Error::Closed { address: self.address.clone() })
+    /// The connection, logged in for long enough to send a request.
+    async fn take(&mut self) -> Result<Connection, Error> {
+        let connection = self.connection.take().ok_or_else(|| Error::Closed { address: self.route.address.clone() })?;
+        match connection.log_in_again_at {
+            Some(due) if due <= Instant::now() => self.route.renew(connection).await,
+            _ => Ok(connection),
+        }
     }
 
     /// Keeps the connection only after a clean exchange. `None` stands for a timeout.
     fn settle<T>(&mut self, connection: Connection, reply: Option<Result<T, Error>>) -> Result<T, Error> {
         let reply = reply.ok_or_else(|| {
             // The others to this broker are likely dead too, and each would cost a whole timeout to find out.
-            lock(&self.peer).idle.clear();
-            Error::Timeout { address: self.address.clone(), limit: self.limit }
+            lock(&self.route.peer).idle.clear();
+            Error::Timeout { address: self.route.address.clone(), limit: self.route.timeouts.request }
         })??;
         self.connection = Some(connection);
         Ok(reply)
@@ -177,7 +273,7 @@ impl Link {
 
 impl Drop for Link {
     fn drop(&mut self) {
-        let mut peer = lock(&self.peer);
+        let mut peer = lock(&self.route.peer);
         if peer.idle.len() < MAX_IDLE {
             peer.idle.extend(self.connection.take());
         }

@@ -1,18 +1,21 @@
-//! One TCP connection to a broker: framing, and the versions that both sides speak.
+//! One connection to a broker: framing, and the versions that both sides speak.
 
 use std::io;
 use std::ops::RangeInclusive;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::{BufMut, Bytes, BytesMut};
+use futures_util::FutureExt;
 use kafka_protocol::ResponseError;
 use kafka_protocol::messages::{ApiKey, ApiVersionsRequest, ApiVersionsResponse, RequestHeader, ResponseHeader};
 use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion, Request, StrBytes};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpStream, lookup_host};
-use tokio::time::timeout;
+use tokio::task::coop::unconstrained;
+use tokio::time::timeout_at;
 
-use super::{Error, Refusal};
+use super::security::{Security, Stream};
+use super::{Error, Refusal, text};
 use crate::model::Address;
 
 /// The largest reply that is read. The metadata of a million partitions is a sixth of this.
@@ -27,31 +30,69 @@ pub(super) type Versions = Vec<(i16, RangeInclusive<i16>)>;
 
 pub(super) struct Connection {
     address: Address,
-    stream: TcpStream,
+    stream: Box<dyn Stream>,
+    client_id: StrBytes,
     versions: Versions,
     last_correlation_id: i32,
+    /// Whether any request but the greeting has been answered.
+    has_served: bool,
+    /// Why the stream ended, if it said.
+    failure: Option<io::Error>,
+    /// Set where the broker limits how long a login lasts.
+    pub log_in_again_at: Option<Instant>,
 }
 
 impl Connection {
-    /// Connects and learns the broker's versions, unless they are `assumed`, all within `limit`.
-    pub async fn open(address: &Address, assumed: Option<Versions>, limit: Duration) -> Result<Self, Error> {
-        let open = async {
-            let stream = connect(address).await?;
-            let mut connection =
-                Self { address: address.clone(), stream, versions: Vec::new(), last_correlation_id: 0 };
-            if let Some(versions) = assumed {
-                connection.versions = versions;
-                return Ok(connection);
-            }
-            let reply = connection.greet().await.map_err(|error| match error {
-                Error::Closed { address } => Error::HungUp { address },
-                other => other,
-            })?;
-            connection.versions =
-                reply.api_keys.iter().map(|api| (api.api_key, api.min_version..=api.max_version)).collect();
-            Ok(connection)
+    /// Connects, sets up TLS and learns the broker's versions, unless they are `assumed`, all within `limit`. It does not
+    /// log in.
+    pub async fn open(
+        address: &Address,
+        security: &Security,
+        assumed: Option<Versions>,
+        limit: Duration,
+    ) -> Result<Self, Error> {
+        let connector = security.connector().await?;
+        let deadline = (Instant::now() + limit).into();
+        let late = |_| Error::Timeout { address: address.clone(), limit };
+        let socket = timeout_at(deadline, connect(address)).await.map_err(late)??;
+        let stream = match &connector {
+            Some(connector) => timeout_at(deadline, security.shake_hands(connector, address, socket))
+                .await
+                .map_err(|_| Error::Stalled { address: address.clone(), step: "the TLS handshake", limit })??,
+            None => Box::new(socket),
         };
-        timeout(limit, open).await.unwrap_or_else(|_| Err(Error::Timeout { address: address.clone(), limit }))
+        let mut connection = Self {
+            address: address.clone(),
+            stream,
+            client_id: text(&security.setting.client_id),
+            versions: Vec::new(),
+            last_correlation_id: 0,
+            has_served: false,
+            failure: None,
+            log_in_again_at: None,
+        };
+        connection.versions = match assumed {
+            Some(versions) => versions,
+            None => match timeout_at(deadline, connection.greet()).await.map_err(late)? {
+                Ok(reply) => {
+                    reply.api_keys.iter().map(|api| (api.api_key, api.min_version..=api.max_version)).collect()
+                }
+                Err(Error::Closed { address }) if connector.is_some() => {
+                    return Err(Error::Tls { address, cause: security.explain_hang_up(connection.failure.as_ref()) });
+                }
+                Err(Error::Closed { address }) => return Err(Error::HungUp { address }),
+                Err(other) => return Err(other),
+            },
+        };
+        Ok(connection)
+    }
+
+    pub fn address(&self) -> &Address {
+        &self.address
+    }
+
+    pub fn has_served(&self) -> bool {
+        self.has_served
     }
 
     /// Asks for versions and features. A broker that does not know version 3 says so in the layout of version 0.
@@ -89,24 +130,35 @@ impl Connection {
 
     pub async fn call<R: Request>(&mut self, request: &R, version: i16) -> Result<R::Response, Error> {
         let mut body = self.exchange(request, version, MAX_REPLY_BYTES).await?;
+        self.has_served = true;
         self.decode(&mut body, version)
     }
 
-    /// Whether the broker has left it open while it lay idle.
-    pub fn is_reusable(&self) -> bool {
-        self.stream.try_read(&mut [0]).is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock)
+    /// Whether the broker has left it open while it lay idle. The read goes through TLS, which swallows the session
+    /// tickets that may be waiting on the socket.
+    pub fn is_reusable(&mut self) -> bool {
+        unconstrained(self.stream.read(&mut [0])).now_or_never().is_none()
     }
 
-    /// Sends a request and returns its reply's body.
-    async fn exchange<R: Request>(&mut self, request: &R, version: i16, max_bytes: usize) -> Result<Bytes, Error> {
-        self.last_correlation_id = self.last_correlation_id.wrapping_add(1);
-        let frame = encode(request, version, self.last_correlation_id)?;
-        self.stream.write_all(&frame).await.map_err(|_| self.closed())?;
+    /// Sends a SASL token outside any request, as brokers before 1.0 want it.
+    pub async fn send_token(&mut self, token: &[u8]) -> Result<(), Error> {
+        let length = i32::try_from(token.len()).map_err(|error| Error::Encode(error.to_string()))?;
+        self.send(&[&length.to_be_bytes(), token].concat()).await
+    }
 
-        let length = self.stream.read_u32().await.map_err(|_| self.closed())?;
+    pub async fn receive_token(&mut self) -> Result<Bytes, Error> {
+        self.receive(MAX_GREETING_BYTES).await
+    }
+
+    async fn send(&mut self, frame: &[u8]) -> Result<(), Error> {
+        self.stream.write_all(frame).await.map_err(|error| self.closed(Some(error)))
+    }
+
+    async fn receive(&mut self, max_bytes: usize) -> Result<Bytes, Error> {
+        let length = self.stream.read_u32().await.map_err(|error| self.closed(Some(error)))?;
         if length as usize > max_bytes {
             return Err(self.garbage(match length.to_be_bytes() {
-                [0x15 | 0x16, 3, ..] => "it answers in TLS".to_owned(),
+                [0x15 | 0x16, 3, ..] => "it answers in TLS; try the security protocol SSL or SASL_SSL".to_owned(),
                 [b'H', b'T', b'T', b'P'] => "it answers in HTTP".to_owned(),
                 _ => format!("it announces a reply of {length} bytes, over the limit of {max_bytes}"),
             }));
@@ -114,9 +166,17 @@ impl Connection {
         let mut reply = Vec::with_capacity((length as usize).min(MAX_RESERVED_BYTES));
         let read = (&mut self.stream).take(length.into()).read_to_end(&mut reply).await;
         if read.is_err() || reply.len() < length as usize {
-            return Err(self.closed());
+            return Err(self.closed(read.err()));
         }
-        let mut reply = Bytes::from(reply);
+        Ok(reply.into())
+    }
+
+    /// Sends a request and returns its reply's body.
+    async fn exchange<R: Request>(&mut self, request: &R, version: i16, max_bytes: usize) -> Result<Bytes, Error> {
+        self.last_correlation_id = self.last_correlation_id.wrapping_add(1);
+        let frame = encode(request, version, self.last_correlation_id, self.client_id.clone())?;
+        self.send(&frame).await?;
+        let mut reply = self.receive(max_bytes).await?;
         let header: ResponseHeader = self.decode(&mut reply, R::Response::header_version(version))?;
         if header.correlation_id != self.last_correlation_id {
             return Err(self.garbage("its reply is not to our request".to_owned()));
@@ -128,7 +188,8 @@ impl Connection {
         T::decode(bytes, version).map_err(|error| self.garbage(format!("its reply cannot be read ({error})")))
     }
 
-    fn closed(&self) -> Error {
+    fn closed(&mut self, failure: Option<io::Error>) -> Error {
+        self.failure = failure;
         Error::Closed { address: self.address.clone() }
     }
 
@@ -151,12 +212,12 @@ async fn connect(address: &Address) -> Result<TcpStream, Error> {
     Ok(stream)
 }
 
-fn encode<R: Request>(request: &R, version: i16, correlation_id: i32) -> Result<BytesMut, Error> {
+fn encode<R: Request>(request: &R, version: i16, correlation_id: i32, client_id: StrBytes) -> Result<BytesMut, Error> {
     let header = RequestHeader::default()
         .with_request_api_key(R::KEY)
         .with_request_api_version(version)
         .with_correlation_id(correlation_id)
-        .with_client_id(Some(StrBytes::from_static_str("cmak")));
+        .with_client_id(Some(client_id));
     let mut frame = BytesMut::new();
     frame.put_u32(0);
     let written =

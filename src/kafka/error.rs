@@ -19,6 +19,19 @@ pub enum Error {
     Closed { address: Address },
     #[error("{address} closed the connection at once: it may expect TLS, be older than Kafka 0.10, or not be Kafka")]
     HungUp { address: Address },
+    #[error("{address} did not finish {step} within {limit:?}")]
+    Stalled { address: Address, step: &'static str, limit: Duration },
+    #[error("the security settings cannot be used: {0}")]
+    Settings(String),
+    #[error("TLS with {address} failed: {cause}")]
+    Tls { address: Address, cause: String },
+    /// No token or ticket could be had. `refused` tells a refusal from an outage.
+    #[error("{cause}")]
+    Credentials { refused: bool, cause: String },
+    #[error("cannot log in to {address}: {cause}")]
+    Login { address: Address, cause: String },
+    #[error("{address} refused the login: {cause}")]
+    Rejected { address: Address, cause: String },
     #[error("{address} does not speak Kafka's protocol: {detail}")]
     Garbage { address: Address, detail: String },
     #[error("{address} is too old for the {request} request")]
@@ -44,6 +57,11 @@ impl Error {
     pub fn problem(&self, broker: BrokerId) -> Problem {
         let answered = matches!(self, Self::Unsupported { .. } | Self::Encode(_) | Self::Refused(_));
         Problem { broker: Some(broker), cause: self.cause(), unanswered: !answered }
+    }
+
+    /// Whether a broker, a token endpoint or a KDC has judged our credentials and refused them.
+    pub fn is_refused_login(&self) -> bool {
+        matches!(self, Self::Rejected { .. } | Self::Credentials { refused: true, .. })
     }
 
     /// Whether a write that failed this way may have been carried out all the same.

@@ -1,6 +1,9 @@
-//! Text that must reach no page, reply or log.
+//! Text that must reach no page, reply or log, and when a cluster keeps it.
 
+use std::collections::BTreeMap;
 use std::fmt;
+
+use super::ClusterConfig;
 
 /// A password or the like. It has no `Display` and no `Serialize`, so showing one takes a call to [`Secret::expose`].
 #[derive(Clone, PartialEq, Eq)]
@@ -19,5 +22,61 @@ impl Secret {
 impl fmt::Debug for Secret {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("Secret(hidden)")
+    }
+}
+
+/// The property that says where a client's secret is sent for a token.
+pub const TOKEN_ENDPOINT: &str = "sasl.oauthbearer.token.endpoint.url";
+
+/// What a form or a request says about a cluster's secrets. What it leaves out it does not mention, and an inner `None`
+/// clears.
+#[derive(Debug, Default)]
+pub struct SecretChanges {
+    pub jaas_config: Option<Option<Secret>>,
+    pub jmx_password: Option<Option<Secret>>,
+    pub properties: BTreeMap<String, Option<Secret>>,
+    /// Whether the others are to follow the cluster to a new address.
+    pub keep_if_moved: bool,
+}
+
+/// The names of the stored secrets that were not mentioned, by what became of them.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Inherited {
+    pub kept: Vec<String>,
+    pub dropped: Vec<String>,
+}
+
+impl SecretChanges {
+    /// Gives `config`, whose addresses are the new ones, its secrets. A new address gets the stored ones only if that is
+    /// asked for, since it may be a mistake, or a server that collects passwords.
+    pub fn apply(self, config: &mut ClusterConfig, stored: &ClusterConfig) -> Inherited {
+        let endpoint = self.properties.get(TOKEN_ENDPOINT).and_then(Option::as_ref);
+        let moved = config.bootstrap_servers.iter().any(|server| !stored.bootstrap_servers.contains(server))
+            || config.zk_hosts.is_some() && config.zk_hosts != stored.zk_hosts
+            || endpoint.is_some() && endpoint != stored.properties.get(TOKEN_ENDPOINT);
+        let mut rest = stored.clone();
+        rest.jaas_config.take_if(|_| self.jaas_config.is_some());
+        rest.jmx.password.take_if(|_| self.jmx_password.is_some());
+        rest.properties.retain(|name, _| !self.properties.contains_key(name));
+
+        let mut inherited = Inherited { kept: rest.secret_names(), dropped: Vec::new() };
+        if moved && !self.keep_if_moved {
+            inherited.dropped = std::mem::take(&mut inherited.kept);
+            rest = ClusterConfig::named("");
+        }
+        config.jaas_config = self.jaas_config.unwrap_or(rest.jaas_config);
+        config.jmx.password = self.jmx_password.unwrap_or(rest.jmx.password);
+        config.properties = rest.properties;
+        config.properties.extend(self.properties.into_iter().filter_map(|(name, value)| Some((name, value?))));
+        inherited
+    }
+}
+
+impl ClusterConfig {
+    /// Such as `jaasConfig` or `properties.sasl.password`.
+    pub fn secret_names(&self) -> Vec<String> {
+        let own = [("jaasConfig", &self.jaas_config), ("jmxPass", &self.jmx.password)];
+        let own = own.into_iter().filter(|(_, secret)| secret.is_some()).map(|(name, _)| name.to_owned());
+        own.chain(self.properties.keys().map(|name| format!("properties.{name}"))).collect()
     }
 }

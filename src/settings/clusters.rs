@@ -5,10 +5,8 @@ use std::path::{Path, PathBuf};
 
 use super::reader::{self, Entry, HIDDEN, Key, Reader, quote};
 use super::report::{Effective, Finding, Severity};
-use super::{ZkSecurity, properties, text_file};
-use crate::model::{
-    Address, AddressError, ClusterConfig, Jmx, Secret, SecurityProtocol, TUNING_KEYS, ZkHosts, check_name,
-};
+use super::{ClientSecurity, Settings, ZkSecurity, java, properties, text_file};
+use crate::model::{Address, AddressError, ClusterConfig, Jmx, Secret, TUNING_KEYS, ZkHosts, check_name};
 
 const MAX_NAME_LENGTH: usize = 250;
 /// The client properties whose values are known to be no secret.
@@ -28,6 +26,16 @@ pub fn read(reader: &mut Reader, config_dir: Option<&Path>) -> Vec<ClusterConfig
         reader.find(&[key.join("NAME.bootstrap-servers"), key.join("NAME.zk-hosts")]);
     }
     blocks.iter().filter_map(|(name, block)| cluster(reader, name, block, config_dir)).collect()
+}
+
+/// Warns of the declared clusters that could not connect as they are set. The others must still be served.
+pub fn check(reader: &mut Reader, settings: &Settings) {
+    for cluster in settings.clusters.iter().filter(|cluster| cluster.enabled) {
+        let fault = ClientSecurity::resolve(cluster, settings).and_then(|security| security.check_stores());
+        if let (Err(fault), Some(block)) = (fault, reader.peek(&Key::new("cmak.clusters").child(&cluster.name))) {
+            reader.report(Severity::Warning, &block, format!("cannot connect: {fault}"));
+        }
+    }
 }
 
 fn cluster<'a>(
@@ -75,14 +83,6 @@ fn cluster<'a>(
         cluster.tuning.extend(value.map(|value| (tuning.name.to_owned(), value)));
     }
     client_properties(reader, &block.key, config_dir, &mut cluster);
-    if cluster.security_protocol != SecurityProtocol::Plaintext {
-        let protocol = cluster.security_protocol.name();
-        reader.report(
-            Severity::Warning,
-            block,
-            format!("needs {protocol}, but this version connects only by PLAINTEXT"),
-        );
-    }
     cluster.properties.extend(ZkSecurity::read_block(reader, &block.key.join("zookeeper"), config_dir));
     cluster.jmx = jmx(reader, &block.key.join("jmx"));
     let unused = [reader.find(&key("connect")), reader.find(&key("schema-registry"))];
@@ -142,6 +142,7 @@ fn client_properties(reader: &mut Reader, block: &Key, config_dir: Option<&Path>
     for (name, Property { value, origin }) in all {
         let key = key.child(&name).to_string();
         let shown = if SHOWN_PROPERTIES.contains(&name.as_str()) { quote(&value) } else { HIDDEN.to_owned() };
+        let value = java::with_located_file(&name, &value, config_dir);
         if let Err(problem) = apply(cluster, name, value) {
             let message = format!("{key} is wrong: {problem}");
             reader.findings.push(Finding { severity: Severity::Error, place: origin.clone(), message });

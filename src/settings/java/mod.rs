@@ -1,16 +1,22 @@
 //! What Java programs are given for TLS and SASL: key stores, login files and client properties.
 
+mod client;
 mod jaas;
 mod jks;
 mod key_store;
 mod pem;
+mod policy;
+mod sasl;
 mod zookeeper;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+pub use client::{ClientSecurity, ClientTls};
 pub use jaas::{JaasError, LoginModule};
 pub use key_store::{KeyPair, KeyStore, KeyStoreError, tls_connector};
+pub use policy::{check_untrusted, parse_pasted};
+pub use sasl::{Kerberos, Sasl, TicketSource, TokenEndpoint, TokenSource};
 pub use zookeeper::{Account, ZkSecurity, ZkTls};
 
 use super::reader::{self, Entry, HIDDEN, Key, Reader};
@@ -116,15 +122,19 @@ fn consumer_properties(reader: &mut Reader, config_dir: Option<&Path>) -> Proper
     let Some((entry, path)) = file(reader, &Key::product("consumer.properties.file"), config_dir) else {
         return Properties::new();
     };
-    let all = text_file::read(&path).map_err(|error| error.to_string()).and_then(|text| parse_properties(&text));
+    let entries = (text_file::read(&path).map_err(|error| error.to_string()))
+        .and_then(|text| properties::parse(&text).map_err(|error| format!("line {}: {error}", error.line)));
     let warn = |cause| reader.report(Severity::Warning, &entry, format!("is skipped: {}: {cause}", path.display()));
-    all.map_err(warn).unwrap_or_default()
+    let property = |properties::Entry { key, value, .. }| {
+        // Kafka's clients trim their values too.
+        let value = with_located_file(&key, value.trim(), config_dir);
+        (key, Secret::new(value))
+    };
+    entries.map_err(warn).unwrap_or_default().into_iter().map(property).collect()
 }
 
-/// Reads the text of a `client.properties`. The error quotes nothing of it.
-pub fn parse_properties(text: &str) -> Result<Properties, String> {
-    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
-    let entries = properties::parse(&text).map_err(|error| format!("line {}: {error}", error.line))?;
-    // Kafka's clients trim their values too.
-    Ok(entries.into_iter().map(|entry| (entry.key, Secret::new(entry.value.trim()))).collect())
+/// A client property's value, with the file that it may name found as [`locate`] does.
+pub(super) fn with_located_file(name: &str, value: &str, config_dir: Option<&Path>) -> String {
+    let names_file = !value.is_empty() && (name.ends_with(".location") || name == "sasl.kerberos.keytab");
+    if names_file { locate(value, config_dir).display().to_string() } else { value.to_owned() }
 }

@@ -8,7 +8,8 @@ use utoipa::ToSchema;
 
 use super::request::given;
 use crate::app::Error;
-use crate::model::{Address, ClusterConfig, Jmx, Secret, ZkHosts};
+use crate::model::{Address, ClusterConfig, Inherited, Jmx, Secret, SecretChanges, ZkHosts};
+use crate::settings::{check_untrusted, parse_pasted};
 
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -37,7 +38,7 @@ pub struct ClusterSettings {
 }
 
 /// A merge patch: what is left out stays as it is or takes its default, and null clears a value or a map's entry.
-#[derive(Default, Deserialize, ToSchema)]
+#[derive(Clone, Default, Deserialize, ToSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct ClusterPatch {
     /// Needed for a new cluster. It cannot be changed.
@@ -57,9 +58,15 @@ pub struct ClusterPatch {
     #[serde(deserialize_with = "given")]
     #[schema(write_only)]
     jaas_config: Option<Option<String>>,
-    /// Kafka client properties. Every value is treated as a secret.
+    /// Kafka client properties, under Java's names or librdkafka's. PEM text goes in `ssl.truststore.certificates`,
+    /// `ssl.keystore.certificate.chain` and `ssl.keystore.key`. Every value is treated as a secret.
     #[schema(write_only)]
     properties: BTreeMap<String, Option<String>>,
+    /// The text of a `client.properties` file. It fills the fields and properties that the request leaves out.
+    #[schema(write_only)]
+    client_properties: Option<String>,
+    /// Lets the stored secrets follow the cluster to new brokers, a new ZooKeeper or a new token endpoint.
+    pub keep_secrets: bool,
     read_only: Option<bool>,
     poll_consumers: Option<bool>,
     #[serde(deserialize_with = "given")]
@@ -87,7 +94,7 @@ pub struct ClusterPatch {
 #[serde(rename_all = "camelCase")]
 pub struct SecretsOutcome {
     secrets_kept: Vec<String>,
-    /// A new address drops them, or whoever may edit a cluster could have them sent to a server of their own.
+    /// A new address drops them, unless `keepSecrets` is set.
     secrets_dropped: Vec<String>,
 }
 
@@ -121,7 +128,7 @@ impl ClusterSettings {
             active_offset_cache_enabled: config.active_offset_cache_enabled,
             display_size_enabled: config.display_size_enabled,
             tuning: config.tuning.clone(),
-            secrets: secret_names(config),
+            secrets: config.secret_names(),
         }
     }
 }
@@ -131,31 +138,47 @@ impl ClusterPatch {
         if self.name.as_ref().is_some_and(|name| *name != stored.name) {
             return Err(wrong("name", "a cluster cannot be renamed"));
         }
-        let mut config = self.with_plain_settings(stored)?;
-        let moved = (&config.bootstrap_servers, &config.zk_hosts) != (&stored.bootstrap_servers, &stored.zk_hosts);
-        if moved {
-            (config.jaas_config, config.jmx.password, config.properties) = (None, None, BTreeMap::new());
+        if let Some((name, field)) = OWN_FIELDS.iter().find(|(name, _)| self.properties.contains_key(*name)) {
+            return Err(wrong(&format!("properties.{name}"), format!("give it as {field}")));
         }
-        let mut mentioned = Vec::new();
-        for (name, given, secret) in [
-            ("jaasConfig", &self.jaas_config, &mut config.jaas_config),
-            ("jmxPass", &self.jmx_pass, &mut config.jmx.password),
-        ] {
-            if let Some(value) = given {
-                *secret = value.as_ref().filter(|value| !value.is_empty()).map(Secret::new);
-                mentioned.push(name.to_owned());
+        let patch = self.with_pasted_properties()?;
+        let mut config = patch.with_plain_settings(stored)?;
+        let Inherited { kept, dropped } = patch.secret_changes()?.apply(&mut config, stored);
+        Ok((config, SecretsOutcome { secrets_kept: kept, secrets_dropped: dropped }))
+    }
+
+    fn with_pasted_properties(&self) -> Result<Self, Error> {
+        let mut patch = self.clone();
+        let pasted = parse_pasted(self.client_properties.as_deref().unwrap_or_default());
+        for (name, value) in pasted.map_err(|cause| wrong("clientProperties", cause))? {
+            let value = Some(value.expose().to_owned());
+            match name.as_str() {
+                "security.protocol" => patch.security_protocol = patch.security_protocol.or(value),
+                "bootstrap.servers" => patch.bootstrap_servers = patch.bootstrap_servers.or(Some(value)),
+                "sasl.mechanism" | "sasl.mechanisms" => patch.sasl_mechanism = patch.sasl_mechanism.or(Some(value)),
+                "sasl.jaas.config" => patch.jaas_config = patch.jaas_config.or(Some(value)),
+                _ => drop(patch.properties.entry(name).or_insert(value)),
             }
         }
-        if let Some((name, field)) = OWN_FIELDS.iter().find(|(name, _)| self.properties.contains_key(*name)) {
-            return Err(wrong(&property_name(name), format!("give it as {field}")));
-        }
-        merge(&mut config.properties, &self.properties, |value| Secret::new(value));
-        mentioned.extend(self.properties.keys().map(|name| property_name(name)));
+        Ok(patch)
+    }
 
-        let mut outcome = SecretsOutcome::default();
-        let unmentioned = secret_names(stored).into_iter().filter(|name| !mentioned.contains(name));
-        if moved { &mut outcome.secrets_dropped } else { &mut outcome.secrets_kept }.extend(unmentioned);
-        Ok((config, outcome))
+    fn secret_changes(self) -> Result<SecretChanges, Error> {
+        if let Some(Some(entry)) = &self.jaas_config {
+            check_untrusted("sasl.jaas.config", entry).map_err(|cause| wrong("jaasConfig", cause))?;
+        }
+        for (name, value) in self.properties.iter().filter_map(|(name, value)| Some((name, value.as_ref()?))) {
+            // A name with a value in it is not repeated.
+            let shown = name.split(['=', ':', ' ']).next().unwrap_or_default();
+            check_untrusted(name, value).map_err(|cause| wrong(&format!("properties.{shown}"), cause))?;
+        }
+        let password = |given: Option<String>| given.filter(|text| !text.is_empty()).map(Secret::new);
+        Ok(SecretChanges {
+            jaas_config: self.jaas_config.map(password),
+            jmx_password: self.jmx_pass.map(password),
+            properties: self.properties.into_iter().map(|(name, value)| (name, value.map(Secret::new))).collect(),
+            keep_if_moved: self.keep_secrets,
+        })
     }
 
     fn with_plain_settings(&self, stored: &ClusterConfig) -> Result<ClusterConfig, Error> {
@@ -215,16 +238,6 @@ fn merge<K: Ord + Clone, G, V>(map: &mut BTreeMap<K, V>, given: &BTreeMap<K, Opt
     }
 }
 
-fn secret_names(config: &ClusterConfig) -> Vec<String> {
-    let own = [("jaasConfig", &config.jaas_config), ("jmxPass", &config.jmx.password)];
-    let own = own.into_iter().filter(|(_, secret)| secret.is_some()).map(|(name, _)| name.to_owned());
-    own.chain(config.properties.keys().map(|name| property_name(name))).collect()
-}
-
-fn property_name(name: &str) -> String {
-    format!("properties.{name}")
-}
-
 fn wrong(field: &str, cause: impl Display) -> Error {
     Error::Invalid(format!("{field}: {cause}"))
 }
@@ -274,7 +287,7 @@ mod tests {
     fn secrets_do_not_follow_a_cluster_to_a_new_address() {
         for field in ["bootstrapServers", "zkHosts"] {
             let (moved, outcome) = apply(&with_everything(), json!({field: "other:1", "properties": {"b": "new"}}));
-            assert_eq!(secret_names(&moved), ["properties.b"]);
+            assert_eq!(moved.secret_names(), ["properties.b"]);
             assert_eq!(outcome.secrets_dropped, ["jaasConfig", "jmxPass", "properties.a"]);
         }
     }

@@ -26,12 +26,16 @@ pub struct ConnectionTest {
     /// Whether every check passed.
     passed: bool,
     checks: Vec<ConnectionCheck>,
+    #[serde(flatten)]
+    secrets: SecretsOutcome,
 }
 
 #[derive(Serialize, ToSchema)]
 struct ConnectionCheck {
     subject: String,
     passed: bool,
+    /// Nothing failed, but the detail is worth reading.
+    note: bool,
     detail: String,
 }
 
@@ -91,7 +95,7 @@ pub async fn disable_cluster(app: Access, Segments(cluster): Segments<String>) -
     responses((status = OK, body = ConnectionTest)))]
 pub async fn test_new_connection(app: Access, Body(patch): Body<ClusterPatch>) -> Reply<ConnectionTest> {
     let blank = ClusterConfig::named(patch.name.as_deref().unwrap_or_default());
-    test(&app, patch.apply(&blank)?.0).await
+    test(&app, patch.apply(&blank)?).await
 }
 
 /// Try a cluster's settings, with any changes, without saving them
@@ -102,7 +106,11 @@ pub async fn test_connection(
     Segments(cluster): Segments<String>,
     Body(patch): Body<ClusterPatch>,
 ) -> Reply<ConnectionTest> {
-    test(&app, patch.apply(&app.cluster(&cluster)?.config)?.0).await
+    let managed = app.cluster(&cluster)?;
+    if managed.declared && patch.keep_secrets {
+        return Err(Problem::in_field("keepSecrets", "the config file's secrets go only to its own addresses"));
+    }
+    test(&app, patch.apply(&managed.config)?).await
 }
 
 async fn set_enabled(app: &Access, cluster: &str, enabled: bool) -> Reply<Cluster> {
@@ -110,9 +118,9 @@ async fn set_enabled(app: &Access, cluster: &str, enabled: bool) -> Reply<Cluste
     Ok(Json(Cluster::new(app.cluster(cluster)?)))
 }
 
-async fn test(app: &Access, config: ClusterConfig) -> Reply<ConnectionTest> {
+async fn test(app: &Access, (config, secrets): (ClusterConfig, SecretsOutcome)) -> Reply<ConnectionTest> {
     let checks = app.execute(TestConnection(config)).await?;
-    let check = |Check { subject, passed, detail }| ConnectionCheck { subject, passed, detail };
+    let check = |Check { subject, passed, is_note, detail }| ConnectionCheck { subject, passed, note: is_note, detail };
     let passed = checks.iter().all(|check| check.passed);
-    Ok(Json(ConnectionTest { passed, checks: checks.into_iter().map(check).collect() }))
+    Ok(Json(ConnectionTest { passed, checks: checks.into_iter().map(check).collect(), secrets }))
 }

@@ -1,9 +1,12 @@
 //! Adding a cluster, and changing, testing, disabling, enabling and deleting one.
 
+use std::collections::BTreeSet;
+
 use askama::Template;
 use axum::response::Response;
 
-use super::{Form, cluster_fields};
+use super::Form;
+use super::cluster_fields::{self, secrets};
 use crate::app::{AddCluster, Check, DeleteCluster, Error, SetEnabled, TestConnection, UpdateCluster};
 use crate::model::{ClusterConfig, Level, SaslMechanism, SecurityProtocol, TUNING_KEYS};
 use crate::web::pages::context::{Page, render};
@@ -19,8 +22,11 @@ struct ClusterForm<'a> {
     /// `None` when adding.
     stored: Option<&'a ClusterConfig>,
     checks: Option<Table>,
-    /// Each field's name, label and default.
-    tuning: Vec<(String, &'static str, String)>,
+    /// The secrets that were typed into the form, and are held for it.
+    held: Vec<String>,
+    properties: BTreeSet<String>,
+    /// Each field's name, label, hint and default.
+    tuning: Vec<(String, &'static str, &'static str, String)>,
 }
 
 pub async fn add_form(page: Page) -> Response {
@@ -85,7 +91,7 @@ async fn submit(page: &Page, mut form: Form, stored: Option<&ClusterConfig>) -> 
     if unnamed {
         form.set("name", "unnamed");
     }
-    let config = cluster_fields::read(&mut form, stored.unwrap_or(&ClusterConfig::named("")));
+    let (config, inherited) = cluster_fields::read(&mut form, stored.unwrap_or(&ClusterConfig::named("")));
     if unnamed {
         form.set("name", "");
     }
@@ -107,14 +113,14 @@ async fn submit(page: &Page, mut form: Form, stored: Option<&ClusterConfig>) -> 
     }
     let open = enabled.then(|| Link::new("Go to the cluster", page.urls.cluster(&name).overview()));
     let links = open.into_iter().chain([Link::new("All clusters", page.urls.home())]).collect();
-    done(
-        page.shell(&name),
-        format!("The cluster {name} is {}.", if stored.is_some() { "saved" } else { "added" }),
-        links,
-    )
+    let mut message = format!("The cluster {name} is {}.", if stored.is_some() { "saved" } else { "added" });
+    if !inherited.dropped.is_empty() {
+        message += &format!(" Its address is new, so these were dropped: {}.", inherited.dropped.join(", "));
+    }
+    done(page.shell(&name), message, links)
 }
 
-fn show(page: &Page, form: Form, stored: Option<&ClusterConfig>, checks: Option<Vec<Check>>) -> Response {
+fn show(page: &Page, mut form: Form, stored: Option<&ClusterConfig>, checks: Option<Vec<Check>>) -> Response {
     let (mut shell, action) = match stored {
         Some(stored) => {
             (page.shell(&format!("Settings of {}", stored.name)), page.urls.cluster(&stored.name).overview())
@@ -127,16 +133,20 @@ fn show(page: &Page, form: Form, stored: Option<&ClusterConfig>, checks: Option<
         Table::plain("Connection test", checks)
             .note("Nothing was saved.")
             .text("Step", "", |check| Span::text(&check.subject))
-            .text("Result", "", |check| {
-                if check.passed { Span::badge("passed", Level::Fine) } else { Span::badge("failed", Level::Critical) }
+            .text("Result", "", |check| match check.passed {
+                true if check.is_note => Span::badge("note", Level::Notice),
+                true => Span::badge("passed", Level::Fine),
+                false => Span::badge("failed", Level::Critical),
             })
             .text("Detail", "", |check| Span::text(&check.detail).class("wrap"))
             .build()
     });
     let defaults = &page.app.settings().tuning;
     let tuning = TUNING_KEYS.iter().map(|key| {
-        (format!("tuning.{}", key.name), key.name, defaults.get(key.name).map(i64::to_string).unwrap_or_default())
+        let hint = key.effect().unwrap_or("Kept for CMAK, but not needed.");
+        (format!("tuning.{}", key.name), key.name, hint, defaults.get(key.name).map(i64::to_string).unwrap_or_default())
     });
+    let held = secrets::hold(&mut form);
     render(
         form.status(),
         &ClusterForm {
@@ -145,6 +155,8 @@ fn show(page: &Page, form: Form, stored: Option<&ClusterConfig>, checks: Option<
             action,
             stored,
             checks,
+            properties: secrets::property_names(stored, &held),
+            held,
             tuning: tuning.collect(),
         },
     )
@@ -167,15 +179,37 @@ impl ClusterForm<'_> {
         self.stored.is_some_and(|stored| stored.jmx.password.is_some())
     }
 
-    /// Whether the folded fields should be open, because one of them may need attention.
-    fn unfolded(&self) -> bool {
-        let plain =
-            ["name", "bootstrapServers", "zkHosts"].iter().filter(|name| self.form.error(name).is_some()).count();
-        self.form.complaints().len() > plain || self.secret_was_typed()
+    fn has_secrets(&self) -> bool {
+        self.stored.is_some_and(|stored| !stored.secret_names().is_empty())
     }
 
-    /// No page ever holds a secret, so one that was typed into a form that comes back must be typed again.
-    fn secret_was_typed(&self) -> bool {
-        self.form.text("jaasConfig").or(self.form.text("jmxPass")).is_some()
+    fn is_removed(&self, property: &str) -> bool {
+        self.form.is_checked(&format!("remove.{property}"))
+    }
+
+    // A fold is open when something in it is in use or needs attention.
+
+    fn shows_security(&self) -> bool {
+        let fields = ["securityProtocol", "saslMechanism", "jaasConfig", "properties"];
+        !["", "PLAINTEXT"].contains(&self.form.value("securityProtocol"))
+            || !self.properties.is_empty()
+            || self.has_error(&fields)
+            || self.shows_pem()
+    }
+
+    fn shows_pem(&self) -> bool {
+        self.has_error(&["trustedPem", "certificatePem", "keyPem"])
+    }
+
+    fn shows_jmx(&self) -> bool {
+        self.form.is_checked("jmxEnabled") || self.has_error(&["jmxPort", "jmxPorts"])
+    }
+
+    fn shows_others(&self) -> bool {
+        self.has_error(&["kafkaVersion"]) || self.tuning.iter().any(|(name, ..)| self.has_error(&[name]))
+    }
+
+    fn has_error(&self, fields: &[&str]) -> bool {
+        fields.iter().any(|name| self.form.error(name).is_some())
     }
 }

@@ -1,9 +1,13 @@
 //! Between a cluster's settings and the fields of its form.
 
+pub mod secrets;
+
+use std::collections::BTreeMap;
+
 use super::Form;
 use super::form::number;
 use crate::app::MAX_CLUSTER_NAME;
-use crate::model::{Address, ClusterConfig, Jmx, Secret, TUNING_KEYS, ZkHosts, check_name};
+use crate::model::{Address, BrokerId, ClusterConfig, Inherited, Jmx, TUNING_KEYS, ZkHosts, check_name};
 
 /// Secrets are left out: the form offers to keep them instead.
 pub fn fill(config: &ClusterConfig) -> Form {
@@ -17,6 +21,12 @@ pub fn fill(config: &ClusterConfig) -> Form {
         ("kafkaVersion", config.kafka_version.clone()),
         ("saslMechanism", config.sasl_mechanism.map(|mechanism| mechanism.name().to_owned())),
         ("jmxUser", config.jmx.user.clone()),
+        ("jmxPort", config.jmx.port.map(|port| port.to_string())),
+        (
+            "jmxPorts",
+            Some(config.jmx.ports.iter().map(|(id, port)| format!("{id}={port}")).collect::<Vec<_>>().join(", ")),
+        ),
+        ("onNewAddress", Some("ask".to_owned())),
     ] {
         form.set(name, value.unwrap_or_default());
     }
@@ -42,8 +52,9 @@ pub fn fill(config: &ClusterConfig) -> Form {
 ///
 /// CMAK's own fields mean what they mean there: absent is off or unset. Ours keep their stored value when absent, so
 /// that a script written for CMAK does not wipe them.
-pub fn read(form: &mut Form, stored: &ClusterConfig) -> ClusterConfig {
-    let config = ClusterConfig {
+pub fn read(form: &mut Form, stored: &ClusterConfig) -> (ClusterConfig, Inherited) {
+    secrets::gather(form);
+    let mut config = ClusterConfig {
         name: form
             .required("name", |name| check_name("The name", name, MAX_CLUSTER_NAME).map(|()| name.to_owned()))
             .unwrap_or_default(),
@@ -59,8 +70,8 @@ pub fn read(form: &mut Form, stored: &ClusterConfig) -> ClusterConfig {
             true => None,
             false => form.optional("saslMechanism", str::parse),
         },
-        jaas_config: secret(form, "jaasConfig", "keepJaasConfig", &stored.jaas_config),
-        properties: stored.properties.clone(),
+        jaas_config: None,
+        properties: BTreeMap::new(),
         read_only: if form.has("readOnly") { form.flag("readOnly") } else { stored.read_only },
         poll_consumers: form.flag("pollConsumers"),
         kafka_version: form.optional("kafkaVersion", kafka_version),
@@ -68,8 +79,12 @@ pub fn read(form: &mut Form, stored: &ClusterConfig) -> ClusterConfig {
             enabled: form.flag("jmxEnabled"),
             ssl: form.flag("jmxSsl"),
             user: form.text("jmxUser"),
-            password: secret(form, "jmxPass", "keepJmxPass", &stored.jmx.password),
-            ..stored.jmx.clone()
+            password: None,
+            port: if form.has("jmxPort") { form.optional("jmxPort", number(1..=u16::MAX)) } else { stored.jmx.port },
+            ports: match form.has("jmxPorts") {
+                true => form.optional("jmxPorts", jmx_ports).unwrap_or_default(),
+                false => stored.jmx.ports.clone(),
+            },
         },
         filter_consumers: form.flag("filterConsumers"),
         logkafka_enabled: form.flag("logkafkaEnabled"),
@@ -85,13 +100,24 @@ pub fn read(form: &mut Form, stored: &ClusterConfig) -> ClusterConfig {
     if config.bootstrap_servers.is_empty() && form.text("zkHosts").is_none() {
         form.reject("bootstrapServers", "Give the bootstrap servers, a ZooKeeper address, or both");
     }
-    config
+    let inherited = secrets::changes(form).apply(&mut config, stored);
+    // A person is asked before anything is lost. A script, which sends no such field, is treated as the API treats it.
+    if !inherited.dropped.is_empty() && form.has("onNewAddress") && form.value("onNewAddress") != "drop" {
+        let names = inherited.dropped.join(", ");
+        form.reject(
+            "onNewAddress",
+            format!("An address is new. Choose whether to keep or drop what is stored: {names}"),
+        );
+    }
+    (config, inherited)
 }
 
-/// A password is taken exactly as typed, spaces included.
-fn secret(form: &mut Form, name: &str, keep: &str, stored: &Option<Secret>) -> Option<Secret> {
-    let kept = if form.flag(keep) { stored.clone() } else { None };
-    form.text(name).map(|_| Secret::new(form.value(name))).or(kept)
+fn jmx_ports(text: &str) -> Result<BTreeMap<BrokerId, u16>, &'static str> {
+    let pair = |pair: &str| {
+        let (id, port) = pair.split_once('=')?;
+        Some((id.trim().parse().ok().filter(|&id| id >= 0)?, port.trim().parse().ok().filter(|&port| port > 0)?))
+    };
+    text.split(',').map(pair).collect::<Option<_>>().ok_or("Must be broker ids with ports, such as 1=9999, 2=9998")
 }
 
 fn kafka_version(text: &str) -> Result<String, &'static str> {
@@ -104,14 +130,16 @@ fn kafka_version(text: &str) -> Result<String, &'static str> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::Secret;
 
     const EVERYTHING: &str = "name=c&bootstrapServers=k:1&zkHosts=z:2/k&listener=IN&securityProtocol=sasl_ssl&saslMechanism=plain\
         &jaasConfig=jaas&readOnly=true&pollConsumers=true&kafkaVersion=0.8.2-beta&jmxEnabled=true&jmxSsl=true&jmxUser=u&jmxPass=+p+\
+        &jmxPort=9&jmxPorts=1%3D8,2%3D7&properties=a.b%3Dc\
         &filterConsumers=true&logkafkaEnabled=true&activeOffsetCacheEnabled=true&displaySizeEnabled=true\
         &tuning.brokerViewUpdatePeriodSeconds=10";
 
     fn read_valid(mut form: Form, stored: &ClusterConfig) -> ClusterConfig {
-        let config = read(&mut form, stored);
+        let (config, _) = read(&mut form, stored);
         assert_eq!(form.complaints(), [""; 0]);
         config
     }

@@ -1,0 +1,72 @@
+//! SCRAM (RFC 5802) as Kafka has it. General SASL libraries cannot send the extension that marks a delegation token, and
+//! normalise the password, which Kafka does not.
+
+use std::ops::RangeInclusive;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use openssl::error::ErrorStack;
+use openssl::hash::{MessageDigest, hash};
+use openssl::pkcs5::pbkdf2_hmac;
+use openssl::pkey::PKey;
+use openssl::sign::Signer;
+
+use super::{Conversation, Step};
+use crate::model::SaslMechanism;
+use crate::settings::Account;
+
+/// Fewer would make the password easy to guess from our proof, and more would tie up a thread. Kafka allows up to 16384.
+const ITERATIONS: RangeInclusive<usize> = 4096..=65536;
+
+pub fn begin(mechanism: SaslMechanism, account: &Account, delegated: bool) -> Result<Conversation, String> {
+    let mut nonce = [0; 24];
+    openssl::rand::rand_bytes(&mut nonce).map_err(|error| error.to_string())?;
+    let digest =
+        if mechanism == SaslMechanism::ScramSha256 { MessageDigest::sha256() } else { MessageDigest::sha512() };
+    Ok(converse(digest, account.clone(), hex::encode(nonce), delegated))
+}
+
+fn converse(digest: MessageDigest, account: Account, nonce: String, delegated: bool) -> Conversation {
+    let user = account.user.replace('=', "=3D").replace(',', "=2C");
+    let first = format!("n={user},r={nonce}{}", if delegated { ",tokenauth=true" } else { "" });
+    let opening = format!("n,,{first}").into_bytes();
+    let mut expected: Option<String> = None;
+    let respond = move |challenge: &[u8]| {
+        let challenge = String::from_utf8_lossy(challenge);
+        let field = |name: &str| challenge.split(',').find_map(|field| field.strip_prefix(name));
+        if let Some(expected) = &expected {
+            let proven = field("v=") == Some(expected);
+            return proven.then_some(Step::Done).ok_or("it cannot prove that it knows the password".to_owned());
+        }
+        let both_nonces = field("r=").filter(|theirs| theirs.starts_with(&nonce));
+        let salt = field("s=").and_then(|salt| BASE64_STANDARD.decode(salt).ok());
+        let (both_nonces, salt) = both_nonces.zip(salt).ok_or("its SCRAM challenge cannot be read")?;
+        let iterations = field("i=").and_then(|count| count.parse().ok()).filter(|count| ITERATIONS.contains(count));
+        let iterations = iterations.ok_or_else(|| format!("its SCRAM iteration count is outside {ITERATIONS:?}"))?;
+
+        let last = format!("c=biws,r={both_nonces}");
+        let transcript = format!("{first},{challenge},{last}");
+        let (proof, signature) = prove(digest, account.password.expose(), &salt, iterations, transcript.as_bytes())
+            .map_err(|error| error.to_string())?;
+        expected = Some(BASE64_STANDARD.encode(signature));
+        Ok(Step::Send(format!("{last},p={}", BASE64_STANDARD.encode(proof)).into_bytes()))
+    };
+    Conversation { opening, respond: Box::new(respond) }
+}
+
+/// Our proof, and the signature that the broker must answer with.
+fn prove(
+    digest: MessageDigest,
+    password: &str,
+    salt: &[u8],
+    iterations: usize,
+    transcript: &[u8],
+) -> Result<(Vec<u8>, Vec<u8>), ErrorStack> {
+    let hmac = |key: &[u8], data: &[u8]| Signer::new(digest, PKey::hmac(key)?.as_ref())?.sign_oneshot_to_vec(data);
+    let mut salted = vec![0; digest.size()];
+    pbkdf2_hmac(password.as_bytes(), salt, iterations, digest, &mut salted)?;
+    let client_key = hmac(&salted, b"Client Key")?;
+    let mask = hmac(&hash(digest, &client_key)?, transcript)?;
+    let proof = client_key.iter().zip(mask).map(|(key, mask)| key ^ mask).collect();
+    Ok((proof, hmac(&hmac(&salted, b"Server Key")?, transcript)?))
+}
