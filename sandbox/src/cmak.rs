@@ -40,6 +40,11 @@ impl CmakBuilder {
         self
     }
 
+    /// Passes several flags.
+    pub fn flags<'a>(self, flags: impl IntoIterator<Item = (&'a str, impl ToString)>) -> Self {
+        flags.into_iter().fold(self, |builder, (key, value)| builder.flag(key, value))
+    }
+
     /// Passes an argument as it is, before the flags.
     pub fn argument(mut self, argument: &str) -> Self {
         self.arguments.push(argument.to_owned());
@@ -147,6 +152,12 @@ impl Cmak {
         (self.process, self.url) = self.setup.serve();
     }
 
+    /// [`Cmak::restart`], with a flag added or changed.
+    pub fn restart_with(&mut self, key: &str, value: impl ToString) {
+        self.setup.flags.insert(key.to_owned(), value.to_string());
+        self.restart();
+    }
+
     /// Prepares a request for a path under [`Cmak::url`].
     pub fn request(&self, method: &str, path: &str) -> Request {
         Request::new(method, &format!("{}{path}", self.url))
@@ -179,7 +190,9 @@ impl Drop for Cmak {
 fn announced_url(log: &str) -> Option<String> {
     // A line without its end may hold half a port number.
     let mut lines = log.split_inclusive('\n').filter(|line| line.ends_with('\n'));
-    let start = lines.find_map(|line| Some(&line[line.find("http://")?..]).filter(|_| line.contains("listening")))?;
+    let start = lines.find_map(|line| {
+        Some(&line[line.find("http://").or(line.find("https://"))?..]).filter(|_| line.contains("listening"))
+    })?;
     let url = start.split(|letter: char| letter.is_whitespace() || letter.is_control() || letter == '"').next()?;
     Some(url.trim_end_matches('/').to_owned())
 }

@@ -33,6 +33,15 @@ impl Request {
         self
     }
 
+    pub fn basic(self, user: &str, password: &str) -> Self {
+        let encoded = openssl::base64::encode_block(format!("{user}:{password}").as_bytes());
+        self.header("authorization", &format!("Basic {encoded}"))
+    }
+
+    pub fn bearer(self, token: &str) -> Self {
+        self.header("authorization", &format!("Bearer {token}"))
+    }
+
     pub fn body(mut self, content_type: &str, body: impl Into<Vec<u8>>) -> Self {
         self.body = Some(body.into());
         self.header("content-type", content_type)
@@ -81,6 +90,12 @@ impl Response {
     /// The first value of a header, whose name may be in any case.
     pub fn header(&self, name: &str) -> Option<&str> {
         self.headers.get(name).map(|value| str::from_utf8(value.as_bytes()).expect("the header is UTF-8"))
+    }
+
+    /// The cookies that it sets, each as `name=value`.
+    pub fn cookies(&self) -> Vec<&str> {
+        let lines = self.headers.get_all("set-cookie").into_iter();
+        lines.filter_map(|line| line.to_str().ok()?.split(';').next()).collect()
     }
 
     #[track_caller]

@@ -14,7 +14,8 @@ use super::pid_file::{HeldPidFile, PidFileError};
 use super::{VERSION, complain};
 use crate::app::App;
 use crate::model::Address;
-use crate::settings::{Loaded, PidFile, Settings, Severity};
+use crate::settings::{Http, Loaded, PidFile, Settings, Severity};
+use crate::web::{self, Listeners, Tls, TlsError};
 
 /// How long the exit waits for blocking work, such as a host name look-up that hangs.
 const LAST_WAIT: Duration = Duration::from_secs(2);
@@ -23,8 +24,10 @@ const LAST_WAIT: Duration = Duration::from_secs(2);
 enum ServeError {
     #[error(transparent)]
     PidFile(#[from] PidFileError),
-    #[error("cannot listen on {address}: {source}; check http.address and http.port")]
-    Listen { address: Address, source: io::Error },
+    #[error("cannot listen on {address}: {source}; check http.address and {scheme}.port")]
+    Listen { address: Address, scheme: &'static str, source: io::Error },
+    #[error(transparent)]
+    Tls(#[from] TlsError),
     #[error(transparent)]
     Start(Box<dyn std::error::Error + Send + Sync>),
     #[error("the server failed: {0}")]
@@ -71,13 +74,31 @@ fn run_process(settings: Settings) -> Result<(), ServeError> {
 }
 
 async fn serve(settings: Settings, stop: impl Future<Output = ()> + Send + 'static) -> Result<(), ServeError> {
-    let address = Address { host: settings.http.address.clone(), port: settings.http.port };
-    let bound = TcpListener::bind((address.host.as_str(), address.port)).await;
-    let listener = bound.map_err(|source| ServeError::Listen { address, source })?;
-    let url = format!("http://{}{}", listener.local_addr()?, settings.http.context);
+    let (http, data_dir) = (settings.http.clone(), settings.data_dir.clone());
+    let mut urls = Vec::new();
+    let plain = listen(&http, "http", http.is_plain_on.then_some(http.port), &mut urls).await?;
+    let secure = listen(&http, "https", http.https.as_ref().map(|https| https.port), &mut urls).await?;
     let app = App::start(settings).await.map_err(|error| ServeError::Start(error.into()))?;
-    info!(target: LIFECYCLE, url, "listening");
-    Ok(crate::web::serve(app, listener, stop).await?)
+    // The app has made the data folder, in which a certificate of our own is kept.
+    let tls = http.https.as_ref().map(|https| Tls::new(https, &http.address, &data_dir)).transpose()?;
+    for url in urls {
+        info!(target: LIFECYCLE, url, "listening");
+    }
+    Ok(web::serve_on(app, Listeners { plain, secure: secure.zip(tls) }, stop).await?)
+}
+
+async fn listen(
+    http: &Http,
+    scheme: &'static str,
+    port: Option<u16>,
+    urls: &mut Vec<String>,
+) -> Result<Option<TcpListener>, ServeError> {
+    let Some(port) = port else { return Ok(None) };
+    let address = Address { host: http.address.clone(), port };
+    let bound = TcpListener::bind((address.host.as_str(), port)).await;
+    let listener = bound.map_err(|source| ServeError::Listen { address, scheme, source })?;
+    urls.push(format!("{scheme}://{}{}", listener.local_addr()?, http.context));
+    Ok(Some(listener))
 }
 
 fn stop_signal() -> io::Result<impl Future<Output = ()> + Send + 'static> {

@@ -1,5 +1,7 @@
 //! Who has logged in.
 
+use serde::{Deserialize, Serialize};
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Identity {
     pub name: String,
@@ -11,11 +13,22 @@ pub struct Identity {
 }
 
 /// How a user, or a token's owner, proved who they are.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum LoginMethod {
     Static,
     Ldap,
     Oidc,
+}
+
+impl LoginMethod {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Static => "static",
+            Self::Ldap => "ldap",
+            Self::Oidc => "oidc",
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

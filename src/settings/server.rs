@@ -1,13 +1,17 @@
 //! The keys of the process itself: where it listens, its pid file and its log.
 
 use std::net::IpAddr;
+use std::path::Path;
+use std::time::Duration;
 
 use tracing::level_filters::LevelFilter;
 
 use super::hocon::units;
+use super::java::{KeyStore, locate, secret};
+use super::login::one_or_many;
 use super::reader::{self, Key, Reader, expected};
 use super::report::{Finding, Severity};
-use super::{Environment, Log, LogFormat, PidFile};
+use super::{Environment, Log, LogFormat, Login, PidFile};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Http {
@@ -20,6 +24,47 @@ pub struct Http {
     /// Whether the context was written with that slash, so that the first page is also expected there.
     pub context_had_slash: bool,
     pub max_body_bytes: usize,
+    /// Whether `port` is served. It is not where only HTTPS is wanted.
+    pub is_plain_on: bool,
+    pub https: Option<Https>,
+    /// The peers whose `X-Forwarded-For` is believed.
+    pub trusted_proxies: Vec<Network>,
+    /// For the TLS handshake, and then for the head of a connection's first request.
+    pub head_timeout: Duration,
+    /// For the head of each later request, and for a client that has stopped reading.
+    pub idle_timeout: Duration,
+    pub body_timeout: Duration,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Https {
+    pub port: u16,
+    /// Without one, we sign a certificate ourselves.
+    pub key_store: Option<KeyStore>,
+}
+
+/// A range of addresses, such as `10.0.0.0/8`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Network {
+    address: IpAddr,
+    prefix: u32,
+}
+
+impl Network {
+    pub fn parse(text: &str) -> Option<Self> {
+        let (address, prefix) = text.split_once('/').map_or((text, None), |(address, bits)| (address, Some(bits)));
+        let address: IpAddr = address.parse().ok()?;
+        let width = if address.is_ipv4() { 32 } else { 128 };
+        Some(Self { address, prefix: prefix.map_or(Ok(width), str::parse).ok().filter(|&bits| bits <= width)? })
+    }
+
+    pub fn contains(&self, address: IpAddr) -> bool {
+        match (self.address, address.to_canonical()) {
+            (IpAddr::V4(ours), IpAddr::V4(other)) => (ours.to_bits() ^ other.to_bits()).leading_zeros() >= self.prefix,
+            (IpAddr::V6(ours), IpAddr::V6(other)) => (ours.to_bits() ^ other.to_bits()).leading_zeros() >= self.prefix,
+            _ => false,
+        }
+    }
 }
 
 impl Default for Http {
@@ -30,6 +75,12 @@ impl Default for Http {
             context: String::new(),
             context_had_slash: false,
             max_body_bytes: 100 * 1024,
+            is_plain_on: true,
+            https: None,
+            trusted_proxies: Vec::new(),
+            head_timeout: Duration::from_secs(20),
+            idle_timeout: Duration::from_secs(75),
+            body_timeout: Duration::from_secs(60),
         }
     }
 }
@@ -40,18 +91,37 @@ pub(super) fn play_keys(short: &str) -> [Key; 2] {
 }
 
 pub(super) fn http(reader: &mut Reader) -> Http {
+    listening(reader, None)
+}
+
+pub(super) fn listening(reader: &mut Reader, config_dir: Option<&Path>) -> Http {
     let default = Http::default();
     let address_keys = play_keys("http.address");
-    if reader.find(&address_keys).is_none() {
+    if reader.find(&address_keys).is_none() && !Login::is_asked_for(reader) {
         let message = "http.address is not set, so anyone who can reach this machine can use the console, which has \
                        no login; set it to 127.0.0.1, or to 0.0.0.0 if that is meant";
         reader.findings.push(Finding { severity: Severity::Warning, place: None, message: message.to_owned() });
     }
     let body_key = [Key::new("play.http.parser.maxMemoryBuffer")];
     let context = reader.get_or(&[Key::new("play.http.context")], "/", context).unwrap_or(default.context);
+    let port_keys = play_keys("http.port");
+    let plain = reader.get_or(&port_keys, &default.port.to_string(), port).unwrap_or(Some(default.port));
+    let https = https(reader, plain, config_dir);
+    if let Some(entry) = reader.find(&port_keys).filter(|_| plain.is_none() && https.is_none()) {
+        reader.report(Severity::Error, &entry, "is disabled, and https.port is not set; give one of them a port");
+    }
+    let mut timeout = |key: &str, default: Duration| {
+        reader.get_or(&[Key::new(key)], &format!("{default:?}"), patience).unwrap_or(default)
+    };
     Http {
+        head_timeout: timeout("cmak.http.head-timeout", default.head_timeout),
+        idle_timeout: timeout("play.server.http.idleTimeout", default.idle_timeout),
+        body_timeout: timeout("cmak.http.body-timeout", default.body_timeout),
+        is_plain_on: plain.is_some(),
+        https,
+        trusted_proxies: trusted_proxies(reader),
         address: reader.get_or(&address_keys, "0.0.0.0", address).unwrap_or(default.address),
-        port: reader.get_or(&play_keys("http.port"), &default.port.to_string(), port).unwrap_or(default.port),
+        port: plain.unwrap_or(default.port),
         context_had_slash: context.len() > 1 && context.ends_with('/'),
         context: context.trim_end_matches('/').to_owned(),
         max_body_bytes: (reader.get_or(&body_key, &format!("{}KiB", default.max_body_bytes / 1024), body_size))
@@ -59,7 +129,52 @@ pub(super) fn http(reader: &mut Reader) -> Http {
     }
 }
 
-fn address(text: &str) -> Result<String, String> {
+fn https(reader: &mut Reader, plain_port: Option<u16>, config_dir: Option<&Path>) -> Option<Https> {
+    let port_keys = play_keys("https.port");
+    let port = reader.get(&port_keys, |text| if text.is_empty() { Ok(None) } else { port(text) }).flatten()?;
+    if let Some(entry) = reader.find(&port_keys).filter(|_| port != 0 && plain_port == Some(port)) {
+        reader.report(Severity::Error, &entry, "is the same as http.port; for HTTPS alone, set http.port to disabled");
+    }
+    // Play's key for the path is a block in its long form and a value in its short one.
+    let keys =
+        |long: &str, short: &str| [Key::new("play.server.https.keyStore").join(long), Key::new("https").join(short)];
+    let path_keys = keys("path", "keyStore");
+    let file = |name: String| KeyStore::file(locate(&name, config_dir));
+    let Some(mut store) = reader.get(&path_keys, reader::optional_text).flatten().map(file) else {
+        return Some(Https { port, key_store: None });
+    };
+    if let Some(key) = reader.get(&keys("keyFile", "keyFile"), reader::optional_text).flatten() {
+        store = store.and(file(key));
+    }
+    let store = store
+        .with_password(secret(reader, &keys("password", "keyStorePassword")))
+        .with_key_password(secret(reader, &keys("keyPassword", "keyPassword")));
+    if let (Err(error), Some(entry)) = (store.key_pair(), reader.find(&path_keys)) {
+        reader.report(Severity::Error, &entry, format!("cannot be used: {error}"));
+    }
+    Some(Https { port, key_store: Some(store) })
+}
+
+fn trusted_proxies(reader: &mut Reader) -> Vec<Network> {
+    let Some(entry) = reader.find(&[Key::new("play.http.forwarded.trustedProxies")]) else { return Vec::new() };
+    let items = one_or_many(reader, &entry);
+    reader.show(&entry, format!("{items:?}"));
+    let mut networks = Vec::new();
+    for item in items.into_iter().flat_map(|item| item.split(',')).map(str::trim).filter(|item| !item.is_empty()) {
+        match Network::parse(item) {
+            Some(network) => networks.push(network),
+            None => reader.report(Severity::Error, &entry, expected("addresses or ranges such as 10.0.0.0/8", item)),
+        }
+    }
+    networks
+}
+
+/// Play lets a timeout be infinite, for which a day stands in.
+fn patience(text: &str) -> Result<Duration, String> {
+    reader::interval(if text == "infinite" { "24h" } else { text })
+}
+
+pub(super) fn address(text: &str) -> Result<String, String> {
     let bare = text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).unwrap_or(text);
     let is_name = !bare.is_empty() && bare.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-_".contains(&byte));
     if is_name || bare.parse::<IpAddr>().is_ok() {
@@ -69,11 +184,8 @@ fn address(text: &str) -> Result<String, String> {
     }
 }
 
-fn port(text: &str) -> Result<u16, String> {
-    if text == "disabled" {
-        return Err("is disabled, but this version has no HTTPS to serve instead; give it a port".to_owned());
-    }
-    reader::integer(0..=65535)(text)
+fn port(text: &str) -> Result<Option<u16>, String> {
+    if text == "disabled" { Ok(None) } else { reader::integer(0..=65535)(text).map(Some) }
 }
 
 /// The prefix goes into routes, links and headers as it is, so it is held to what needs no escaping in any of them.

@@ -1,28 +1,43 @@
 //! What keeps other sites from using an operator's browser against us.
 
+use std::sync::Arc;
+
 use axum::Json;
-use axum::extract::Request;
+use axum::extract::{Request, State};
 use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
+
+use crate::app::{App, Caller};
 
 /// Nothing is allowed but our own files: no inline script or style, and no form that posts elsewhere.
 const CONTENT_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
                               form-action 'self'; base-uri 'none'; frame-ancestors 'self'";
 
 /// Goes by the headers that browsers add rather than by tokens, so that scripts, which send neither, keep working.
-pub async fn refuse_cross_site_writes(request: Request, next: Next) -> Response {
+pub async fn refuse_cross_site_writes(
+    State(app): State<Arc<App>>,
+    caller: Caller,
+    request: Request,
+    next: Next,
+) -> Response {
     if request.method().is_safe() || !is_cross_site(request.headers()) {
         return next.run(request).await;
     }
-    tracing::warn!(path = request.uri().path(), origin = ?request.headers().get(header::ORIGIN), "refused a write from another site");
-    let problem = serde_json::json!({
-        "title": "Forbidden",
-        "status": 403,
-        "code": "cross-site",
-        "detail": "This request came from another site, so it was refused. A proxy in front of cmak must pass on the Host header or set X-Forwarded-Host.",
-    });
-    (StatusCode::FORBIDDEN, [(header::CONTENT_TYPE, "application/problem+json")], Json(problem)).into_response()
+    let origin =
+        request.headers().get(header::ORIGIN).and_then(|origin| origin.to_str().ok()).unwrap_or("another site");
+    let subject = format!("{} {:.300}", request.method(), request.uri().path());
+    app.record_refusal(&caller, "cross-site", &subject, &format!("the request came from {origin:.200}")).await;
+    let detail = "This request came from another site, so it was refused. A proxy in front of cmak must pass on the Host \
+                  header or set X-Forwarded-Host.";
+    problem(StatusCode::FORBIDDEN, "cross-site", detail)
+}
+
+/// An error in the form that `/api/v1` uses, for a request that reaches no route.
+pub fn problem(status: StatusCode, code: &str, detail: &str) -> Response {
+    let title = status.canonical_reason();
+    let problem = serde_json::json!({ "title": title, "status": status.as_u16(), "code": code, "detail": detail });
+    (status, [(header::CONTENT_TYPE, "application/problem+json")], Json(problem)).into_response()
 }
 
 fn is_cross_site(headers: &HeaderMap) -> bool {

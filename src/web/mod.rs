@@ -3,16 +3,20 @@
 mod api;
 mod assets;
 mod audit;
+mod client;
 mod extract;
 mod guard;
 mod list;
+mod login;
 mod offsets;
 mod pages;
 mod plans;
 mod refusals;
 mod rows;
 mod server;
+mod slow;
 mod status;
+mod tls;
 mod uploads;
 mod urls;
 
@@ -20,22 +24,27 @@ use std::sync::Arc;
 
 use axum::Router;
 use axum::extract::DefaultBodyLimit;
-use axum::middleware::{from_fn, from_fn_with_state, map_response};
+use axum::middleware::{from_fn_with_state, map_request_with_state, map_response};
 use axum::routing::get;
 use tower_http::CompressionLevel;
 use tower_http::catch_panic::CatchPanicLayer;
 use tower_http::compression::CompressionLayer;
 
-pub use server::serve;
+pub use server::{Listeners, serve, serve_on};
+pub use tls::{Tls, TlsError};
 
 use crate::app::App;
 
 /// Every route, under the context path.
 pub fn router(app: Arc<App>) -> Router {
     let http = &app.settings().http;
+    let gate = Arc::new(login::Gate::new(app.clone()));
     // CMAK answers a wrong method as it answers an unknown path.
-    let cmak =
-        pages::routes().merge(status::routes()).merge(assets::routes()).method_not_allowed_fallback(pages::not_found);
+    let cmak = pages::routes()
+        .merge(login::routes(gate.clone()))
+        .merge(status::routes())
+        .merge(assets::routes())
+        .method_not_allowed_fallback(pages::not_found);
     let routes = cmak.nest("/api/v1", api::routes(&http.context));
     let routes = if http.context.is_empty() { routes } else { Router::new().nest(&http.context, routes) };
     let routes =
@@ -44,7 +53,10 @@ pub fn router(app: Arc<App>) -> Router {
         .fallback(pages::not_found)
         .layer(from_fn_with_state(app.clone(), refusals::record))
         .layer(DefaultBodyLimit::max(http.max_body_bytes))
-        .layer(from_fn(guard::refuse_cross_site_writes))
+        .layer(from_fn_with_state(http.body_timeout, slow::limit_body_time))
+        .layer(from_fn_with_state(app.clone(), guard::refuse_cross_site_writes))
+        .layer(from_fn_with_state(gate, login::require))
+        .layer(map_request_with_state(app.clone(), client::look_behind_proxies))
         .layer(CatchPanicLayer::new())
         .layer(map_response(guard::add_headers))
         .layer(CompressionLayer::new().quality(CompressionLevel::Fastest))

@@ -5,26 +5,63 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::serve::ListenerExt;
-use futures_util::FutureExt;
+use axum_server::tls_openssl::OpenSSLAcceptor;
+use axum_server::{Handle, Server};
+use futures_util::future::OptionFuture;
 use tokio::net::TcpListener;
 
+use super::slow::LimitStalls;
+use super::tls::Tls;
 use crate::app::App;
 
 /// How long requests that are under way may take to finish once we are stopping.
 const GRACE: Duration = Duration::from_secs(8);
+const MAX_HEAD_BYTES: usize = 64 << 10;
 
+pub struct Listeners {
+    pub plain: Option<TcpListener>,
+    pub secure: Option<(TcpListener, Tls)>,
+}
+
+/// Serves plain HTTP.
 pub async fn serve(
     app: Arc<App>,
     listener: TcpListener,
     shutdown: impl Future<Output = ()> + Send + 'static,
 ) -> io::Result<()> {
-    let shutdown = shutdown.shared();
-    let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-    let service = super::router(app).into_make_service_with_connect_info::<SocketAddr>();
+    serve_on(app, Listeners { plain: Some(listener), secure: None }, shutdown).await
+}
+
+pub async fn serve_on(app: Arc<App>, listeners: Listeners, shutdown: impl Future<Output = ()>) -> io::Result<()> {
+    let http = &app.settings().http;
+    let service = super::router(app.clone()).into_make_service_with_connect_info::<SocketAddr>();
+    let (stalls, handles) = (LimitStalls(http.idle_timeout), [Handle::new(), Handle::new()]);
+    let server = |listener, handle: &Handle<SocketAddr>| {
+        let mut server = Server::from_listener(listener).http1_only().first_request_timeout(http.head_timeout);
+        server.http_builder().http1().header_read_timeout(http.idle_timeout).max_buf_size(MAX_HEAD_BYTES);
+        server.handle(handle.clone())
+    };
+    let plain = listeners.plain.map(|listener| server(listener, &handles[0]).acceptor(stalls).serve(service.clone()));
+    let secure = listeners.secure.map(|(listener, tls)| {
+        let acceptor = OpenSSLAcceptor::new(tls.config()).handshake_timeout(http.head_timeout).acceptor(stalls);
+        let serving = server(listener, &handles[1]).acceptor(acceptor).serve(service.clone());
+        async move {
+            tokio::select! {
+                served = serving => served,
+                never = tls.follow_renewals() => match never {},
+            }
+        }
+    });
+    let stop = async {
+        shutdown.await;
+        handles.iter().for_each(|handle| handle.graceful_shutdown(None));
+        tokio::time::sleep(GRACE).await;
+    };
     tokio::select! {
-        served = axum::serve(listener, service).with_graceful_shutdown(shutdown.clone()) => served,
-        () = shutdown.then(|()| tokio::time::sleep(GRACE)) => {
+        (plain, secure) = futures_util::future::join(OptionFuture::from(plain), OptionFuture::from(secure)) => {
+            plain.into_iter().chain(secure).collect()
+        }
+        () = stop => {
             tracing::warn!("stopping with requests still open");
             Ok(())
         }

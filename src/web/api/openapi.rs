@@ -1,6 +1,7 @@
 //! The parts of the OpenAPI document that are the same for every route.
 
 use utoipa::openapi::path::{Parameter, ParameterBuilder, ParameterIn};
+use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme};
 use utoipa::openapi::{
     ComponentsBuilder, Content, InfoBuilder, OpenApi, OpenApiBuilder, Ref, Required, ResponseBuilder, Server,
 };
@@ -14,10 +15,17 @@ pub fn start(context: &str) -> OpenApi {
         "Kafka's clusters, brokers, topics and groups. What is not known is null, never 0. Offsets and sizes are exact \
          64-bit integers.",
     ));
+    let components = ComponentsBuilder::new()
+        .schema_from::<Problem>()
+        .security_scheme("password", SecurityScheme::Http(Http::new(HttpAuthScheme::Basic)))
+        .security_scheme("token", SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer)));
+    let [password, token] = ["password", "token"].map(|name| SecurityRequirement::new(name, [""; 0]));
     OpenApiBuilder::new()
         .info(info)
         .servers(Some([Server::new(format!("{context}/api/v1"))]))
-        .components(Some(ComponentsBuilder::new().schema_from::<Problem>().build()))
+        .components(Some(components.build()))
+        // The empty one is for a server without a login.
+        .security(Some([SecurityRequirement::default(), password, token]))
         .build()
 }
 

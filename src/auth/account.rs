@@ -1,0 +1,76 @@
+//! Names and passwords, and the account of the config file.
+
+use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
+
+use super::{Denial, same};
+use crate::model::{Identity, LoginMethod, Secret};
+use crate::settings::StaticAccount;
+
+const MAX_ENCODED_BYTES: usize = 4096;
+
+/// What a `Basic` header holds.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Credentials {
+    pub name: String,
+    pub password: Secret,
+}
+
+impl Credentials {
+    pub fn decode(encoded: &str) -> Option<Self> {
+        let encoded = Some(encoded.trim_end_matches('=')).filter(|text| text.len() <= MAX_ENCODED_BYTES)?;
+        let bytes = BASE64_STANDARD_NO_PAD.decode(encoded).ok()?;
+        // Some clients, such as Python's requests, send Latin-1.
+        let text = String::from_utf8(bytes)
+            .unwrap_or_else(|error| error.into_bytes().into_iter().map(char::from).collect::<String>());
+        let (name, password) = text.split_once(':')?;
+        Some(Self { name: name.to_owned(), password: Secret::new(password) })
+    }
+
+    /// Name and password as one text, which no other pair gives.
+    pub fn joined(&self) -> Secret {
+        Secret::new(format!("{}:{}", self.name, self.password.expose()))
+    }
+}
+
+impl StaticAccount {
+    /// Each name and password that is right, as [`Credentials::joined`] gives them.
+    pub(crate) fn pairs(&self) -> impl Iterator<Item = Secret> {
+        self.passwords.iter().map(|password| Secret::new(format!("{}:{}", self.name, password.expose())))
+    }
+
+    pub(crate) fn check(&self, credentials: &Credentials) -> Result<Identity, Denial> {
+        let given = credentials.joined();
+        let matches = self.pairs().filter(|pair| same(pair.expose().as_bytes(), given.expose().as_bytes())).count();
+        match (matches > 0, same(self.name.as_bytes(), credentials.name.as_bytes())) {
+            (true, _) => Ok(self.identity()),
+            (false, true) => Err(Denial::user(&self.name, "wrong password")),
+            (false, false) => Err(Denial::stranger("there is no such user")),
+        }
+    }
+
+    pub(crate) fn identity(&self) -> Identity {
+        Identity { name: self.name.clone(), groups: Vec::new(), method: LoginMethod::Static, token: None }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn headers_are_read_as_clients_write_them() {
+        for (encoded, expected) in [
+            ("YTpiOmM=", Some(("a", "b:c"))),
+            ("YTpiOmM", Some(("a", "b:c"))),
+            ("YTrDqQ==", Some(("a", "é"))),
+            ("YTrp", Some(("a", "é"))),
+            ("YTo=", Some(("a", ""))),
+            ("YQ==", None),
+            ("", None),
+            ("!!", None),
+        ] {
+            let credentials = Credentials::decode(encoded);
+            assert_eq!(credentials.as_ref().map(|read| (&*read.name, read.password.expose())), expected, "{encoded}");
+        }
+    }
+}

@@ -1,0 +1,236 @@
+//! The keys of the login: CMAK's under `basicAuthentication`, and ours under `cmak.login`.
+
+mod ldap;
+mod oidc;
+
+use std::path::Path;
+use std::time::Duration;
+
+pub use ldap::*;
+pub use oidc::*;
+use regex::Regex;
+
+use super::hocon::units;
+use super::java::{KeyStore, locate, secret};
+use super::reader::{self, Entry, HIDDEN, Key, Reader, expected};
+use super::report::Severity;
+use crate::model::Secret;
+
+const HOUR: Duration = Duration::from_secs(3600);
+/// Below this, whoever holds one cookie could find the secret by trying, and then make any cookie.
+const MIN_SECRET_CHARS: usize = 16;
+
+#[derive(Debug, Clone)]
+pub struct Login {
+    /// What checks the name and password of a `Basic` header.
+    pub passwords: Option<Passwords>,
+    pub oidc: Option<Oidc>,
+    pub realm: String,
+    /// Each matches a whole path.
+    pub excluded: Vec<Regex>,
+    /// What the cookies' key is made from. Without it, the key is one that the store keeps.
+    pub secret: Option<Secret>,
+    pub salt: Vec<u8>,
+    /// How long a cookie stands in for a check of the password.
+    pub session: Duration,
+    /// The longest life of an API token. Zero turns tokens off.
+    pub token_days: u32,
+}
+
+#[derive(Debug, Clone)]
+pub enum Passwords {
+    Static(StaticAccount),
+    Ldap(Box<Ldap>),
+}
+
+/// The one account of the config file. With no password, nobody can log in.
+#[derive(Debug, Clone, Default)]
+pub struct StaticAccount {
+    pub name: String,
+    pub passwords: Vec<Secret>,
+}
+
+impl Default for Login {
+    fn default() -> Self {
+        Self {
+            passwords: None,
+            oidc: None,
+            realm: "Application".to_owned(),
+            excluded: Vec::new(),
+            secret: None,
+            salt: Vec::new(),
+            session: HOUR,
+            token_days: 365,
+        }
+    }
+}
+
+impl Login {
+    pub fn is_on(&self) -> bool {
+        self.passwords.is_some() || self.oidc.is_some()
+    }
+
+    /// What [`Login::is_on`] will say, for the keys that are read before ours.
+    pub(super) fn is_asked_for(reader: &Reader) -> bool {
+        let switches = basic("enabled").into_iter().chain(ours("oidc.enabled"));
+        switches.filter_map(|key| reader.peek(&key)?.text()).any(|text| units::boolean(text.trim()) == Some(true))
+    }
+
+    pub(super) fn read(reader: &mut Reader, config_dir: Option<&Path>) -> Self {
+        let is_basic = reader.get_or(&basic("enabled"), "false", reader::boolean) == Some(true);
+        let is_ldap = reader.get(&basic("ldap.enabled"), reader::boolean) == Some(true);
+        let is_oidc = reader.get(&ours("oidc.enabled"), reader::boolean) == Some(true);
+        if is_ldap && !is_basic {
+            let problem = "is true, but LDAP is not used while basicAuthentication.enabled is false";
+            report(reader, Severity::Warning, &basic("ldap.enabled"), problem);
+        }
+        let account = section(reader, is_basic && !is_ldap, account);
+        let ldap = section(reader, is_basic && is_ldap, |reader| Ldap::read(reader, config_dir));
+        let oidc = section(reader, is_oidc, |reader| Oidc::read(reader, config_dir));
+        let passwords = account.map(Passwords::Static).or(ldap.map(|ldap| Passwords::Ldap(Box::new(ldap))));
+        Self { passwords, oidc, ..section(reader, is_basic || is_oidc, Self::read_shared).unwrap_or_default() }
+    }
+
+    fn read_shared(reader: &mut Reader) -> Self {
+        let default = Self::default();
+        reader.find(&basic("iv"));
+        let application_secret = [Key::new("play.http.secret.key"), Key::new("play.crypto.secret")];
+        if reader.find(&application_secret).and_then(|entry| entry.text()).is_some_and(is_stock_secret) {
+            let problem = "is the secret that CMAK ships, which anyone can look up; cmak makes no use of it, so remove \
+                           it, and set basicAuthentication.secret if instances are to share cookies";
+            report(reader, Severity::Warning, &application_secret, problem);
+        }
+        Self {
+            realm: reader.get_or(&basic("realm"), &default.realm, realm).unwrap_or_default(),
+            excluded: excluded(reader),
+            secret: cookie_secret(reader),
+            salt: salt(reader),
+            session: reader.get_or(&ours("session"), "1h", lifetime).unwrap_or(default.session),
+            token_days: (reader.get_or(&ours("token-days"), "365", reader::integer(0..=3650)))
+                .unwrap_or(default.token_days),
+            ..default
+        }
+    }
+}
+
+/// As in CMAK, the keys of what is switched off mean nothing. They are read all the same, which makes them known.
+fn section<T>(reader: &mut Reader, is_on: bool, read: impl FnOnce(&mut Reader) -> T) -> Option<T> {
+    let (findings, effective) = (reader.findings.len(), reader.effective.len());
+    let value = read(reader);
+    if !is_on {
+        reader.findings.truncate(findings);
+        reader.effective.truncate(effective);
+    }
+    is_on.then_some(value)
+}
+
+fn account(reader: &mut Reader) -> StaticAccount {
+    let name = reader.get(&basic("username"), reader::optional_text).flatten();
+    let entry = reader.find(&basic("password"));
+    let Some(name) = name else {
+        let problem = "is true, but basicAuthentication.username is not set, so no password lets anyone in";
+        report(reader, Severity::Warning, &basic("enabled"), problem);
+        return StaticAccount::default();
+    };
+    let Some(entry) = entry else {
+        let problem = "is true, but basicAuthentication.password is not set; set it, or KAFKA_MANAGER_PASSWORD";
+        report(reader, Severity::Error, &basic("enabled"), problem);
+        return StaticAccount::default();
+    };
+    reader.show(&entry, HIDDEN);
+    let passwords = one_or_many(reader, &entry);
+    if passwords.is_empty() || passwords.contains(&"") {
+        reader.report(Severity::Error, &entry, "cannot be empty");
+    } else if passwords.contains(&"password") {
+        let problem = "is the password that CMAK ships, which anyone can look up; change it before others can connect";
+        reader.report(Severity::Warning, &entry, problem);
+    }
+    StaticAccount { name, passwords: passwords.into_iter().map(Secret::new).collect() }
+}
+
+fn excluded(reader: &mut Reader) -> Vec<Regex> {
+    let Some(entry) = reader.find(&basic("excluded")) else { return Vec::new() };
+    let patterns = one_or_many(reader, &entry);
+    reader.show(&entry, format!("{patterns:?}"));
+    let mut excluded = Vec::new();
+    for pattern in patterns.into_iter().filter(|pattern| !pattern.is_empty()) {
+        // The pattern must stand by itself, or a stray bracket could pair with ours and escape the anchors.
+        match Regex::new(pattern).and_then(|_| Regex::new(&format!("^(?:{pattern})$"))) {
+            Ok(regex) => excluded.push(regex),
+            Err(error) => {
+                let cause = error.to_string().lines().last().unwrap_or("").trim_start_matches("error: ").to_owned();
+                reader.report(Severity::Error, &entry, format!("has the wrong pattern {pattern:?}: {cause}"));
+            }
+        }
+    }
+    excluded
+}
+
+fn cookie_secret(reader: &mut Reader) -> Option<Secret> {
+    let keys = basic("secret");
+    let secret = secret(reader, &keys)?;
+    if is_stock_secret(secret.expose()) {
+        report(reader, Severity::Warning, &keys, "is the secret that CMAK ships, so a random one is used instead");
+        return None;
+    }
+    if secret.expose().chars().count() < MIN_SECRET_CHARS {
+        let problem = format!("is short enough to guess; give it at least {MIN_SECRET_CHARS} random characters");
+        report(reader, Severity::Warning, &keys, &problem);
+    }
+    Some(secret)
+}
+
+fn salt(reader: &mut Reader) -> Vec<u8> {
+    let Some(text) = secret(reader, &basic("salt")) else { return Vec::new() };
+    hex::decode(text.expose().trim()).unwrap_or_else(|_| {
+        report(reader, Severity::Error, &basic("salt"), "must be an even number of hexadecimal digits");
+        Vec::new()
+    })
+}
+
+/// Goes by a part of it, since copies differ in how they were escaped.
+fn is_stock_secret(text: &str) -> bool {
+    text.starts_with("^<") && text.contains("?k[mc;")
+}
+
+/// The realm goes between quotes in a header.
+fn realm(text: &str) -> Result<String, String> {
+    match text.len() <= 256 && !text.contains(char::is_control) {
+        true => Ok(text.to_owned()),
+        false => Err(expected("one line of at most 256 bytes", text)),
+    }
+}
+
+fn lifetime(text: &str) -> Result<Duration, String> {
+    let lifetime = units::duration(text).filter(|time| (Duration::from_secs(1)..=365 * 24 * HOUR).contains(time));
+    lifetime.ok_or_else(|| expected("a duration from 1s to 365d, such as 8h", text))
+}
+
+fn basic(name: &str) -> [Key; 1] {
+    [Key::new("basicAuthentication").join(name)]
+}
+
+fn ours(name: &str) -> [Key; 1] {
+    [Key::new("cmak.login").join(name)]
+}
+
+fn report(reader: &mut Reader, severity: Severity, keys: &[Key], problem: &str) {
+    if let Some(entry) = reader.find(keys) {
+        reader.report(severity, &entry, problem);
+    }
+}
+
+fn ca_file(reader: &mut Reader, keys: &[Key], config_dir: Option<&Path>) -> Option<KeyStore> {
+    let store = KeyStore::file(locate(&reader.get(keys, reader::optional_text).flatten()?, config_dir));
+    if let Err(error) = store.trusted() {
+        report(reader, Severity::Error, keys, &format!("cannot be used: {error}"));
+    }
+    Some(store)
+}
+
+pub(super) fn one_or_many<'a>(reader: &mut Reader, entry: &Entry<'a>) -> Vec<&'a str> {
+    entry.text().map(|text| vec![text]).or_else(|| entry.list()).unwrap_or_else(|| {
+        reader.report(Severity::Error, entry, "must be a value or a list of values");
+        Vec::new()
+    })
+}

@@ -1,0 +1,86 @@
+//! The keys of the OpenID Connect provider.
+
+use std::net::IpAddr;
+use std::path::Path;
+use std::time::Duration;
+
+use reqwest::Url;
+
+use super::{ca_file, lifetime, one_or_many, ours, report, secret};
+use crate::model::Secret;
+use crate::settings::KeyStore;
+use crate::settings::reader::{self, Reader, expected};
+use crate::settings::report::Severity;
+
+#[derive(Debug, Clone)]
+pub struct Oidc {
+    /// With no slash at its end.
+    pub issuer: String,
+    pub client_id: String,
+    pub client_secret: Option<Secret>,
+    /// The authorities of `ca-file`, which replace any others.
+    pub trust: Option<KeyStore>,
+    pub scopes: Vec<String>,
+    pub name_claim: String,
+    pub groups_claim: String,
+    /// Users must be in one of these, unless there are none.
+    pub allowed_groups: Vec<String>,
+    /// The scheme, host and port at which browsers reach us. Without it, each request's headers say.
+    pub origin: Option<String>,
+    pub session: Duration,
+    /// How long after its owner's last login a token still works.
+    pub token_grace: Duration,
+}
+
+impl Oidc {
+    pub(super) fn read(reader: &mut Reader, config_dir: Option<&Path>) -> Self {
+        let key = |name: &str| ours(&format!("oidc.{name}"));
+        for name in ["issuer", "client-id"] {
+            if reader.find(&key(name)).is_none() {
+                report(reader, Severity::Error, &key("enabled"), &format!("is true, but oidc.{name} is not set"));
+            }
+        }
+        let issuer = reader.get(&key("issuer"), url);
+        if issuer.as_ref().is_some_and(|issuer| issuer.scheme() == "http" && !is_loopback(issuer)) {
+            let problem = "is not HTTPS, so whoever can pose as the provider can log in as anyone";
+            report(reader, Severity::Warning, &key("issuer"), problem);
+        }
+        let mut list = |name: &str| {
+            let entry = reader.find(&key(name))?;
+            let items = one_or_many(reader, &entry);
+            reader.show(&entry, format!("{items:?}"));
+            Some(items.into_iter().map(str::trim).filter(|item| !item.is_empty()).collect::<Vec<_>>())
+        };
+        let scopes = list("scopes").unwrap_or(vec!["profile", "email"]);
+        let scopes = scopes.into_iter().flat_map(str::split_whitespace).filter(|&scope| scope != "openid");
+        let allowed_groups = list("allowed-groups").unwrap_or_default();
+        Self {
+            issuer: issuer.map(|issuer| issuer.as_str().trim_end_matches('/').to_owned()).unwrap_or_default(),
+            client_id: reader.get(&key("client-id"), word).unwrap_or_default(),
+            client_secret: secret(reader, &key("client-secret")),
+            trust: ca_file(reader, &key("ca-file"), config_dir),
+            scopes: ["openid"].into_iter().chain(scopes).map(str::to_owned).collect(),
+            name_claim: reader.get_or(&key("name-claim"), "preferred_username", word).unwrap_or_default(),
+            groups_claim: reader.get_or(&key("groups-claim"), "groups", word).unwrap_or_default(),
+            allowed_groups: allowed_groups.into_iter().map(str::to_owned).collect(),
+            origin: reader.get(&key("public-url"), url).map(|url| url.origin().ascii_serialization()),
+            session: reader.get_or(&key("session"), "8h", lifetime).unwrap_or_default(),
+            token_grace: reader.get_or(&key("token-grace"), "30d", lifetime).unwrap_or_default(),
+        }
+    }
+}
+
+fn url(text: &str) -> Result<Url, String> {
+    let is_plain = |url: &Url| url.username().is_empty() && url.password().is_none() && url.query().is_none();
+    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https") && is_plain(url));
+    url.ok_or_else(|| expected("a URL that starts with https://, with no user and no query", text))
+}
+
+fn is_loopback(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or("").trim_matches(['[', ']']);
+    host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
+}
+
+fn word(text: &str) -> Result<String, String> {
+    reader::optional_text(text)?.ok_or_else(|| "cannot be empty".to_owned())
+}

@@ -1,0 +1,223 @@
+//! The login: one middleware in front of every route, which leaves an `Arc<Identity>` among the request's extensions.
+
+mod cookies;
+mod oidc;
+mod passwords;
+mod refusal;
+
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::{Request, State};
+use axum::http::header;
+use axum::http::request::Parts;
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Redirect, Response};
+use axum::routing::{get, post};
+use cookies::Jar;
+use serde::{Deserialize, Serialize};
+use tokio::sync::OnceCell;
+
+use super::client;
+use super::urls::Urls;
+use crate::app::{App, Caller, Token};
+use crate::auth::{self, Denial, Directory, Provider, Recent, Sealer, Throttle};
+use crate::model::{Identity, LoginMethod, TokenUse};
+use crate::settings::{Login, Passwords};
+
+/// Asks for a password even where browsers are otherwise sent to the provider.
+const LOGIN: &str = "/login";
+const CALLBACK: &str = "/login/callback";
+const LOGOUT: &str = "/logout";
+
+pub struct Gate {
+    app: Arc<App>,
+    urls: Urls,
+    directory: Option<Directory>,
+    provider: Option<Provider>,
+    sealer: OnceCell<Sealer>,
+    throttle: Throttle,
+    /// The logins that the audit log has lately been told of. A script without cookies logs in with each request.
+    recorded: Recent<(String, Option<IpAddr>), ()>,
+    /// What the directory last said of tokens' owners.
+    owners: Recent<String, Result<Identity, Denial>>,
+    /// The sessions that were logged out of here.
+    ended: Recent<[u8; 12], ()>,
+}
+
+/// A request, as far as the login cares.
+struct Visit<'a> {
+    parts: &'a Parts,
+    address: Option<IpAddr>,
+    /// As the client sees us.
+    origin: String,
+    jar: Jar,
+}
+
+/// What a cookie says of its user.
+#[derive(Serialize, Deserialize)]
+struct Session(String, Vec<String>);
+
+pub fn routes(gate: Arc<Gate>) -> Router<Arc<App>> {
+    let home = gate.urls.home();
+    Router::new()
+        .route(LOGIN, get(async move || Redirect::to(&home).into_response()))
+        .route(CALLBACK, get(oidc::callback))
+        .route(LOGOUT, post(oidc::logout))
+        .with_state(gate)
+}
+
+pub async fn require(State(gate): State<Arc<Gate>>, caller: Caller, request: Request, next: Next) -> Response {
+    if !gate.settings().is_on() || gate.is_open(request.uri().path()) {
+        return next.run(request).await;
+    }
+    let (mut parts, body) = request.into_parts();
+    let mut visit = gate.visit(&parts, &caller);
+    match gate.identify(&mut visit).await {
+        Ok(Some(user)) => {
+            let jar = visit.jar;
+            parts.extensions.insert(Arc::new(user));
+            jar.apply(next.run(Request::from_parts(parts, body)).await)
+        }
+        Ok(None) => gate.invite(visit).await,
+        Err(denial) => gate.deny(&visit, denial).await,
+    }
+}
+
+impl Gate {
+    pub fn new(app: Arc<App>) -> Self {
+        let (login, trust) = (&app.settings().login, app.settings().java.trust_store.as_ref());
+        let ldap = match &login.passwords {
+            Some(Passwords::Ldap(ldap)) => Some(ldap),
+            _ => None,
+        };
+        Self {
+            urls: Urls::new(&app.settings().http.context),
+            directory: ldap.map(|ldap| Directory::new(ldap, trust)),
+            provider: login.oidc.as_ref().map(|oidc| Provider::new(oidc, trust)),
+            sealer: OnceCell::new(),
+            throttle: Throttle::new(),
+            recorded: Recent::new(login.session),
+            owners: Recent::new(ldap.map(|ldap| ldap.token_recheck).unwrap_or_default()),
+            ended: Recent::new(login.oidc.as_ref().map(|oidc| oidc.session).unwrap_or_default()),
+            app,
+        }
+    }
+
+    fn settings(&self) -> &Login {
+        &self.app.settings().login
+    }
+
+    /// A path without the context, if it lies under that.
+    fn own_path<'a>(&self, path: &'a str) -> Option<&'a str> {
+        path.strip_prefix(&self.app.settings().http.context).filter(|rest| rest.starts_with('/'))
+    }
+
+    fn is_open(&self, path: &str) -> bool {
+        let own = self.own_path(path);
+        // The pages on the way to and from the provider are seen by people who are not logged in.
+        let is_on_the_way = matches!(own, Some(CALLBACK | "/assets/console.css" | "/assets/icon.svg"));
+        let is_excluded = |path: &str| self.settings().excluded.iter().any(|pattern| pattern.is_match(path));
+        (self.provider.is_some() && is_on_the_way) || is_excluded(path) || own.is_some_and(is_excluded)
+    }
+
+    fn visit<'a>(&self, parts: &'a Parts, caller: &Caller) -> Visit<'a> {
+        let public = self.settings().oidc.as_ref().and_then(|oidc| oidc.origin.clone());
+        let origin = public.unwrap_or_else(|| client::origin(parts));
+        Visit { parts, address: caller.address, jar: Jar::new(&parts.headers, origin.starts_with("https:")), origin }
+    }
+
+    /// `None` for a request without credentials. Those in the header are never overruled by a cookie.
+    async fn identify(&self, visit: &mut Visit<'_>) -> Result<Option<Identity>, Denial> {
+        let header = visit.parts.headers.get(header::AUTHORIZATION).filter(|header| !header.is_empty());
+        let header = header.map(|header| header.to_str().ok().and_then(|text| text.trim().split_once(' ')));
+        match header {
+            Some(Some((scheme, token))) if scheme.eq_ignore_ascii_case("bearer") => {
+                let outcome = self.by_token(token.trim()).await;
+                if matches!(outcome, Err(Denial::Refused { .. })) {
+                    self.throttle.fail(visit.address).await;
+                }
+                outcome.map(Some)
+            }
+            Some(header) if self.settings().passwords.is_some() => {
+                let encoded = header.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("basic"));
+                self.by_password(visit, encoded.map_or("", |(_, encoded)| encoded.trim())).await.map(Some)
+            }
+            _ => Ok(match self.provider_session(visit).await {
+                Some(session) => Some(session.value.identity(LoginMethod::Oidc)),
+                None => self.account_session(visit).await,
+            }),
+        }
+    }
+
+    /// A token acts for its owner as they are now, as far as that can be known.
+    async fn by_token(&self, text: &str) -> Result<Identity, Denial> {
+        let unavailable = |error| Denial::Unavailable(format!("the tokens cannot be read: {error}"));
+        if self.settings().token_days == 0 {
+            return Err(Denial::stranger("tokens are turned off"));
+        }
+        let token = self.app.find_token(text).await.map_err(unavailable)?;
+        let token = token.ok_or_else(|| Denial::stranger("there is no such token"))?;
+        let Token { owner, name, .. } = &token;
+        let refused = |cause: &str| Denial::user(owner, format!("the token {name:?} {cause}"));
+        if token.is_expired() {
+            return Err(refused("has expired"));
+        }
+        let user = match (token.method, &self.settings().passwords, &self.directory, &self.provider) {
+            (LoginMethod::Static, Some(Passwords::Static(account)), ..) => Some(account.identity()),
+            (LoginMethod::Ldap, _, Some(directory), _) => self.look_up(directory, owner).await?,
+            (LoginMethod::Oidc, .., Some(provider)) => {
+                let user = self.app.provider_user(&provider.settings, owner).await.map_err(unavailable)?;
+                let user = user.ok_or_else(|| refused("rests until its owner logs in again"))?;
+                provider.admit(&user).ok().map(|()| user)
+            }
+            _ => None,
+        };
+        let user = user.filter(|user| user.name == *owner);
+        let user = user.ok_or_else(|| refused("belongs to a user who may no longer log in"))?;
+        Ok(Identity { token: Some(TokenUse { name: name.clone(), ceiling: token.ceiling }), ..user })
+    }
+
+    async fn look_up(&self, directory: &Directory, name: &String) -> Result<Option<Identity>, Denial> {
+        if let Some(known) = self.owners.get(name) {
+            return Ok(known.ok());
+        }
+        match directory.look_up(name).await {
+            Err(denial @ Denial::Unavailable(_)) => Err(denial),
+            answer => Ok(self.owners.update(name.clone(), |_| answer).ok()),
+        }
+    }
+
+    async fn sealer(&self) -> Result<&Sealer, Denial> {
+        let make = || async {
+            match &self.settings().secret {
+                Some(secret) => {
+                    Sealer::with_secret(secret.expose(), &self.settings().salt).map_err(|error| error.to_string())
+                }
+                None => self.app.cookie_key().await.map(Sealer::with_key).map_err(|error| error.to_string()),
+            }
+        };
+        let sealer = self.sealer.get_or_try_init(make).await;
+        sealer.map_err(|cause| Denial::Unavailable(format!("there is no key for cookies: {cause}")))
+    }
+
+    /// Of a user in very many groups, it keeps the ones that a role names.
+    async fn seal_session(&self, user: &Identity, bound_to: &[&str]) -> Option<String> {
+        let sealer = self.sealer().await.ok()?;
+        let seal = |groups| sealer.seal(&Session(user.name.clone(), groups), bound_to, auth::now());
+        let matters = |group: &&String| self.app.settings().roles.names_group(group);
+        let whole = seal(user.groups.clone()).filter(|sealed| Jar::fits_in_one(sealed));
+        whole.or_else(|| seal(user.groups.iter().filter(matters).cloned().collect()))
+    }
+
+    async fn record(&self, action: &'static str, user: &Identity, address: Option<IpAddr>) {
+        self.app.record_event(&Caller { address, user: Some(Arc::new(user.clone())) }, action, &user.name).await;
+    }
+}
+
+impl Session {
+    fn identity(self, method: LoginMethod) -> Identity {
+        Identity { name: self.0, groups: self.1, method, token: None }
+    }
+}

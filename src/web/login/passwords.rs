@@ -1,0 +1,71 @@
+//! The login by name and password, and the cookie that spares the check.
+
+use super::{Gate, Session, Visit};
+use crate::auth::{self, Credentials, Denial, Directory};
+use crate::model::{Identity, LoginMethod, Secret};
+use crate::settings::Passwords;
+
+// The names are CMAK's, which a proxy's rules may mention.
+const ACCOUNT_COOKIE: &str = "play-basic-authentication";
+pub const DIRECTORY_COOKIE: &str = "play-basic-ldap-authentication";
+
+impl Gate {
+    /// The cookie is bound to the name and password, and is made only by a full check, so use does not prolong it.
+    pub(super) async fn by_password(&self, visit: &mut Visit<'_>, encoded: &str) -> Result<Identity, Denial> {
+        let Some(credentials) = Credentials::decode(encoded) else {
+            self.throttle.fail(visit.address).await;
+            return Err(Denial::stranger("the Authorization header holds no name and password"));
+        };
+        let cookie_name = if self.directory.is_some() { DIRECTORY_COOKIE } else { ACCOUNT_COOKIE };
+        let (rules, pair) = (self.password_rules(), credentials.joined());
+        let checked_here = match &self.settings().passwords {
+            Some(Passwords::Static(account)) => Some(account.check(&credentials)),
+            _ => None,
+        };
+        if let Some(cookie) = visit.jar.get(cookie_name) {
+            let session = self.open_session(&cookie, &pair).await;
+            if self.throttle.honours(&cookie, session.is_some())
+                && let Some(session) = session
+            {
+                return checked_here.unwrap_or_else(|| Ok(session.identity(LoginMethod::Ldap)));
+            }
+        }
+        let check = async {
+            match &self.directory {
+                Some(directory) => directory.check(&credentials).await,
+                None => checked_here.unwrap_or_else(|| Err(Denial::stranger("passwords are turned off"))),
+            }
+        };
+        let user = self.throttle.attempt(visit.address, &credentials.name, check).await?;
+        if let Some(sealed) = self.seal_session(&user, &["password", &rules, pair.expose()]).await {
+            visit.jar.set(cookie_name, &sealed, &self.urls.home(), self.settings().session);
+        }
+        let login = (user.name.clone(), visit.address);
+        if self.recorded.get(&login).is_none() {
+            self.recorded.put(login, ());
+            self.record("login", &user, visit.address).await;
+        }
+        Ok(user)
+    }
+
+    /// As in CMAK, the static account's cookie needs no header beside it. It ends with the password that it came from.
+    pub(super) async fn account_session(&self, visit: &Visit<'_>) -> Option<Identity> {
+        let Some(Passwords::Static(account)) = &self.settings().passwords else { return None };
+        let cookie = visit.jar.get(ACCOUNT_COOKIE)?;
+        for pair in account.pairs() {
+            if self.open_session(&cookie, &pair).await.is_some() {
+                return Some(account.identity());
+            }
+        }
+        None
+    }
+
+    async fn open_session(&self, cookie: &str, pair: &Secret) -> Option<Session> {
+        let (sealer, rules) = (self.sealer().await.ok()?, self.password_rules());
+        Some(sealer.open(cookie, &["password", &rules, pair.expose()], self.settings().session, auth::now())?.value)
+    }
+
+    fn password_rules(&self) -> String {
+        self.directory.as_ref().map(Directory::rules).unwrap_or_default()
+    }
+}
