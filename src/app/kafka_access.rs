@@ -1,1 +1,0 @@
-//! The commands for Kafka's ACLs, SCRAM users and quotas.

@@ -1,1 +1,0 @@
-//! Reading and changing Kafka's ACLs, SCRAM users and quotas.

@@ -1,1 +1,0 @@
-//! The requests for ACLs, SCRAM users and quotas.

@@ -1,1 +1,0 @@
-//! Kafka's ACLs, SCRAM users and quotas.

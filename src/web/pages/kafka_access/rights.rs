@@ -1,0 +1,152 @@
+//! Who can read a topic, or do something else to it.
+
+use askama::Template;
+use axum::response::Response;
+
+use super::acls::principal_link;
+use super::{Section, Sections, no_authorizer};
+use crate::app::{CreateAcls, MAX_TOPIC_NAME};
+use crate::model::{
+    ANY_PRINCIPAL, Acl, AclOperation, AclVerdict, Level, ResourceType, Right, Role, TopicRights, check_name,
+    check_principal,
+};
+use crate::web::pages::context::{ClusterPage, render};
+use crate::web::pages::forms::Form;
+use crate::web::pages::parts::{Builder, Cell, Fact, Link, Notice, Shell, Span, Tab, Table, values};
+use crate::web::urls::encode;
+
+#[derive(Template)]
+#[template(path = "access/rights.html")]
+struct RightsPage {
+    shell: Shell,
+    sections: Sections,
+    form: Form,
+    operations: Vec<&'static str>,
+    tables: Vec<Table>,
+    facts: Vec<Fact>,
+}
+
+pub async fn show(page: ClusterPage) -> Response {
+    if let Err(error) = page.app.require(Role::Operator, page.name()) {
+        return page.fail(Tab::Access, &error);
+    }
+    let mut form = Form::from_iter(page.params.0.iter().cloned());
+    let topic = form.optional("name", |name| check_name("The name", name, MAX_TOPIC_NAME).map(|()| name.to_owned()));
+    let operation = form.optional("operation", str::parse).unwrap_or(AclOperation::READ);
+    let principal = form.optional("principal", |text| check_principal(text).map(|()| text.to_owned()));
+    let address = form.optional("host", |text| text.parse().map_err(|_| "Must be one IP address"));
+    if address.is_some() && form.text("principal").is_none() {
+        form.reject("principal", "An address is checked for one principal");
+    }
+    form.set("operation", operation);
+    let mut view = RightsPage {
+        shell: page.shell(Tab::Access, &Section::Rights.link(&page).text),
+        sections: Section::Rights.sections(&page),
+        operations: ResourceType::TOPIC.operations().iter().filter_map(|operation| operation.name()).collect(),
+        tables: Vec::new(),
+        facts: Vec::new(),
+        form,
+    };
+    if let Some(topic) = topic.filter(|_| view.form.is_valid()) {
+        let read = page.app.topic_rights(page.name(), &topic, operation).await;
+        let rights = match read.and_then(|rights| rights.ok_or_else(no_authorizer)) {
+            Ok(rights) => rights,
+            Err(error) => return Section::Rights.unlisted(&page, &error),
+        };
+        view.shell = shell(&page, &topic, &rights);
+        view.tables.extend(principal.as_deref().map(|principal| {
+            columns(&page, Table::plain("This principal", rights.of_principal(principal, address))).build()
+        }));
+        let named = Table::section(&page, "Principals that ACLs name", "principal", rights.named());
+        view.tables.push(columns(&page, named).empty(format!("No ACL bears on {operation} for this topic.")).build());
+        view.facts = facts(&rights);
+    }
+    render(view.form.status(), &view)
+}
+
+fn shell(page: &ClusterPage, topic: &str, rights: &TopicRights) -> Shell {
+    let title = match rights.operation {
+        AclOperation::READ => format!("Who can read {topic}"),
+        operation => format!("Who has {operation} on {topic}"),
+    };
+    let exists = page.snapshot.metadata.get().is_none_or(|metadata| metadata.topics.contains_key(topic));
+    let add = |text, preset| {
+        Link::new(text, page.links.path(&format!("/acls/create?preset={preset}&topic={}", encode(topic))))
+    };
+    let mut shell = page
+        .shell(Tab::Access, &title)
+        .action(exists, Link::new("The topic", page.links.topic(topic)))
+        .action(page.offers::<CreateAcls>(), add("Add a producer", "producer"))
+        .action(page.offers::<CreateAcls>(), add("Add a consumer", "consumer"));
+    if !exists {
+        shell.notices.push(Notice::new(
+            Level::Notice,
+            "The cluster lists no such topic.",
+            "This is what would apply to it.",
+        ));
+    }
+    if let Some(class) = rights.rules.foreign_authorizer() {
+        let detail =
+            format!("This page follows the rules of Kafka's own. {class} may have others, such as groups or roles.");
+        shell.notices.push(Notice::new(Level::Warning, "The brokers have another authorizer.", detail));
+    }
+    shell
+}
+
+fn columns<'a, 'b>(page: &ClusterPage, table: Builder<'a, Right<'b>>) -> Builder<'a, Right<'b>> {
+    let lines = |acls: &[&Acl]| acls.iter().map(|acl| Span::text(acl).class("line").class("wrap")).collect::<Cell>();
+    table
+        .text("Principal", "principal", |right| {
+            let everyone = (right.principal == ANY_PRINCIPAL).then(|| Span::badge("everyone", Level::Notice));
+            principal_link(page, right.principal).and(everyone)
+        })
+        .text("From", "host", |right| Span::text(&right.host).code())
+        .text("Verdict", "verdict", |right| verdict(right.verdict))
+        .text("Because of", "", |right| match right.because.is_empty() && right.verdict != AclVerdict::SuperUser {
+            true => Span::text("no ACL").muted().into(),
+            false => lines(&right.because),
+        })
+        .text("Except for", "", |right| lines(&right.except))
+}
+
+fn verdict(verdict: AclVerdict) -> Span {
+    match verdict {
+        AclVerdict::Allowed => Span::badge("allowed", Level::Fine),
+        AclVerdict::SuperUser => Span::badge("super user", Level::Fine),
+        AclVerdict::Denied => Span::badge("denied", Level::Critical),
+        AclVerdict::DeniedUnlessSuperUser => Span::badge("denied, unless a super user", Level::Critical),
+        AclVerdict::NeverMatches => Span::badge("never matches", Level::Warning).title(
+            "Brokers compare the host with the client's IP address as Java writes it, and know ranges from 4.4.",
+        ),
+        AclVerdict::Unknown => Span::badge("unknown", Level::Warning),
+    }
+}
+
+fn facts(rights: &TopicRights) -> Vec<Fact> {
+    let unknown = |key: &str, reason: &str| Span::text(format!("Unknown ({key}: {reason})")).muted().class("wrap");
+    let others = match rights.guarded {
+        true => "The topic has ACLs, and none of them lets anyone else.",
+        false => "No ACL matches the topic, so the brokers' default decides.",
+    };
+    let supers: Cell = match &rights.rules.super_users {
+        Ok(users) if users.is_empty() => values::none().into(),
+        Ok(users) => users.iter().map(|user| Span::text(user).class("item")).collect(),
+        Err(reason) => unknown("super.users", reason).into(),
+    };
+    let default = match rights.rules.open_without_acls {
+        Ok(open) => Span::text(if open { "open to everyone" } else { "closed to all but super users" }),
+        Err(reason) => unknown("allow.everyone.if.no.acl.found", reason),
+    };
+    let mut facts = vec![
+        Fact::new("Anyone else", verdict(rights.others()).and([Span::text(others).muted()])),
+        Fact::new("Super users", supers),
+        Fact::new("Without ACLs", default),
+    ];
+    if rights.operation == AclOperation::READ {
+        facts.push(Fact::new(
+            "Groups",
+            Span::text("To join a group or commit offsets also takes Read on the group.").muted(),
+        ));
+    }
+    facts
+}
