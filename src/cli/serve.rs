@@ -42,6 +42,7 @@ pub fn run(loaded: Loaded) -> ExitCode {
         return ExitCode::FAILURE;
     }
     let Loaded { settings, source, findings, .. } = loaded;
+    crate::kafka::prepare_kerberos(&settings);
     logging::start(&settings.log);
     info!(version = VERSION, config = source, data_dir = %settings.data_dir.display(), "starting");
     for finding in findings {
