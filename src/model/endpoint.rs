@@ -1,1 +1,166 @@
-//! An HTTP service that belongs to a cluster.
+//! How a service beside a Kafka cluster is reached over HTTP: a Connect cluster or a schema registry.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use reqwest::Url;
+use serde::{Deserialize, Serialize};
+
+use super::{ClusterConfig, Secret};
+
+const MAX_URL_BYTES: usize = 2000;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Endpoint {
+    pub url: EndpointUrl,
+    /// For basic auth.
+    pub user: Option<String>,
+    pub password: Option<Secret>,
+    /// The authorities to trust, in place of `javax.net.ssl.trustStore` or the system's.
+    pub trust: Option<Keys>,
+    /// The key and certificate to present, in place of `javax.net.ssl.keyStore`.
+    pub identity: Option<Keys>,
+}
+
+/// An `http` or `https` URL with no credentials, query or fragment, so that it is safe to show.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct EndpointUrl(Url);
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Keys {
+    /// JKS, PKCS12 or PEM. Only the config file may name one.
+    File { path: PathBuf, password: Option<Secret>, key_password: Option<Secret> },
+    Pem { text: Secret, key_password: Option<Secret> },
+}
+
+impl Endpoint {
+    pub fn at(url: EndpointUrl) -> Self {
+        Self { url, user: None, password: None, trust: None, identity: None }
+    }
+
+    /// Why these settings cannot work together, in words that continue a sentence about the endpoint.
+    pub fn fault(&self) -> Option<&'static str> {
+        if self.password.is_some() && self.user.is_none() {
+            Some("has a password but no user")
+        } else if self.user.as_ref().is_some_and(|user| user.contains(':') || user.contains(char::is_control)) {
+            Some("has a user with a colon or a control character, which basic auth cannot carry")
+        } else if !self.url.is_https() && (self.trust.is_some() || self.identity.is_some()) {
+            Some("has TLS settings, so its URL must start with https://")
+        } else {
+            None
+        }
+    }
+}
+
+impl EndpointUrl {
+    pub fn is_https(&self) -> bool {
+        self.0.scheme() == "https"
+    }
+
+    /// The URL of something below this one. Each segment is escaped; `None` if one cannot be carried in a path.
+    pub fn join(&self, segments: &[&str]) -> Option<Url> {
+        // The URL library drops dot segments, tabs and line breaks, which would address something else.
+        if segments.iter().any(|segment| matches!(*segment, "" | "." | "..")) {
+            return None;
+        }
+        let escape = |segment| percent_encoding::utf8_percent_encode(segment, SEGMENT).to_string();
+        let path: Vec<_> = segments.iter().copied().map(escape).collect();
+        Url::parse(&format!("{self}/{}", path.join("/"))).ok()
+    }
+}
+
+const SEGMENT: &percent_encoding::AsciiSet =
+    &percent_encoding::NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+
+/// No error quotes the text, which may hold a password.
+impl FromStr for EndpointUrl {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let text = text.trim_start_matches('\u{feff}').trim();
+        let scheme = text.split_once("://").map(|(scheme, _)| scheme.to_ascii_lowercase());
+        if text.contains('@') {
+            return Err("must not hold a user or a password; give them in their own settings".to_owned());
+        } else if !matches!(scheme.as_deref(), Some("http" | "https")) {
+            return Err("must start with http:// or https://".to_owned());
+        } else if text.len() > MAX_URL_BYTES {
+            return Err(format!("must be at most {MAX_URL_BYTES} characters long"));
+        } else if text.contains(|c: char| c == ',' || c.is_whitespace()) {
+            return Err("must be one URL, without commas or spaces".to_owned());
+        }
+        let url = Url::parse(text).map_err(|error| format!("is not a URL: {error}"))?;
+        match url.query().or(url.fragment()) {
+            Some(_) => Err("must not have a part after ? or #".to_owned()),
+            None => Ok(Self(url)),
+        }
+    }
+}
+
+impl fmt::Display for EndpointUrl {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.0.as_str().trim_end_matches('/'))
+    }
+}
+
+/// A cluster's endpoints as the store keeps them, secrets and all.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct StoredEndpoints {
+    connect: BTreeMap<String, StoredEndpoint>,
+    schema_registry: Option<StoredEndpoint>,
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct StoredEndpoint {
+    url: String,
+    user: Option<String>,
+    password: Option<String>,
+    trust_pem: Option<String>,
+    key_pem: Option<String>,
+    key_password: Option<String>,
+}
+
+impl StoredEndpoints {
+    pub fn of(config: &ClusterConfig) -> Self {
+        let _ = (config, StoredEndpoint::of);
+        Self::default()
+    }
+
+    pub fn restore(self, config: ClusterConfig) -> Result<ClusterConfig, String> {
+        let _ = StoredEndpoint::restore;
+        Ok(config)
+    }
+}
+
+impl StoredEndpoint {
+    fn of(endpoint: &Endpoint) -> Self {
+        let expose = |secret: &Secret| secret.expose().to_owned();
+        let pem = |keys: &Option<Keys>| match keys {
+            Some(Keys::Pem { text, key_password }) => (Some(expose(text)), key_password.as_ref().map(expose)),
+            _ => (None, None),
+        };
+        let (key_pem, key_password) = pem(&endpoint.identity);
+        Self {
+            url: endpoint.url.to_string(),
+            user: endpoint.user.clone(),
+            password: endpoint.password.as_ref().map(expose),
+            trust_pem: pem(&endpoint.trust).0,
+            key_pem,
+            key_password,
+        }
+    }
+
+    fn restore(self) -> Result<Endpoint, String> {
+        let key_password = self.key_password.map(Secret::new);
+        Ok(Endpoint {
+            url: self.url.parse().map_err(|fault| format!("the URL of a service {fault}"))?,
+            user: self.user,
+            password: self.password.map(Secret::new),
+            trust: self.trust_pem.map(|text| Keys::Pem { text: Secret::new(text), key_password: None }),
+            identity: self.key_pem.map(|text| Keys::Pem { text: Secret::new(text), key_password }),
+        })
+    }
+}

@@ -1,1 +1,0 @@
-//! MirrorMaker 2's flows.
