@@ -1,3 +1,8 @@
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.ServerSocket;
+import java.net.Socket;
+import java.rmi.server.RMISocketFactory;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Properties;
@@ -15,7 +20,8 @@ public final class LoopbackJmx {
     }
 
     /** Connectors are parted by semicolons, and the {@code key=value} pairs of one by commas. */
-    public static void premain(String connectors) throws ReflectiveOperationException {
+    public static void premain(String connectors) throws IOException, ReflectiveOperationException {
+        RMISocketFactory.setSocketFactory(new LoopbackSockets());
         for (String connector : connectors.split(";")) {
             Properties properties = new Properties();
             properties.setProperty(PREFIX + "host", "127.0.0.1");
@@ -29,6 +35,19 @@ public final class LoopbackJmx {
                 .invoke(null, port, properties));
             // Kafka registers this one in ZooKeeper.
             System.getProperties().putIfAbsent(PREFIX + "port", port);
+        }
+    }
+
+    /** For the plain registry of a TLS connector, which the JDK binds without regard to the host setting. */
+    private static final class LoopbackSockets extends RMISocketFactory {
+        @Override
+        public Socket createSocket(String host, int port) throws IOException {
+            return new Socket(host, port);
+        }
+
+        @Override
+        public ServerSocket createServerSocket(int port) throws IOException {
+            return new ServerSocket(port, 0, InetAddress.getByName("127.0.0.1"));
         }
     }
 }

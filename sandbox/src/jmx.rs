@@ -31,8 +31,8 @@ static AGENT: LazyLock<PathBuf> = LazyLock::new(|| {
             let (status, output, log) = enclosure.run("the JMX agent's build", command);
             assert!(status.success(), "the JMX agent could not be built:\n{output}{log}");
         };
-        run(Command::new("javac").args(["--release", "17"]).arg(source));
-        run(Command::new("jar").arg("cfm").arg(&partial).arg(manifest).arg("LoopbackJmx.class"));
+        run(Command::new("javac").args(["--release", "17", "-d", "classes"]).arg(source));
+        run(Command::new("jar").arg("cfm").arg(&partial).arg(manifest).args(["-C", "classes", "."]));
         fs::rename(partial, &jar).expect("store the JMX agent");
     }
     jar
@@ -59,9 +59,7 @@ impl JmxPort {
 
     /// Lets in only [`JMX_USER`], and only to read.
     pub fn password(self) -> Self {
-        // The file is in the format of Java's properties.
-        let escaped: String = JMX_PASSWORD.encode_utf16().map(|unit| format!("\\u{unit:04x}")).collect();
-        let passwords = self.enclosure.write("passwords", format!("{JMX_USER} {escaped}\n"));
+        let passwords = self.enclosure.write("passwords", format!("{JMX_USER} {JMX_PASSWORD}\n"));
         fs::set_permissions(&passwords, Permissions::from_mode(0o600)).expect("close the password file to others");
         let access = self.enclosure.write("access", format!("{JMX_USER} readonly\n"));
         self.set("authenticate", true)
@@ -91,7 +89,7 @@ impl JmxPort {
     }
 
     /// Reads the beans that match a pattern with Kafka's `JmxTool`, which can use only a plain port. The keys are
-    /// `BEAN:ATTRIBUTE`, with the keys in the bean's name sorted.
+    /// `BEAN:ATTRIBUTE`.
     pub fn read_with_java(&self, pattern: &str) -> BTreeMap<String, f64> {
         let url = format!("service:jmx:rmi:///jndi/rmi://{}/jmxrmi", self.port.address());
         let mut command = KAFKA_4.jvm().command(128);
