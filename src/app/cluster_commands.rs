@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::{App, Check, Command, Error, Managed, Permit, PlanError};
+use super::{App, Check, Command, Error, Managed, Permit, PlanError, cluster_audit};
 use crate::cluster::probe;
-use crate::model::{ClusterConfig, Feature, TUNING_KEYS, check_name};
+use crate::model::{ClusterConfig, Feature, Role, TUNING_KEYS, check_name};
 
 pub const MAX_CLUSTER_NAME: usize = 250;
 
@@ -40,17 +40,20 @@ impl Command for AddCluster {
     const ACTION: &'static str = "cluster.add";
     const FEATURE: Feature = Feature::ClusterManager;
     const WRITES_TO_KAFKA: bool = false;
+    const ROLE: Role = Role::Admin;
 
     fn cluster(&self) -> &str {
         &self.0.name
     }
 
-    async fn run(&self, app: &App, _: Permit) -> Result<(), Error> {
-        validate(&self.0)?;
-        let changing = app.changing.lock().await;
+    async fn run(&self, app: &App, permit: Permit) -> Result<(), Error> {
+        check_name("The cluster's name", &self.0.name, MAX_CLUSTER_NAME).map_err(Error::Invalid)?;
+        validate(&self.0, &ClusterConfig::named(""))?;
+        let changing = app.begin_change().await?;
         if app.cluster(&self.0.name).is_ok() || !app.store.add_cluster(&self.0).await? {
             return Err(Error::ClusterExists(self.0.name.clone()));
         }
+        cluster_audit::record(&permit, None, Some(&self.0));
         app.start_runner(&self.0.name).await;
         let managed = app.restart(self.0.clone());
         drop(changing);
@@ -64,14 +67,15 @@ impl Command for UpdateCluster {
     const ACTION: &'static str = "cluster.update";
     const FEATURE: Feature = Feature::ClusterManager;
     const WRITES_TO_KAFKA: bool = false;
+    const ROLE: Role = Role::Admin;
 
     fn cluster(&self) -> &str {
         &self.0.name
     }
 
-    async fn run(&self, app: &App, _: Permit) -> Result<(), Error> {
-        app.change(&self.0.name, |stored| {
-            validate(&self.0)?;
+    async fn run(&self, app: &App, permit: Permit) -> Result<(), Error> {
+        app.change_on_record(&permit, &self.0.name, |stored| {
+            validate(&self.0, stored)?;
             Ok(ClusterConfig { enabled: stored.enabled, ..self.0.clone() })
         })
         .await
@@ -87,16 +91,17 @@ where
     const ACTION: &'static str = UpdateCluster::ACTION;
     const FEATURE: Feature = UpdateCluster::FEATURE;
     const WRITES_TO_KAFKA: bool = false;
+    const ROLE: Role = Role::Admin;
 
     fn cluster(&self) -> &str {
         &self.cluster
     }
 
-    async fn run(&self, app: &App, _: Permit) -> Result<T, Error> {
+    async fn run(&self, app: &App, permit: Permit) -> Result<T, Error> {
         let mut output = None;
-        app.change(&self.cluster, |stored| {
+        app.change_on_record(&permit, &self.cluster, |stored| {
             let (config, said) = (self.change)(stored)?;
-            validate(&config)?;
+            validate(&config, stored)?;
             output = Some(said);
             Ok(ClusterConfig { name: stored.name.clone(), enabled: stored.enabled, ..config })
         })
@@ -110,6 +115,7 @@ impl Command for SetEnabled {
     const ACTION: &'static str = "cluster.switch";
     const FEATURE: Feature = Feature::ClusterManager;
     const WRITES_TO_KAFKA: bool = false;
+    const ROLE: Role = Role::Admin;
 
     fn cluster(&self) -> &str {
         &self.cluster
@@ -119,8 +125,8 @@ impl Command for SetEnabled {
         format!("enabled={}", self.enabled)
     }
 
-    async fn run(&self, app: &App, _: Permit) -> Result<(), Error> {
-        app.change(&self.cluster, |stored| match stored.enabled && self.enabled {
+    async fn run(&self, app: &App, permit: Permit) -> Result<(), Error> {
+        app.change_on_record(&permit, &self.cluster, |stored| match stored.enabled && self.enabled {
             true => Err(Error::AlreadyEnabled(self.cluster.clone())),
             false => Ok(ClusterConfig { enabled: self.enabled, ..stored.clone() }),
         })
@@ -133,14 +139,16 @@ impl Command for DeleteCluster {
     const ACTION: &'static str = "cluster.delete";
     const FEATURE: Feature = Feature::ClusterManager;
     const WRITES_TO_KAFKA: bool = false;
+    const ROLE: Role = Role::Admin;
 
     fn cluster(&self) -> &str {
         &self.cluster
     }
 
-    async fn run(&self, app: &App, _: Permit) -> Result<(), Error> {
-        let _changing = app.changing.lock().await;
-        if app.stored_cluster(&self.cluster)?.config.enabled {
+    async fn run(&self, app: &App, permit: Permit) -> Result<(), Error> {
+        let _changing = app.begin_change().await?;
+        let stored = app.stored_cluster(&self.cluster)?.config.clone();
+        if stored.enabled {
             return Err(Error::StillEnabled(self.cluster.clone()));
         }
         if let Some(reason) = app.unfinished_business(&self.cluster).await?.filter(|_| !self.force) {
@@ -149,9 +157,9 @@ impl Command for DeleteCluster {
             ))
             .into());
         }
+        cluster_audit::record(&permit, Some(&stored), None);
         app.store.delete_cluster(&self.cluster).await?;
-        app.stop_runner(&self.cluster);
-        app.edit_list(|clusters| drop(clusters.remove(&self.cluster)));
+        app.forget(&self.cluster);
         Ok(())
     }
 }
@@ -161,6 +169,7 @@ impl Command for TestConnection {
     const ACTION: &'static str = "cluster.test";
     const FEATURE: Feature = Feature::ClusterManager;
     const WRITES_TO_KAFKA: bool = false;
+    const ROLE: Role = Role::Admin;
 
     fn cluster(&self) -> &str {
         &self.0.name
@@ -179,12 +188,21 @@ impl App {
         if managed.declared { Err(Error::Declared(name.to_owned())) } else { Ok(managed) }
     }
 
-    async fn change(
+    async fn change_on_record(
+        &self,
+        permit: &Permit,
+        name: &str,
+        change: impl FnOnce(&ClusterConfig) -> Result<ClusterConfig, Error>,
+    ) -> Result<(), Error> {
+        self.change(name, |stored| change(stored).inspect(|config| cluster_audit::record(permit, Some(stored), Some(config)))).await
+    }
+
+    pub(super) async fn change(
         &self,
         name: &str,
         change: impl FnOnce(&ClusterConfig) -> Result<ClusterConfig, Error>,
     ) -> Result<(), Error> {
-        let changing = self.changing.lock().await;
+        let changing = self.begin_change().await?;
         let config = change(&self.stored_cluster(name)?.config)?;
         if !self.store.update_cluster(&config).await? {
             return Err(Error::UnknownCluster(name.to_owned()));
@@ -196,10 +214,16 @@ impl App {
     }
 
     /// Puts a cluster in the list. The one that it replaces stops once no request is using it.
-    fn restart(&self, config: ClusterConfig) -> Arc<Managed> {
+    pub(super) fn restart(&self, config: ClusterConfig) -> Arc<Managed> {
         let managed = Arc::new(Managed::start(config, false, &self.settings));
         self.edit_list(|clusters| drop(clusters.insert(managed.name().to_owned(), managed.clone())));
         managed
+    }
+
+    pub(super) fn forget(&self, name: &str) {
+        self.stop_runner(name);
+        self.election_timers.stop(name);
+        self.edit_list(|clusters| drop(clusters.remove(name)));
     }
 
     fn edit_list(&self, edit: impl FnOnce(&mut BTreeMap<String, Arc<Managed>>)) {
@@ -209,17 +233,18 @@ impl App {
     }
 }
 
-fn validate(config: &ClusterConfig) -> Result<(), Error> {
-    check_name("The cluster's name", &config.name, MAX_CLUSTER_NAME).map_err(Error::Invalid)?;
+/// CMAK loads configs that its own form would refuse, so what was wrong in `stored` does not hold up another change.
+fn validate(config: &ClusterConfig, stored: &ClusterConfig) -> Result<(), Error> {
     require_address(config)?;
     // CMAK has these two rules, and a cluster that broke them could not be taken back to it.
-    if config.display_size_enabled && !config.jmx.enabled {
+    let is_new = |fault: fn(&ClusterConfig) -> bool| fault(config) && !fault(stored);
+    if is_new(|config| config.display_size_enabled && !config.jmx.enabled) {
         return Err(Error::Invalid("displaySizeEnabled needs jmxEnabled. Sizes are shown without either.".to_owned()));
     }
-    if config.filter_consumers && !config.poll_consumers {
+    if is_new(|config| config.filter_consumers && !config.poll_consumers) {
         return Err(Error::Invalid("filterConsumers needs pollConsumers.".to_owned()));
     }
-    for (name, value) in &config.tuning {
+    for (name, value) in config.tuning.iter().filter(|(name, value)| stored.tuning.get(*name) != Some(value)) {
         let key = TUNING_KEYS
             .iter()
             .find(|key| key.name == name)

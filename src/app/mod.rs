@@ -3,6 +3,7 @@
 mod access;
 mod audit;
 mod broker_commands;
+mod cluster_audit;
 mod cluster_commands;
 mod connect;
 mod door;
@@ -18,6 +19,7 @@ mod plan_commands;
 mod records;
 mod runners;
 mod saved_assignments;
+mod shared_state;
 mod tokens;
 mod topic_commands;
 
@@ -67,6 +69,7 @@ pub struct App {
     changing: Mutex<()>,
     election_timers: election_schedule::ElectionTimers,
     runners: runners::Runners,
+    following: shared_state::Following,
     audit: audit::Audit,
     views: access::Views,
     /// For the tasks that must not keep the app alive.
@@ -76,20 +79,10 @@ pub struct App {
 impl App {
     /// Opens the store and starts polling every enabled cluster. It waits for none of them.
     pub async fn start(settings: Settings) -> Result<Arc<Self>, store::Error> {
-        let store = Store::open(&settings.data_dir)?;
+        let store = Store::open(&settings.data_dir)?.share(&settings)?;
         let mut clusters = BTreeMap::new();
         for config in &settings.clusters {
             clusters.insert(config.name.clone(), Arc::new(Managed::start(config.clone(), true, &settings)));
-        }
-        for config in store.clusters().await? {
-            if clusters.contains_key(&config.name) {
-                tracing::warn!(
-                    cluster = config.name,
-                    "the config file declares a cluster that is also stored; the file's is used"
-                );
-            } else {
-                clusters.insert(config.name.clone(), Arc::new(Managed::start(config, false, &settings)));
-            }
         }
         let app = Arc::new_cyclic(|this| Self {
             settings,
@@ -98,6 +91,7 @@ impl App {
             changing: Mutex::default(),
             election_timers: Default::default(),
             runners: Default::default(),
+            following: Default::default(),
             audit: Default::default(),
             views: Default::default(),
             this: this.clone(),
@@ -105,7 +99,7 @@ impl App {
         for managed in app.clusters() {
             app.start_runner(managed.name()).await;
         }
-        app.resume_election_schedules().await?;
+        app.load_state().await?;
         Ok(app)
     }
 
@@ -124,7 +118,10 @@ impl App {
 
     /// A cluster that may be disabled.
     pub fn cluster(&self, name: &str) -> Result<Arc<Managed>, Error> {
-        self.clusters.load().get(name).cloned().ok_or_else(|| Error::UnknownCluster(name.to_owned()))
+        self.clusters.load().get(name).cloned().ok_or_else(|| match self.state_trouble() {
+            Some(cause) => Error::Unavailable { cluster: name.to_owned(), cause },
+            None => Error::UnknownCluster(name.to_owned()),
+        })
     }
 
     pub fn enabled_cluster(&self, name: &str) -> Result<Arc<Managed>, Error> {

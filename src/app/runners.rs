@@ -43,6 +43,7 @@ impl App {
     /// Why forgetting a cluster now would leave moves or throttles behind for good, if it would.
     pub(super) async fn unfinished_business(&self, cluster: &str) -> Result<Option<String>, Error> {
         let Ok(runner) = self.runner(cluster) else { return Ok(None) };
+        runner.refresh().await?;
         Ok(match runner.active() {
             Some(plan) => Some(format!("Plan {} has not ended.", plan.id)),
             None => {
@@ -57,6 +58,10 @@ impl App {
 }
 
 impl Runners {
+    pub fn stop_all(&self) {
+        self.all().clear();
+    }
+
     fn all(&self) -> MutexGuard<'_, BTreeMap<String, Running>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }

@@ -5,12 +5,14 @@ mod logging;
 mod pid_file;
 mod plan;
 mod serve;
+mod transfer;
 
 use std::ffi::OsString;
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
+use self::transfer::Direction;
 use crate::settings::{self, Environment, Flags};
 
 const HELP: &str = include_str!("help.txt");
@@ -20,12 +22,14 @@ const USAGE_ERROR: u8 = 2;
 
 /// Runs the command that `arguments` name. They do not include the program's own name.
 pub fn run(arguments: impl Iterator<Item = OsString>) -> ExitCode {
-    let Ok(arguments) = arguments.map(OsString::into_string).collect::<Result<Vec<_>, _>>() else {
+    let Ok(mut arguments) = arguments.map(OsString::into_string).collect::<Result<Vec<_>, _>>() else {
         return usage_error("an argument is not UTF-8");
     };
     if let Some(("plan", args)) = arguments.split_first().map(|(command, args)| (command.as_str(), args)) {
         return plan::run(args);
     }
+    let transfers = arguments.iter().any(|argument| argument == "export" || argument == "import");
+    let replace = transfers && arguments.extract_if(.., |argument| argument == "--replace").count() > 0;
     let environment = Environment::of_process();
     let flags = match Flags::gather(&arguments, &environment) {
         Ok(flags) => flags,
@@ -37,6 +41,11 @@ pub fn run(arguments: impl Iterator<Item = OsString>) -> ExitCode {
         _ if flags.version => print(&format!("cmak {VERSION}\n")),
         [] => serve::run(settings::load(&flags, &environment)),
         ["check-config"] => check_config::run(&settings::load(&flags, &environment)),
+        [command @ ("export" | "import"), ref file @ ..] if file.len() <= 1 => {
+            let direction = if command == "export" { Direction::Export } else { Direction::Import };
+            transfer::run(direction, file.first().copied(), replace, &settings::load(&flags, &environment))
+        }
+        [command @ ("export" | "import"), ..] => usage_error(format!("{command} takes one file, --replace and flags")),
         ["help"] => print(HELP),
         ["check-config", ..] => usage_error("check-config takes only flags, such as -Dconfig.file=PATH"),
         // After a flag, a stray word may be the rest of a password that lacked quotes, so it is not repeated.

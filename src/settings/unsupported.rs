@@ -1,27 +1,21 @@
-//! CMAK's keys that do nothing here. Those that protect or hold something stop the start; the others get a note.
+//! CMAK's keys that do nothing here, each of which gets a note.
 
 use super::reader::{Key, Reader};
 use super::report::Severity;
 
-/// They tune CMAK's actors and its state in ZooKeeper.
-const INTERNAL_KEYS: [&str; 10] = [
-    "base-zk-path",
-    "kafka-manager-update-seconds",
-    "start-delay-millis",
-    "delete-cluster-update-seconds",
-    "deletion-batch-size",
-    "mutex-timeout-millis",
-    "api-timeout-millis",
-    "cluster-actors-ask-timeout-millis",
-    "pinned-dispatcher-name",
-    "simple-consumer-socket-timeout-millis",
+/// Each with the reason.
+const NOT_NEEDED: [(&str, &str); 6] = [
+    ("start-delay-millis", "clusters start at once"),
+    ("delete-cluster-update-seconds", "a cluster is removed as soon as it is marked for deletion"),
+    ("deletion-batch-size", "a cluster is removed as soon as it is marked for deletion"),
+    ("cluster-actors-ask-timeout-millis", "cmak.timeouts.request bounds each request to a cluster"),
+    ("pinned-dispatcher-name", "there is no JVM"),
+    ("simple-consumer-socket-timeout-millis", "cmak.timeouts.request bounds each request to a cluster"),
 ];
 
-const NOT_YET: &str = "has no effect in this version";
-
 pub fn check(reader: &mut Reader) {
-    for name in INTERNAL_KEYS {
-        mention(reader, Severity::Note, &Key::product(name), NOT_YET);
+    for (name, reason) in NOT_NEEDED {
+        mention(reader, Severity::Note, &Key::product(name), &format!("is not needed here: {reason}"));
     }
     for name in ["logger.file", "logger.resource"] {
         mention(reader, Severity::Note, &[Key::new(name)], "has no effect: the log goes to standard output");

@@ -5,13 +5,29 @@ use std::error::Error as StdError;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Error, Store};
-use crate::model::{Address, BrokerId, ClusterConfig, Jmx, Secret, Tuning, ZkHosts};
+use super::transfer::Unreadable;
+use super::{Ephemeral, Error, Store};
+use crate::model::{Address, BrokerId, ClusterConfig, Jmx, Secret, StoredEndpoints, Tuning, ZkHosts};
+
+/// The first table lets an instance start while ZooKeeper is down. The second keeps what an import brought from CMAK's
+/// configs for the next export.
+pub(super) const SHARING_SCHEMA: &str = "
+    CREATE TABLE remembered_clusters (name TEXT PRIMARY KEY, config TEXT NOT NULL, source TEXT NOT NULL) STRICT;
+    CREATE TABLE cmak_fields (cluster TEXT PRIMARY KEY, fields TEXT NOT NULL) STRICT;
+    CREATE TRIGGER cmak_fields_of_deleted_cluster AFTER DELETE ON clusters
+        BEGIN DELETE FROM cmak_fields WHERE cluster = old.name; END";
+
+/// A cluster that cannot be read is left in place, and hides no other.
+#[derive(Default)]
+pub struct Listing {
+    pub clusters: Vec<ClusterConfig>,
+    pub unreadable: Unreadable,
+}
 
 /// The stored shape. A field that is added later needs a default, so that older rows still load.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Row {
+pub(super) struct Row {
     enabled: bool,
     bootstrap_servers: Option<String>,
     zk_hosts: Option<String>,
@@ -34,57 +50,127 @@ struct Row {
     active_offset_cache_enabled: bool,
     display_size_enabled: bool,
     tuning: Tuning,
+    #[serde(default)]
+    endpoints: StoredEndpoints,
+}
+
+impl Listing {
+    pub(super) fn has(&self, name: &str) -> bool {
+        self.unreadable.contains_key(name) || self.clusters.iter().any(|config| config.name == name)
+    }
+}
+
+impl FromIterator<(String, Result<ClusterConfig, String>)> for Listing {
+    fn from_iter<I: IntoIterator<Item = (String, Result<ClusterConfig, String>)>>(all: I) -> Self {
+        let mut listing = Self::default();
+        for (name, read) in all {
+            match read {
+                Ok(config) => listing.clusters.push(config),
+                Err(cause) => drop(listing.unreadable.insert(name, cause)),
+            }
+        }
+        listing
+    }
 }
 
 impl Store {
-    /// Every stored cluster. A row that cannot be read is logged and left in place, so that it hides no other.
-    pub async fn clusters(&self) -> Result<Vec<ClusterConfig>, Error> {
-        let rows: Vec<(String, String)> = self
-            .run(|connection| {
-                let mut statement = connection.prepare("SELECT name, config FROM clusters ORDER BY name")?;
-                statement.query_map([], |row| Ok((row.get(0)?, row.get(1)?)))?.collect()
-            })
-            .await?;
-        let read = |(name, json): &(String, String)| {
-            read_row(name, json)
-                .inspect_err(|error| tracing::error!(cluster = name, %error, "a stored cluster cannot be read"))
-                .ok()
-        };
-        Ok(rows.iter().filter_map(read).collect())
+    pub async fn clusters(&self) -> Result<Listing, Error> {
+        match &self.shared {
+            Some(shared) => shared.listing().await,
+            None => self.read_clusters("SELECT name, config FROM clusters ORDER BY name", None).await,
+        }
+    }
+
+    /// The shared clusters as this instance last saw them.
+    pub async fn remembered_clusters(&self) -> Result<Listing, Error> {
+        self.read_clusters("SELECT name, config FROM remembered_clusters WHERE source = ?1", Some(self.source())).await
+    }
+
+    pub async fn remember_clusters(&self, clusters: Vec<ClusterConfig>) -> Result<(), Error> {
+        let row = |config: ClusterConfig| Ok([config.name.clone(), row_json(config)?, self.source()]);
+        let rows: Vec<_> = clusters.into_iter().map(row).collect::<Result<_, Error>>()?;
+        self.run(move |connection| {
+            let transaction = connection.transaction()?;
+            transaction.execute("DELETE FROM remembered_clusters", [])?;
+            for row in rows {
+                transaction.execute("INSERT INTO remembered_clusters VALUES (?1, ?2, ?3)", row)?;
+            }
+            transaction.commit()
+        })
+        .await
+    }
+
+    /// In a shared state, it must be held to add, update or delete a cluster. There is none otherwise.
+    pub async fn lock_clusters(&self) -> Result<Option<Ephemeral>, Error> {
+        let Some(shared) = &self.shared else { return Ok(None) };
+        shared.lock_clusters().await.map(Some)
     }
 
     /// Returns `false`, and changes nothing, if the name is taken.
     pub async fn add_cluster(&self, config: &ClusterConfig) -> Result<bool, Error> {
+        if let Some(shared) = &self.shared {
+            return shared.add_cluster(config).await;
+        }
         self.write_cluster("INSERT INTO clusters (name, config) VALUES (?1, ?2) ON CONFLICT DO NOTHING", config).await
     }
 
     /// Returns `false` if there is no such cluster.
     pub async fn update_cluster(&self, config: &ClusterConfig) -> Result<bool, Error> {
+        if let Some(shared) = &self.shared {
+            return shared.update_cluster(config).await;
+        }
         self.write_cluster("UPDATE clusters SET config = ?2 WHERE name = ?1", config).await
     }
 
     pub async fn delete_cluster(&self, name: &str) -> Result<(), Error> {
+        if let Some(shared) = &self.shared {
+            return shared.delete_cluster(name).await;
+        }
         let name = name.to_owned();
         self.run(move |connection| connection.execute("DELETE FROM clusters WHERE name = ?1", [name]).map(drop)).await
     }
 
+    fn source(&self) -> String {
+        self.shared.as_ref().map(|shared| shared.source()).unwrap_or_default()
+    }
+
+    async fn read_clusters(&self, query: &'static str, parameter: Option<String>) -> Result<Listing, Error> {
+        let rows: Vec<(String, String)> = self
+            .run(move |connection| {
+                connection
+                    .prepare(query)?
+                    .query_map(rusqlite::params_from_iter(parameter), |row| row.try_into())?
+                    .collect()
+            })
+            .await?;
+        Ok(rows.into_iter().map(|(name, json)| (name.clone(), read_row(&name, &json))).collect())
+    }
+
     async fn write_cluster(&self, statement: &'static str, config: &ClusterConfig) -> Result<bool, Error> {
-        let (name, row) = (config.name.clone(), Row::from(config.clone()));
-        self.run(move |connection| {
-            let json =
-                serde_json::to_string(&row).map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))?;
-            Ok(connection.execute(statement, [name, json])? == 1)
-        })
-        .await
+        let row = [config.name.clone(), row_json(config.clone())?];
+        self.run(move |connection| Ok(connection.execute(statement, row)? == 1)).await
     }
 }
 
-fn read_row(name: &str, json: &str) -> Result<ClusterConfig, Box<dyn StdError>> {
+pub(super) fn row_json(config: ClusterConfig) -> Result<String, Error> {
+    Ok(serde_json::to_string(&Row::from(config))?)
+}
+
+pub(super) fn read_row(name: &str, json: &str) -> Result<ClusterConfig, String> {
     // The parser's own message can quote a value, which may be a password.
     let row: Row =
         serde_json::from_str(json).map_err(|error| format!("its JSON is wrong at column {}", error.column()))?;
-    Ok(ClusterConfig {
-        name: name.to_owned(),
+    row.into_config(name)
+}
+
+impl Row {
+    pub fn into_config(self, name: &str) -> Result<ClusterConfig, String> {
+        config(name, self).map_err(|error| error.to_string())
+    }
+}
+
+fn config(name: &str, row: Row) -> Result<ClusterConfig, Box<dyn StdError>> {
+    Ok(row.endpoints.restore(ClusterConfig {
         enabled: row.enabled,
         bootstrap_servers: row
             .bootstrap_servers
@@ -114,13 +200,15 @@ fn read_row(name: &str, json: &str) -> Result<ClusterConfig, Box<dyn StdError>> 
         active_offset_cache_enabled: row.active_offset_cache_enabled,
         display_size_enabled: row.display_size_enabled,
         tuning: row.tuning,
-    })
+        ..ClusterConfig::named(name)
+    })?)
 }
 
 impl From<ClusterConfig> for Row {
     fn from(config: ClusterConfig) -> Self {
         let expose = |secret: Secret| secret.expose().to_owned();
         Self {
+            endpoints: StoredEndpoints::of(&config),
             enabled: config.enabled,
             bootstrap_servers: Some(Address::join(&config.bootstrap_servers)).filter(|servers| !servers.is_empty()),
             zk_hosts: config.zk_hosts.map(|hosts| hosts.to_string()),
@@ -168,7 +256,6 @@ mod tests {
 
     fn full() -> ClusterConfig {
         ClusterConfig {
-            name: "full".into(),
             enabled: false,
             bootstrap_servers: Address::parse_bootstrap("a:1,[::1]:2").unwrap(),
             zk_hosts: ZkHosts::parse("z:3/k").ok(),
@@ -193,6 +280,7 @@ mod tests {
             active_offset_cache_enabled: true,
             display_size_enabled: true,
             tuning: [("brokerViewUpdatePeriodSeconds".into(), 10)].into(),
+            ..ClusterConfig::named("full")
         }
     }
 
@@ -201,7 +289,7 @@ mod tests {
         let dir = tempfile::tempdir().unwrap();
         Connection::open(dir.path().join("cmak.db")).unwrap().execute_batch(VERSION_1).unwrap();
         let store = Store::open(dir.path()).unwrap();
-        assert_eq!(store.clusters().await.unwrap(), [full()]);
+        assert_eq!(store.clusters().await.unwrap().clusters, [full()]);
         assert!(!store.add_cluster(&ClusterConfig::named("damaged")).await.unwrap());
     }
 
@@ -212,8 +300,8 @@ mod tests {
         assert!(!store.update_cluster(&full()).await.unwrap());
         assert!(store.add_cluster(&ClusterConfig::named("full")).await.unwrap());
         assert!(store.update_cluster(&full()).await.unwrap());
-        assert_eq!(store.clusters().await.unwrap(), [full()]);
+        assert_eq!(store.clusters().await.unwrap().clusters, [full()]);
         store.delete_cluster("full").await.unwrap();
-        assert_eq!(store.clusters().await.unwrap(), []);
+        assert_eq!(store.clusters().await.unwrap().clusters, []);
     }
 }

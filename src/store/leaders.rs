@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
-use rusqlite::types::Type;
 use rusqlite::{OptionalExtension, params};
 use serde::{Deserialize, Serialize};
 
@@ -39,8 +38,41 @@ struct StoredOrder {
     replicas: Vec<BrokerId>,
 }
 
+/// `at` is in milliseconds since 1970.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(super) struct StoredRun {
+    pub at: i64,
+    pub complete: bool,
+    pub summary: String,
+}
+
+impl From<StoredRun> for ScheduledRun {
+    fn from(StoredRun { at, complete, summary }: StoredRun) -> Self {
+        Self { at: time(at), complete, summary }
+    }
+}
+
 impl Store {
+    /// The minutes between the elections of each cluster that has a schedule.
+    pub async fn election_intervals(&self) -> Result<BTreeMap<String, u32>, Error> {
+        if let Some(shared) = &self.shared {
+            return shared.election_intervals().await;
+        }
+        let query = "SELECT cluster, minutes FROM election_schedules";
+        self.run(move |connection| connection.prepare(query)?.query_map([], |row| row.try_into())?.collect()).await
+    }
+
+    /// Takes the election that is due for this instance, or gives the time until one is. Of several instances that ask
+    /// at once, one gets it.
+    pub async fn claim_election(&self, cluster: &str, period: Duration) -> Result<Option<Duration>, Error> {
+        let Some(shared) = &self.shared else { return Ok(None) };
+        shared.claim_election(cluster, period).await
+    }
+
     pub async fn election_schedule(&self, cluster: &str) -> Result<Option<ElectionSchedule>, Error> {
+        if let Some(shared) = &self.shared {
+            return shared.election_schedule(cluster).await;
+        }
         let cluster = cluster.to_owned();
         self.run(move |connection| {
             let query = "SELECT minutes, ran_at, complete, summary FROM election_schedules WHERE cluster = ?1";
@@ -57,6 +89,9 @@ impl Store {
     }
 
     pub async fn set_election_schedule(&self, cluster: &str, minutes: u32) -> Result<(), Error> {
+        if let Some(shared) = &self.shared {
+            return shared.set_election_schedule(cluster, minutes).await;
+        }
         let cluster = cluster.to_owned();
         let statement = "INSERT INTO election_schedules (cluster, minutes) VALUES (?1, ?2)
                          ON CONFLICT DO UPDATE SET minutes = ?2";
@@ -64,6 +99,14 @@ impl Store {
     }
 
     pub async fn record_scheduled_run(&self, cluster: &str, run: ScheduledRun) -> Result<(), Error> {
+        if let Some(shared) = &self.shared {
+            return shared
+                .record_scheduled_run(
+                    cluster,
+                    StoredRun { at: millis(run.at), complete: run.complete, summary: run.summary },
+                )
+                .await;
+        }
         let values = (cluster.to_owned(), millis(run.at), run.complete, run.summary);
         let statement = "UPDATE election_schedules SET ran_at = ?2, complete = ?3, summary = ?4 WHERE cluster = ?1";
         self.run(move |connection| connection.execute(statement, values).map(drop)).await
@@ -71,11 +114,17 @@ impl Store {
 
     /// Returns `false` if there was none.
     pub async fn delete_election_schedule(&self, cluster: &str) -> Result<bool, Error> {
+        if let Some(shared) = &self.shared {
+            return shared.delete_election_schedule(cluster).await;
+        }
         let (cluster, statement) = (cluster.to_owned(), "DELETE FROM election_schedules WHERE cluster = ?1");
         self.run(move |connection| Ok(connection.execute(statement, [cluster])? == 1)).await
     }
 
     pub async fn demoted_brokers(&self, cluster: &str) -> Result<BTreeMap<BrokerId, Demoted>, Error> {
+        if let Some(shared) = &self.shared {
+            return shared.demoted_brokers(cluster).await;
+        }
         let cluster = cluster.to_owned();
         self.run(move |connection| {
             let mut query = connection.prepare("SELECT broker, since, partitions FROM demotions WHERE cluster = ?1")?;
@@ -88,51 +137,57 @@ impl Store {
     }
 
     pub async fn demotions(&self, cluster: &str) -> Result<Demotions, Error> {
-        let cluster = cluster.to_owned();
-        self.run(move |connection| {
-            let mut query = connection.prepare("SELECT broker, orders FROM demotions WHERE cluster = ?1")?;
-            let rows = query.query_map([cluster], |row| {
-                let stored: Vec<StoredOrder> = serde_json::from_str(&row.get::<_, String>(1)?)
-                    .map_err(|error| rusqlite::Error::FromSqlConversionFailure(1, Type::Text, error.into()))?;
-                let orders = stored.into_iter().map(|StoredOrder { topic, partition, topic_id, replicas }| {
-                    (PartitionId::new(&topic, partition), OriginalOrder { topic_id, replicas: replicas.into() })
-                });
-                Ok((row.get(0)?, orders.collect()))
-            });
-            rows?.collect::<Result<_, _>>().map(Demotions)
-        })
-        .await
+        let rows: Vec<(BrokerId, i64, String)> = match &self.shared {
+            Some(shared) => shared.demotions(cluster).await?,
+            None => {
+                let (cluster, query) =
+                    (cluster.to_owned(), "SELECT broker, since, orders FROM demotions WHERE cluster = ?1");
+                self.run(move |connection| {
+                    connection.prepare(query)?.query_map([cluster], |row| row.try_into())?.collect()
+                })
+                .await?
+            }
+        };
+        let order = |StoredOrder { topic, partition, topic_id, replicas }| {
+            (PartitionId::new(&topic, partition), OriginalOrder { topic_id, replicas: replicas.into() })
+        };
+        let read = |(broker, _, json): (_, _, String)| {
+            Ok((broker, serde_json::from_str::<Vec<_>>(&json)?.into_iter().map(order).collect()))
+        };
+        rows.into_iter().map(read).collect::<Result<_, _>>().map(Demotions)
     }
 
     /// Replaces the orders kept for a broker. One that is already demoted keeps the time of its demotion.
     pub async fn save_demotion(&self, cluster: &str, broker: BrokerId, orders: OriginalOrders) -> Result<(), Error> {
-        let cluster = cluster.to_owned();
-        self.run(move |connection| {
-            let stored = orders.into_iter().map(|(id, order)| StoredOrder {
-                topic: id.topic.to_string(),
-                partition: id.partition,
-                topic_id: order.topic_id,
-                replicas: order.replicas.into_vec(),
-            });
-            let json = serde_json::to_string(&stored.collect::<Vec<_>>())
-                .map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))?;
-            let statement = "INSERT INTO demotions VALUES (?1, ?2, ?3, json_array_length(?4), ?4)
-                             ON CONFLICT DO UPDATE SET partitions = excluded.partitions, orders = excluded.orders";
-            connection.execute(statement, params![cluster, broker, millis(SystemTime::now()), json]).map(drop)
-        })
-        .await
+        let stored = orders.into_iter().map(|(id, order)| StoredOrder {
+            topic: id.topic.to_string(),
+            partition: id.partition,
+            topic_id: order.topic_id,
+            replicas: order.replicas.into_vec(),
+        });
+        let (json, now) = (serde_json::to_string(&stored.collect::<Vec<_>>())?, millis(SystemTime::now()));
+        if let Some(shared) = &self.shared {
+            return shared.save_demotion(cluster, broker, now, &json).await;
+        }
+        let statement = "INSERT INTO demotions VALUES (?1, ?2, ?3, json_array_length(?4), ?4)
+                         ON CONFLICT DO UPDATE SET partitions = excluded.partitions, orders = excluded.orders";
+        let values = (cluster.to_owned(), broker, now, json);
+        self.run(move |connection| connection.execute(statement, values).map(drop)).await
     }
 
     pub async fn delete_demotion(&self, cluster: &str, broker: BrokerId) -> Result<(), Error> {
+        if let Some(shared) = &self.shared {
+            return shared.delete_demotion(cluster, broker).await;
+        }
         let (cluster, statement) = (cluster.to_owned(), "DELETE FROM demotions WHERE cluster = ?1 AND broker = ?2");
         self.run(move |connection| connection.execute(statement, params![cluster, broker]).map(drop)).await
     }
 }
 
-fn millis(at: SystemTime) -> i64 {
+pub(super) fn millis(at: SystemTime) -> i64 {
     at.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_millis().try_into().unwrap_or(i64::MAX)
 }
 
-fn time(millis: i64) -> SystemTime {
+pub(super) fn time(millis: i64) -> SystemTime {
     SystemTime::UNIX_EPOCH + Duration::from_millis(millis.try_into().unwrap_or(0))
 }

@@ -1,23 +1,34 @@
-//! Our own state, in SQLite. A write has reached the disk by the time its call returns.
+//! Our own state: in SQLite, or what instances share in ZooKeeper. A write is durable by the time its call returns.
 
 mod audit;
 mod clusters;
 mod leaders;
+mod leases;
 mod offset_changes;
 mod plans;
+mod shared;
+mod tables;
 mod tokens;
+mod transfer;
 
 use std::fs::{DirBuilder, File, OpenOptions, TryLockError};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
 
+use arc_swap::ArcSwapOption;
 use rusqlite::Connection;
 
-pub use audit::*;
+pub use clusters::Listing;
 pub use offset_changes::{ChangeRecord, ChangeState, StoredChange};
-pub use plans::PlanRow;
+pub use plans::{PlanRow, RunUpdate};
+pub use shared::{Changes, Ephemeral, Lease};
+pub use transfer::Dump;
+
+use crate::settings::Settings;
+use crate::zookeeper;
 
 /// Each step takes the schema one version up, and the version is the number of steps taken. Steps are only ever added.
 const MIGRATIONS: &[&str] = &[
@@ -27,15 +38,21 @@ const MIGRATIONS: &[&str] = &[
     plans::SCHEMA,
     audit::SCHEMA,
     tokens::SCHEMA,
+    clusters::SHARING_SCHEMA,
 ];
 
 #[derive(Clone)]
-pub struct Store(Arc<Database>);
+pub struct Store {
+    database: Arc<Database>,
+    shared: Option<Arc<shared::Shared>>,
+    /// What fences the writes of a plan's runner in a shared state.
+    lease: Arc<ArcSwapOption<Lease>>,
+}
 
 struct Database {
     connection: Mutex<Connection>,
     /// Keeps other instances out. The kernel releases it however we die.
-    _lock: File,
+    _lock: Option<File>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -54,8 +71,27 @@ pub enum Error {
     Json(#[from] serde_json::Error),
     #[error("the database call was interrupted")]
     Interrupted,
+    #[error("the shared state cannot be used: {0}")]
+    Shared(#[from] zookeeper::Error),
+    #[error("another instance changed the same state at the same moment; try again")]
+    Conflict,
+    #[error("another instance has held the lock on the clusters for over {0:?} (cmak.mutex-timeout-millis); try again")]
+    Busy(Duration),
+    #[error("the stored cluster cannot be read: {0}")]
+    Unreadable(String),
+    #[error("nothing was imported, since it would overwrite {}; add --replace to do that", .0.join(", "))]
+    WouldOverwrite(Vec<String>),
+    #[error("nothing was imported, since an instance is running a plan on the cluster {0}")]
+    Running(String),
     #[error("OpenSSL failed: {0}")]
     Crypto(#[from] openssl::error::ErrorStack),
+}
+
+impl Error {
+    /// Whether the write may have been stored all the same.
+    pub fn is_uncertain(&self) -> bool {
+        matches!(self, Self::Shared(error) if error.is_uncertain())
+    }
 }
 
 impl Store {
@@ -83,14 +119,41 @@ impl Store {
             return Err(Error::TooNew { path, found });
         }
         migrate(&mut connection, found).map_err(failed)?;
-        Ok(Self(Arc::new(Database { connection: Mutex::new(connection), _lock: lock })))
+        Ok(Self::with(connection, Some(lock)))
+    }
+
+    /// For a command that works on a shared state alone, beside a server that holds the data folder.
+    pub fn in_memory() -> Result<Self, Error> {
+        let mut connection = Connection::open_in_memory()?;
+        migrate(&mut connection, 0)?;
+        Ok(Self::with(connection, None))
+    }
+
+    fn with(connection: Connection, _lock: Option<File>) -> Self {
+        let database = Arc::new(Database { connection: Mutex::new(connection), _lock });
+        Self { database, shared: None, lease: Arc::default() }
+    }
+
+    /// Keeps what instances share in ZooKeeper, if the settings name one. It does not connect yet.
+    pub fn share(self, settings: &Settings) -> Result<Self, Error> {
+        let shared = settings.state.shared.as_ref().map(|state| shared::Shared::new(state, settings)).transpose()?;
+        Ok(Self { shared: shared.map(Arc::new), ..self })
+    }
+
+    pub fn is_shared(&self) -> bool {
+        self.shared.is_some()
+    }
+
+    /// `None` where nobody else can change the state.
+    pub fn changes(&self) -> Option<Changes> {
+        self.shared.clone().map(Changes::new)
     }
 
     async fn run<T: Send + 'static>(
         &self,
         work: impl FnOnce(&mut Connection) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T, Error> {
-        let database = self.0.clone();
+        let database = self.database.clone();
         let task = tokio::task::spawn_blocking(move || {
             work(&mut database.connection.lock().unwrap_or_else(PoisonError::into_inner))
         });

@@ -19,7 +19,7 @@ pub(super) const SCHEMA: &str = "
         BEGIN DELETE FROM offset_changes WHERE cluster = OLD.name; END";
 
 /// How many a cluster keeps in each state. Previews therefore never push out a change that could be undone.
-const KEPT: i64 = 500;
+pub(super) const KEPT: i64 = 500;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ChangeState {
@@ -48,6 +48,10 @@ pub struct StoredChange {
 }
 
 impl ChangeState {
+    pub(super) fn of(label: &str) -> Self {
+        [Self::Preview, Self::Applied].into_iter().find(|state| state.label() == label).unwrap_or(Self::Unconfirmed)
+    }
+
     pub fn label(self) -> &'static str {
         match self {
             Self::Preview => "preview",
@@ -60,6 +64,9 @@ impl ChangeState {
 impl Store {
     /// Stores a change as a preview.
     pub async fn add_offset_change(&self, cluster: &str, change: OffsetChange) -> Result<StoredChange, Error> {
+        if let Some(shared) = &self.shared {
+            return shared.add_offset_change(cluster, change).await;
+        }
         let cluster = cluster.to_owned();
         self.run(move |connection| {
             let json = serde_json::to_string(&change)
@@ -86,6 +93,9 @@ impl Store {
     }
 
     pub async fn offset_change(&self, cluster: &str, id: i64) -> Result<Option<StoredChange>, Error> {
+        if let Some(shared) = &self.shared {
+            return shared.offset_change(cluster, id).await;
+        }
         let cluster = cluster.to_owned();
         let read = |row: &Row<'_>| {
             let change = serde_json::from_str(&row.get::<_, String>(6)?)
@@ -98,6 +108,9 @@ impl Store {
 
     /// Those that are past their preview, newest first.
     pub async fn offset_changes(&self, cluster: &str) -> Result<Vec<ChangeRecord>, Error> {
+        if let Some(shared) = &self.shared {
+            return shared.offset_changes(cluster).await;
+        }
         let cluster = cluster.to_owned();
         let query = "SELECT id, group_id, summary, state, at, change ->> '$.store' FROM offset_changes
                      WHERE cluster = ?1 AND state != 'preview' ORDER BY at DESC, id DESC";
@@ -106,6 +119,9 @@ impl Store {
 
     /// Returns `false`, and changes nothing, unless the change is in the state `from`.
     pub async fn advance_offset_change(&self, id: i64, from: ChangeState, to: ChangeState) -> Result<bool, Error> {
+        if let Some(shared) = &self.shared {
+            return shared.advance_offset_change(id, from, to).await;
+        }
         let statement = "UPDATE offset_changes SET state = ?3, at = iif(?3 = 'applied', unixepoch(), at)
                          WHERE id = ?1 AND state = ?2";
         self.run(move |connection| Ok(connection.execute(statement, params![id, from.label(), to.label()])? == 1)).await
@@ -113,11 +129,7 @@ impl Store {
 }
 
 fn record(row: &Row<'_>) -> rusqlite::Result<ChangeRecord> {
-    let state = match row.get::<_, String>(3)?.as_str() {
-        "preview" => ChangeState::Preview,
-        "applied" => ChangeState::Applied,
-        _ => ChangeState::Unconfirmed,
-    };
+    let state = ChangeState::of(&row.get::<_, String>(3)?);
     let at = SystemTime::UNIX_EPOCH + Duration::from_secs(row.get::<_, u32>(4)?.into());
     let store = match row.get::<_, Option<String>>(5)?.as_deref() {
         Some("ZooKeeper") => GroupStore::ZooKeeper,

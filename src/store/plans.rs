@@ -25,7 +25,7 @@ pub(super) const SCHEMA: &str = "
     END";
 
 /// How many plans a cluster keeps in each state. Drafts therefore never push out a plan that ran.
-const KEPT: i64 = 100;
+pub(super) const KEPT: i64 = 100;
 
 const FROM_PLANS: &str = "FROM plans LEFT JOIN plan_runs ON plan = id WHERE cluster = ?1";
 
@@ -36,8 +36,23 @@ pub struct PlanRow {
     pub run: Option<String>,
 }
 
+/// A plan's run as it is to be.
+pub struct RunUpdate {
+    pub id: i64,
+    pub state: &'static str,
+    pub changes_state: bool,
+    pub run: String,
+    /// What a shared state must still hold, or the save fails with [`Error::Conflict`].
+    pub earlier: Option<String>,
+    /// Whether it is the runner's own work, which in a shared state needs the lease. An operator's order does not.
+    pub needs_lease: bool,
+}
+
 impl Store {
     pub async fn add_plan(&self, cluster: &str, heading: String, draft: String) -> Result<i64, Error> {
+        if let Some(shared) = &self.shared {
+            return shared.add_plan(cluster, &heading, &draft).await;
+        }
         let cluster = cluster.to_owned();
         self.run(move |connection| {
             let transaction = connection.transaction()?;
@@ -56,26 +71,53 @@ impl Store {
     }
 
     pub async fn plan(&self, cluster: &str, id: i64) -> Result<Option<PlanRow>, Error> {
+        if let Some(shared) = &self.shared {
+            return shared.plan(cluster, id).await;
+        }
         let (cluster, query) = (cluster.to_owned(), format!("SELECT id, heading, draft, run {FROM_PLANS} AND id = ?2"));
         self.run(move |connection| connection.query_row(&query, params![cluster, id], plan_row).optional()).await
     }
 
+    pub async fn plan_run(&self, cluster: &str, id: i64) -> Result<Option<String>, Error> {
+        match &self.shared {
+            Some(shared) => shared.plan_run(cluster, id).await,
+            None => Ok(self.plan(cluster, id).await?.and_then(|row| row.run)),
+        }
+    }
+
     /// The plan that is running or paused.
-    pub async fn active_plan(&self, cluster: &str) -> Result<Option<PlanRow>, Error> {
+    pub async fn active_plan_id(&self, cluster: &str) -> Result<Option<i64>, Error> {
+        if let Some(shared) = &self.shared {
+            return shared.active_plan_id(cluster).await;
+        }
         let cluster = cluster.to_owned();
-        let query = format!("SELECT id, heading, draft, run {FROM_PLANS} AND state IN ('running', 'paused')");
-        self.run(move |connection| connection.query_row(&query, [cluster], plan_row).optional()).await
+        let query = format!("SELECT id {FROM_PLANS} AND state IN ('running', 'paused')");
+        self.run(move |connection| connection.query_row(&query, [cluster], |row| row.get(0)).optional()).await
     }
 
     /// Each plan's id, heading and state, newest first. A draft has no state.
     pub async fn plan_headings(&self, cluster: &str) -> Result<Vec<(i64, String, Option<String>)>, Error> {
+        if let Some(shared) = &self.shared {
+            return Ok(shared
+                .plans(cluster)
+                .await?
+                .into_iter()
+                .rev()
+                .map(|it| (it.id, it.heading, it.state))
+                .collect());
+        }
         let (cluster, query) = (cluster.to_owned(), format!("SELECT id, heading, state {FROM_PLANS} ORDER BY id DESC"));
         self.run(move |connection| connection.prepare(&query)?.query_map([cluster], |row| row.try_into())?.collect())
             .await
     }
 
     /// Fails if the plan is gone, so that nothing runs which a restart would not find.
-    pub async fn save_plan_run(&self, id: i64, state: &'static str, run: String) -> Result<(), Error> {
+    pub async fn save_plan_run(&self, cluster: &str, update: RunUpdate) -> Result<(), Error> {
+        if let Some(shared) = &self.shared {
+            let lease = update.needs_lease.then(|| self.require_lease()).transpose()?;
+            return shared.save_plan_run(cluster, &update, lease.as_deref()).await;
+        }
+        let RunUpdate { id, state, run, .. } = update;
         let statement = "INSERT OR REPLACE INTO plan_runs SELECT id, ?2, ?3 FROM plans WHERE id = ?1";
         self.run(move |connection| match connection.execute(statement, params![id, state, run])? {
             0 => Err(rusqlite::Error::QueryReturnedNoRows),
@@ -86,10 +128,16 @@ impl Store {
 
     /// Each with the id of the Kafka cluster that it is for.
     pub async fn throttle_ledgers(&self, cluster: &str) -> Result<Vec<(String, String)>, Error> {
+        if let Some(shared) = &self.shared {
+            return Ok(shared.throttle_ledgers(cluster).await?.into_iter().collect());
+        }
         self.pairs("SELECT cluster_id, ledger FROM throttles WHERE cluster = ?1", cluster).await
     }
 
     pub async fn save_throttle_ledger(&self, cluster: &str, cluster_id: &str, ledger: String) -> Result<(), Error> {
+        if let Some(shared) = &self.shared {
+            return shared.save_throttle_ledger(cluster, cluster_id, ledger, &*self.require_lease()?).await;
+        }
         let row = [cluster.to_owned(), cluster_id.to_owned(), ledger];
         let statement = "INSERT OR REPLACE INTO throttles VALUES (?1, ?2, ?3)";
         self.run(move |connection| connection.execute(statement, row).map(drop)).await
@@ -97,10 +145,16 @@ impl Store {
 
     /// Each topic with its assignment, by name.
     pub async fn saved_assignments(&self, cluster: &str) -> Result<Vec<(String, String)>, Error> {
+        if let Some(shared) = &self.shared {
+            return shared.saved_assignments(cluster).await;
+        }
         self.pairs("SELECT topic, assignment FROM saved_assignments WHERE cluster = ?1 ORDER BY topic", cluster).await
     }
 
     pub async fn save_assignments(&self, cluster: &str, topics: Vec<(String, String)>) -> Result<(), Error> {
+        if let Some(shared) = &self.shared {
+            return shared.save_assignments(cluster, &topics).await;
+        }
         let cluster = cluster.to_owned();
         self.run(move |connection| {
             let transaction = connection.transaction()?;
@@ -118,6 +172,10 @@ impl Store {
         self.run(move |connection| connection.prepare(query)?.query_map([cluster], |row| row.try_into())?.collect())
             .await
     }
+}
+
+pub(super) fn is_active(state: &str) -> bool {
+    matches!(state, "running" | "paused")
 }
 
 fn plan_row(row: &Row<'_>) -> rusqlite::Result<PlanRow> {

@@ -1,35 +1,27 @@
 //! A session with one ensemble, made on first use and again after any failure.
 
-use std::fs;
+mod login;
+
 use std::ops::Deref;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use tokio::sync::Mutex;
 use tokio::time::timeout;
-use zookeeper_client::{
-    Acl, Acls, Client, Connector, CreateMode, Error as ZkError, SaslOptions, SessionState, TlsOptions,
-};
+use zookeeper_client::{Acl, Acls, Client, CreateMode, Error as ZkError, SessionState};
 
-use crate::model::{ClusterConfig, ZkHosts};
-use crate::settings::{Settings, Timeouts, ZkLogin, ZkPem, ZkSasl};
+use crate::model::{ClusterConfig, Secret, ZkHosts};
+use crate::settings::{Settings, Timeouts, ZkSecurity};
 
 /// A server drops the connection of a client that sends more than `jute.maxbuffer`, 1 MiB by default, in one request.
 pub const MAX_ZNODE_BYTES: usize = 1_000_000;
 
-/// Where the common systems keep their trusted certificates in one file.
-const SYSTEM_CERTIFICATES: [&str; 4] = [
-    "/etc/ssl/certs/ca-certificates.crt",
-    "/etc/pki/tls/certs/ca-bundle.crt",
-    "/etc/ssl/ca-bundle.pem",
-    "/etc/ssl/cert.pem",
-];
-
 pub struct Ensemble {
     hosts: ZkHosts,
     timeouts: Timeouts,
-    /// Or why the settings give none.
-    login: Result<ZkLogin, String>,
+    security: ZkSecurity,
+    /// Further identities for the `digest` scheme, each as `user:password`.
+    digests: Vec<Secret>,
     old: AtomicBool,
     link: Mutex<Link>,
 }
@@ -91,18 +83,19 @@ impl Error {
 }
 
 impl Ensemble {
-    pub fn new(hosts: ZkHosts, timeouts: Timeouts) -> Self {
-        Self::with_login(hosts, timeouts, Ok(ZkLogin::default()))
+    pub fn secured(hosts: ZkHosts, timeouts: Timeouts, security: ZkSecurity) -> Self {
+        let (old, link) = (AtomicBool::new(false), Mutex::new(Link::None));
+        Self { hosts, timeouts, security, digests: Vec::new(), old, link }
     }
 
-    /// With a login that could not be read, every call fails and says why.
-    pub fn with_login(hosts: ZkHosts, timeouts: Timeouts, login: Result<ZkLogin, String>) -> Self {
-        Self { hosts, timeouts, login, old: AtomicBool::new(false), link: Mutex::new(Link::None) }
-    }
-
-    /// The ZooKeeper of a managed cluster, if it names one.
+    /// The ZooKeeper of a managed cluster, if it names one, with that cluster's credentials.
     pub fn of_cluster(config: &ClusterConfig, settings: &Settings) -> Option<Self> {
-        config.zk_hosts.clone().map(|hosts| Self::new(hosts, settings.timeouts))
+        let security = ZkSecurity::new(&config.properties, &settings.java);
+        Some(Self::secured(config.zk_hosts.clone()?, settings.timeouts, security))
+    }
+
+    pub fn with_digests(self, digests: Vec<Secret>) -> Self {
+        Self { digests, ..self }
     }
 
     pub fn hosts(&self) -> ZkHosts {
@@ -201,54 +194,11 @@ impl Ensemble {
         }
         Ok(Session { client, old: self.old.load(Ordering::Relaxed) })
     }
-
-    async fn connect(&self) -> Result<Client, Error> {
-        let refused = |cause| Error::Handshake { hosts: self.hosts(), cause };
-        let login = self.login.as_ref().map_err(|cause| refused(cause.clone()))?;
-        let (connector, hosts) = (self.connector(login).map_err(refused)?, self.hosts.to_string());
-        let connected = match login.tls {
-            Some(_) => connector.secure_connect(&hosts).await,
-            None => connector.connect(&hosts).await,
-        };
-        connected.map_err(|cause| match cause {
-            ZkError::AuthFailed => Error::Login { hosts: self.hosts() },
-            _ => Error::Connect { hosts: self.hosts() },
-        })
-    }
-
-    fn connector(&self, login: &ZkLogin) -> Result<Connector, String> {
-        // Each server gets its share of the time, so that one that hangs does not hide the others.
-        let each = self.timeouts.connect / u32::try_from(self.hosts.servers.len()).unwrap_or(1).max(1);
-        // Every later server takes the requests of 3.4.
-        let mut connector = Client::connector()
-            .with_server_version(3, 4, 0)
-            .with_connection_timeout(each.max(Duration::from_secs(1)))
-            .with_session_timeout(self.timeouts.request)
-            .with_fail_eagerly();
-        for digest in &login.digests {
-            connector = connector.with_auth("digest", digest.expose().as_bytes());
-        }
-        if let Some(ZkSasl::DigestMd5 { user, password }) = &login.sasl {
-            connector = connector.with_sasl(SaslOptions::digest_md5(user.clone(), password.expose().to_owned()));
-        }
-        if let Some(tls) = &login.tls {
-            connector = connector.with_tls(tls_options(tls)?);
-        }
-        Ok(connector)
-    }
 }
 
 async fn lacks_multi_read(client: &Client) -> bool {
     let mut reader = client.new_multi_reader();
     reader.add_get_data("/").is_ok() && reader.commit().await.err() == Some(ZkError::Unimplemented)
-}
-
-fn tls_options(tls: &ZkPem) -> Result<TlsOptions, String> {
-    let system = || SYSTEM_CERTIFICATES.iter().find_map(|path| fs::read_to_string(path).ok());
-    let trusted = tls.trusted.clone().or_else(system).ok_or("TLS needs a trust store, and the system has none")?;
-    let options = TlsOptions::new().with_pem_ca(&trusted).map_err(|cause| format!("its trust store: {cause}"))?;
-    let Some((chain, key)) = &tls.identity else { return Ok(options) };
-    options.with_pem_identity(chain, key.expose()).map_err(|cause| format!("its key store: {cause}"))
 }
 
 impl Session {

@@ -1,10 +1,14 @@
 //! A cluster's plans: the orders that operators give, and the loop that carries them out. One plan is active at a time.
 
+mod sharing;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, SystemTime};
 
 use arc_swap::{ArcSwap, ArcSwapOption};
+use serde::{Deserialize, Serialize};
 use tokio::sync::{Mutex, Notify, watch};
 use tokio::time::{Instant, sleep, timeout};
 
@@ -14,13 +18,15 @@ use super::{Draft, Heading, Hold, Orders, PlanError, PlanState, Progress, Run, S
 use crate::cluster::Cluster;
 use crate::cluster::actor::guarded;
 use crate::model::{BrokerId, Cause};
-use crate::store::Store;
+use crate::store::{self, RunUpdate, Store};
 
 /// The least pause between rounds, while a plan is active and while none is.
 const PACE: Duration = Duration::from_millis(500);
 const IDLE_PACE: Duration = Duration::from_secs(2);
 /// How long an order waits to be carried out, and a plan for the one before it to finish.
 const PATIENCE: Duration = Duration::from_secs(10);
+/// How often an order is tried when other instances' writes come between.
+const ATTEMPTS: usize = 20;
 
 pub struct Runner {
     pub(super) cluster: String,
@@ -34,10 +40,12 @@ pub struct Runner {
     wake: Notify,
     /// When the last finished round began.
     rounds: watch::Sender<Instant>,
+    overtaken: AtomicBool,
 }
 
-/// What the last round saw. None of it is stored.
-#[derive(Debug, Clone, Default)]
+/// What the last round saw. It is stored only for other instances to show.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
 pub struct Activity {
     /// The plan that all but `throttles_left` is about.
     pub plan: Option<i64>,
@@ -53,25 +61,40 @@ pub struct Activity {
 
 impl Runner {
     pub async fn load(store: &Store, cluster: &str) -> Result<Self, PlanError> {
-        let active = store.active_plan(cluster).await?.map(StoredPlan::read).transpose()?;
-        Ok(Self {
+        let runner = Self {
             cluster: cluster.to_owned(),
-            store: store.clone(),
-            active: ArcSwapOption::from_pointee(active),
+            store: store.for_runner(),
+            active: ArcSwapOption::empty(),
             saving: Mutex::default(),
             activity: ArcSwap::default(),
             gone: Mutex::default(),
             wake: Notify::new(),
             rounds: watch::Sender::new(Instant::now()),
-        })
+            overtaken: AtomicBool::new(false),
+        };
+        // A shared state may be out of reach now, and is read in each round.
+        if !store.is_shared()
+            && let Some(id) = store.active_plan_id(cluster).await?
+        {
+            runner.active.store(Some(runner.plan(id).await?));
+        }
+        Ok(runner)
     }
 
     /// Never returns. A cluster is started anew when its settings change, so `connect` is asked for it in each round.
     pub async fn keep_running(self: Arc<Self>, connect: impl Fn() -> Result<Arc<Cluster>, Cause>) {
-        let mut rounds = Rounds::default();
+        let (mut rounds, mut published) = (Rounds::default(), String::new());
         loop {
             let began = Instant::now();
-            if let Err(cause) = guarded(rounds.play(&self, connect())).await {
+            let outcome = match self.store.is_shared() {
+                true => guarded(self.share_round(&mut rounds, connect())).await,
+                false => guarded(rounds.play(&self, connect())).await,
+            };
+            if self.was_overtaken() {
+                sleep(PACE / 5).await;
+                continue;
+            }
+            if let Err(cause) = outcome {
                 let last = self.activity.load();
                 let plan = self.active().map(|plan| plan.id);
                 if plan.is_some() && last.troubles != [&*cause] {
@@ -85,6 +108,7 @@ impl Runner {
                     ..Activity::clone(&last)
                 }));
             }
+            self.publish(&mut published).await;
             self.rounds.send_replace(began);
             let pace = if self.active().is_some() { PACE } else { IDLE_PACE };
             tokio::select! {
@@ -108,11 +132,11 @@ impl Runner {
     }
 
     pub async fn plan(&self, id: i64) -> Result<Arc<StoredPlan>, PlanError> {
-        if let Some(plan) = self.active().filter(|plan| plan.id == id) {
-            return Ok(plan);
+        match self.stored(id).await {
+            // While a shared state is out of reach, the active plan is shown as it last was, with that as its trouble.
+            Err(error @ PlanError::Store(_)) => self.active().filter(|plan| plan.id == id).ok_or(error),
+            outcome => outcome.map(|(plan, _)| plan),
         }
-        let row = self.store.plan(&self.cluster, id).await?.ok_or(PlanError::Unknown(id))?;
-        Ok(Arc::new(StoredPlan::read(row)?))
     }
 
     /// Whether any throttle of ours may still be set.
@@ -140,12 +164,34 @@ impl Runner {
 
     /// The run is on disk before Kafka hears of it.
     pub async fn start(&self, cluster: &Cluster, id: i64, orders: Orders) -> Result<Arc<StoredPlan>, PlanError> {
+        self.refresh().await?;
         // A script that saw Kafka finish may come before the round that ends the plan before.
         if self.active().is_some() {
             self.next_round().await;
         }
         let saving = self.saving.lock().await;
-        let plan = self.plan(id).await?;
+        let (plan, _) = self.stored(id).await?;
+        self.check_can_start(&plan).await?;
+        cluster.check_start(&plan.draft).await?;
+        for attempt in 1.. {
+            match self.save(&plan, None, Run::new(&plan.draft, orders, SystemTime::now()), false).await {
+                Err(error) if is_conflict(&error) && attempt < ATTEMPTS => {
+                    self.check_can_start(&self.stored(id).await?.0).await?
+                }
+                outcome => {
+                    outcome?;
+                    break;
+                }
+            }
+        }
+        drop(saving);
+        self.next_round().await;
+        self.plan(id).await
+    }
+
+    async fn check_can_start(&self, plan: &StoredPlan) -> Result<(), PlanError> {
+        self.refresh_active().await?;
+        let id = plan.id;
         if plan.run.is_some() {
             return Err(PlanError::State(format!(
                 "Plan {id} is {}, and only a draft can be run.",
@@ -158,33 +204,42 @@ impl Runner {
                 "Partition reassignment currently in progress: plan {other} is {state}. Wait for it or cancel it."
             )));
         }
-        cluster.check_start(&plan.draft).await?;
-        self.save(&plan, Run::new(&plan.draft, orders, SystemTime::now())).await?;
-        drop(saving);
-        self.next_round().await;
-        self.plan(id).await
+        Ok(())
     }
 
     /// Changes an active plan's orders, and gives the runner a moment to act on them.
     pub async fn order(&self, id: i64, change: impl FnOnce(&mut Orders)) -> Result<Arc<StoredPlan>, PlanError> {
-        self.amend(id, |run| change(&mut run.orders)).await?;
+        let (mut change, mut changed) = (Some(change), None);
+        self.command(id, |plan| {
+            let mut run = active_run(plan)?;
+            let before = run.orders;
+            if let Some(change) = change.take() {
+                change(&mut run.orders);
+                changed = Some((before, run.orders));
+            }
+            // The change is good for another attempt only on the orders that it was made to.
+            run.orders = changed.filter(|(first, _)| *first == before).ok_or(store::Error::Conflict)?.1;
+            Ok(run)
+        })
+        .await?;
         self.next_round().await;
         self.plan(id).await
     }
 
     /// A draft is put aside, and a plan that has ended stays as it is.
     pub async fn cancel(&self, id: i64) -> Result<Arc<StoredPlan>, PlanError> {
-        let saving = self.saving.lock().await;
-        let (plan, now) = (self.plan(id).await?, SystemTime::now());
-        let mut run = plan.run.clone().unwrap_or_else(|| Run::new(&plan.draft, Orders::new(None, None), now));
-        if run.ended_at.is_some() {
-            return Ok(plan);
-        }
-        run.orders.cancelled = true;
-        run.stages.iter_mut().filter(|stage| **stage == Stage::Waiting).for_each(|stage| *stage = Stage::Cancelled);
-        run.ended_at = plan.run.is_none().then_some(now);
-        self.save(&plan, run).await?;
-        drop(saving);
+        self.command(id, |plan| {
+            let now = SystemTime::now();
+            let mut run = plan.run.clone().unwrap_or_else(|| Run::new(&plan.draft, Orders::new(None, None), now));
+            if run.ended_at.is_none() {
+                run.orders.cancelled = true;
+                let waiting = run.stages.iter_mut().filter(|stage| **stage == Stage::Waiting);
+                waiting.for_each(|stage| *stage = Stage::Cancelled);
+                run.ended_at = plan.run.is_none().then_some(now);
+            }
+            Ok(run)
+        })
+        .await?;
         let ended = async {
             while self.active().is_some_and(|plan| plan.id == id) {
                 self.next_round().await;
@@ -196,23 +251,53 @@ impl Runner {
         self.plan(id).await
     }
 
-    pub(super) async fn amend(&self, id: i64, change: impl FnOnce(&mut Run)) -> Result<Arc<StoredPlan>, PlanError> {
+    /// Stores an operator's change to a run, which is made again if another instance's write comes between.
+    async fn command(
+        &self,
+        id: i64,
+        mut change: impl FnMut(&StoredPlan) -> Result<Run, PlanError>,
+    ) -> Result<(), PlanError> {
         let _saving = self.saving.lock().await;
-        let plan = self.plan(id).await?;
-        let Some(mut run) = plan.run.clone().filter(|run| run.ended_at.is_none()) else {
-            return Err(PlanError::State(format!("Plan {id} is {}, not running or paused.", plan.state().label())));
-        };
-        change(&mut run);
-        if plan.run.as_ref() == Some(&run) { Ok(plan) } else { self.save(&plan, run).await }
+        self.refresh_active().await?;
+        for _ in 0..ATTEMPTS {
+            let (plan, earlier) = self.stored(id).await?;
+            match self.save(&plan, earlier, change(&plan)?, false).await {
+                Err(error) if is_conflict(&error) => {}
+                outcome => return outcome.map(drop),
+            }
+        }
+        Err(store::Error::Conflict.into())
     }
 
-    async fn save(&self, plan: &StoredPlan, run: Run) -> Result<Arc<StoredPlan>, PlanError> {
-        let state = run.state();
-        self.store.save_plan_run(plan.id, state.label(), serde_json::to_string(&run)?).await?;
-        if state != plan.state() {
+    /// Stores a round's change to a run. If another instance's write comes between, the round ends as after a crash.
+    pub(super) async fn amend(&self, id: i64, change: impl FnOnce(&mut Run)) -> Result<Arc<StoredPlan>, PlanError> {
+        let _saving = self.saving.lock().await;
+        let (plan, earlier) = self.stored(id).await?;
+        let mut run = active_run(&plan)?;
+        change(&mut run);
+        let outcome = self.save(&plan, earlier, run, true).await;
+        self.overtaken.store(outcome.as_ref().is_err_and(is_conflict), Ordering::Relaxed);
+        outcome
+    }
+
+    async fn save(
+        &self,
+        plan: &Arc<StoredPlan>,
+        earlier: Option<String>,
+        run: Run,
+        needs_lease: bool,
+    ) -> Result<Arc<StoredPlan>, PlanError> {
+        if plan.run.as_ref() == Some(&run) {
+            return Ok(plan.clone());
+        }
+        let (id, state, json) = (plan.id, run.state(), serde_json::to_string(&run)?);
+        let changes_state = state != plan.state();
+        let update = RunUpdate { id, state: state.label(), changes_state, run: json, earlier, needs_lease };
+        self.store.save_plan_run(&self.cluster, update).await?;
+        if changes_state {
             tracing::info!(cluster = self.cluster, plan = plan.id, state = state.label(), "a plan changed state");
         }
-        let saved = Arc::new(StoredPlan { run: Some(run), ..plan.clone() });
+        let saved = Arc::new(StoredPlan { run: Some(run), ..StoredPlan::clone(plan) });
         if state.is_active() || plan.state().is_active() {
             self.active.store(state.is_active().then(|| saved.clone()));
         }
@@ -223,8 +308,23 @@ impl Runner {
     pub(super) async fn next_round(&self) {
         let (now, mut rounds) = (Instant::now(), self.rounds.subscribe());
         self.wake.notify_one();
-        let _ = timeout(PATIENCE, async { rounds.wait_for(|&began| began >= now).await.map(drop) }).await;
+        let round = async {
+            let _ = rounds.wait_for(|&began| began >= now).await.map(drop);
+            if self.store.is_shared() && self.store.lease().is_none() {
+                self.holders_next_round().await;
+            }
+        };
+        let _ = timeout(PATIENCE, round).await;
     }
+}
+
+fn active_run(plan: &StoredPlan) -> Result<Run, PlanError> {
+    let refusal = || format!("Plan {} is {}, not running or paused.", plan.id, plan.state().label());
+    plan.run.clone().filter(|run| run.ended_at.is_none()).ok_or_else(|| PlanError::State(refusal()))
+}
+
+fn is_conflict(error: &PlanError) -> bool {
+    matches!(error, PlanError::Store(store::Error::Conflict))
 }
 
 impl Activity {

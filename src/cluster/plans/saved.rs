@@ -13,7 +13,8 @@ pub type SavedAssignment = BTreeMap<i32, Vec<BrokerId>>;
 impl Runner {
     pub async fn saved_assignments(&self) -> Result<BTreeMap<String, SavedAssignment>, PlanError> {
         let rows = self.store.saved_assignments(&self.cluster).await?;
-        rows.into_iter().map(|(topic, json)| Ok((topic, serde_json::from_str(&json)?))).collect()
+        // Anyone can write CMAK's znodes, and one that holds no assignment must not hide the others.
+        Ok(rows.into_iter().filter_map(|(topic, json)| Some((topic, serde_json::from_str(&json).ok()?))).collect())
     }
 
     pub async fn save_assignments(&self, topics: &BTreeMap<String, SavedAssignment>) -> Result<(), PlanError> {

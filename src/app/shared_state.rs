@@ -1,0 +1,155 @@
+//! Keeping the list of clusters and the schedules in step with a state that others write too.
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::time::Duration;
+
+use arc_swap::ArcSwapOption;
+use tokio::sync::MutexGuard;
+use tokio::task::JoinSet;
+use tokio::time::{sleep, timeout};
+
+use super::App;
+use crate::model::{Cause, ClusterConfig};
+use crate::store::{self, Changes, Ephemeral, Listing};
+
+const RETRY_AFTER: Duration = Duration::from_secs(1);
+/// How long a stop waits for ZooKeeper to take our leases back.
+const HAND_OVER_WITHIN: Duration = Duration::from_secs(2);
+
+#[derive(Default)]
+pub(super) struct Following {
+    trouble: ArcSwapOption<Cause>,
+    /// What has been logged of the clusters that are not used, so that each pass need not repeat it.
+    complaints: Mutex<BTreeSet<String>>,
+    remembered: Mutex<Option<Vec<ClusterConfig>>>,
+    task: Mutex<JoinSet<()>>,
+}
+
+impl App {
+    /// Why the state in ZooKeeper cannot be read just now. The clusters that were known are still polled.
+    pub fn state_trouble(&self) -> Option<Cause> {
+        self.following.trouble.load().as_deref().cloned()
+    }
+
+    /// Stops running plans and schedules, so that another instance need not wait for our session to expire.
+    pub async fn hand_over(&self) {
+        self.following.task.lock().unwrap_or_else(PoisonError::into_inner).abort_all();
+        self.election_timers.stop_all();
+        self.runners.stop_all();
+        let _ = timeout(HAND_OVER_WITHIN, self.store.released()).await;
+    }
+
+    /// Loads the clusters. With ZooKeeper down, those that this instance last saw there stand in until it is back.
+    pub(super) async fn load_state(&self) -> Result<(), store::Error> {
+        let Some(mut changes) = self.store.changes() else {
+            self.adopt(self.store.clusters().await?).await;
+            return self.resume_election_schedules().await;
+        };
+        let first = timeout(2 * self.settings.timeouts.connect, self.read_shared(&mut changes)).await;
+        if !first.unwrap_or(false) {
+            if self.state_trouble().is_none() {
+                self.note_trouble(Some("ZooKeeper has not answered yet".into()));
+            }
+            self.adopt(self.store.remembered_clusters().await?).await;
+        }
+        let task = keep_following(self.this.clone(), changes);
+        self.following.task.lock().unwrap_or_else(PoisonError::into_inner).spawn(task);
+        Ok(())
+    }
+
+    /// Keeps other changes to the clusters out, those of other instances too, and brings the list up to date.
+    pub(super) async fn begin_change(&self) -> Result<(MutexGuard<'_, ()>, Option<Ephemeral>), store::Error> {
+        let (changing, lock) = (self.changing.lock().await, self.store.lock_clusters().await?);
+        if lock.is_some() {
+            self.adopt(self.store.clusters().await?).await;
+        }
+        Ok((changing, lock))
+    }
+
+    async fn read_shared(&self, changes: &mut Changes) -> bool {
+        let outcome = async {
+            changes.arm().await?;
+            let _changing = self.changing.lock().await;
+            self.adopt(self.store.clusters().await?).await;
+            self.remember().await;
+            match self.resume_election_schedules().await {
+                Err(store::Error::Shared(error @ crate::zookeeper::Error::Znode { .. })) => {
+                    self.complain(format!("no election schedule runs: {error}"));
+                    Ok(())
+                }
+                outcome => outcome,
+            }
+        };
+        let trouble = outcome.await.err().map(|error| Cause::from(error.to_string()));
+        self.note_trouble(trouble.clone());
+        trouble.is_none()
+    }
+
+    fn note_trouble(&self, trouble: Option<Cause>) {
+        match (self.following.trouble.swap(trouble.clone().map(Arc::new)).as_deref(), &trouble) {
+            (earlier, Some(cause)) if earlier != Some(cause) => {
+                tracing::error!(cause = &**cause, "the known clusters are still polled, but nothing can be stored");
+            }
+            (Some(_), None) => tracing::info!("the state in ZooKeeper can be read again"),
+            _ => {}
+        }
+    }
+
+    /// A cluster whose settings are as before keeps running, and so does one whose settings have become unreadable.
+    async fn adopt(&self, Listing { clusters, unreadable }: Listing) {
+        let known = self.clusters.load_full();
+        for (name, cause) in &unreadable {
+            self.complain(format!("the stored cluster {name:?} cannot be read: {cause}"));
+        }
+        let is_stored = |name: &String| unreadable.contains_key(name) || clusters.iter().any(|it| it.name == *name);
+        for (name, _) in known.iter().filter(|(name, managed)| !managed.declared && !is_stored(name)) {
+            self.forget(name);
+        }
+        for config in clusters {
+            match known.get(&config.name) {
+                Some(managed) if managed.declared => self.complain(format!(
+                    "the config file declares the cluster {:?}, which is also stored; the file's is used",
+                    config.name
+                )),
+                Some(managed) if *managed.config == config => {}
+                Some(_) => drop(self.restart(config)),
+                None => {
+                    self.start_runner(&config.name).await;
+                    self.restart(config);
+                }
+            }
+        }
+    }
+
+    async fn remember(&self) {
+        let known = self.clusters.load_full();
+        let stored = known.values().filter(|managed| !managed.declared);
+        let stored: Vec<_> = stored.map(|managed| ClusterConfig::clone(&managed.config)).collect();
+        let last = self.following.remembered.lock().unwrap_or_else(PoisonError::into_inner).replace(stored.clone());
+        if last.as_ref() != Some(&stored)
+            && let Err(error) = self.store.remember_clusters(stored).await
+        {
+            tracing::warn!(%error, "a start without ZooKeeper would find an outdated list of clusters");
+        }
+    }
+
+    fn complain(&self, complaint: String) {
+        if self.following.complaints.lock().unwrap_or_else(PoisonError::into_inner).insert(complaint.clone()) {
+            tracing::warn!("{complaint}");
+        }
+    }
+}
+
+async fn keep_following(app: Weak<App>, mut changes: Changes) {
+    let mut is_well = app.upgrade().is_some_and(|app| app.state_trouble().is_none());
+    loop {
+        if is_well {
+            changes.wait().await
+        } else {
+            sleep(RETRY_AFTER).await
+        }
+        let Some(app) = app.upgrade() else { return };
+        is_well = app.read_shared(&mut changes).await;
+    }
+}

@@ -1,0 +1,107 @@
+//! Learning that clusters or schedules were changed: by another instance, by CMAK or by hand.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, StreamExt};
+use tokio::time::{sleep, timeout};
+use zookeeper_client::{Error as ZkError, SessionState, StateWatcher};
+
+use super::leaders::SCHEDULES;
+use super::znodes::found;
+use super::{Error, Shared};
+use crate::zookeeper::{self, Session};
+
+/// Lets a burst of changes be read as one.
+const SETTLE: Duration = Duration::from_millis(20);
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+enum Watched {
+    Data(String),
+    Children(String),
+}
+
+pub struct Changes {
+    shared: Arc<Shared>,
+    session: Option<(Session, StateWatcher)>,
+    armed: BTreeSet<Watched>,
+    /// A watch is kept until it fires, since ZooKeeper 3.4 hangs up on a request to remove one.
+    watches: FuturesUnordered<BoxFuture<'static, Watched>>,
+}
+
+impl Changes {
+    pub(in crate::store) fn new(shared: Arc<Shared>) -> Self {
+        Self { shared, session: None, armed: BTreeSet::new(), watches: FuturesUnordered::new() }
+    }
+
+    /// Makes the state fit to be read. What changes after this ends [`Changes::wait`].
+    pub async fn arm(&mut self) -> Result<(), Error> {
+        let shared = self.shared.clone();
+        shared.prepare().await?;
+        let session = shared.ensemble.session().await?;
+        if self.session.as_ref().is_none_or(|(held, _)| held.session_id() != session.session_id()) {
+            self.session = Some((session.clone(), session.state_watcher()));
+            self.armed.clear();
+            self.watches.clear();
+        }
+        let limit = shared.settings.session_timeout;
+        let late = |_| zookeeper::Error::Timeout { hosts: shared.ensemble.hosts(), limit };
+        timeout(limit, self.watch_all(&session)).await.map_err(late)?.map_err(|cause| shared.ensemble.error(cause))?;
+        if let Err(error) = shared.sweep().await {
+            tracing::warn!(%error, "a cluster that is marked for deletion cannot be removed yet");
+        }
+        Ok(())
+    }
+
+    /// Ends after the update period at the latest.
+    pub async fn wait(&mut self) {
+        let Some((_, state)) = &mut self.session else { return };
+        tokio::select! {
+            Some(fired) = self.watches.next() => drop(self.armed.remove(&fired)),
+            () = async { while state.state() == SessionState::SyncConnected { state.changed().await; } } => {}
+            () = sleep(self.shared.settings.update_period) => {}
+        }
+        sleep(SETTLE).await;
+    }
+
+    async fn watch_all(&mut self, session: &Session) -> Result<(), ZkError> {
+        while let Some(Some(fired)) = self.watches.next().now_or_never() {
+            self.armed.remove(&fired);
+        }
+        let configs = self.shared.cmak("configs");
+        for watched in [
+            Watched::Children(configs.clone()),
+            Watched::Children(self.shared.cmak("deleteClusters")),
+            Watched::Data(self.shared.own("changes")),
+            Watched::Data(SCHEDULES.to_owned()),
+        ] {
+            self.watch(session, watched).await?;
+        }
+        for child in found(session.list_children(&configs).await)?.unwrap_or_default() {
+            self.watch(session, Watched::Data(format!("{configs}/{child}"))).await?;
+        }
+        Ok(())
+    }
+
+    async fn watch(&mut self, session: &Session, watched: Watched) -> Result<(), ZkError> {
+        if self.armed.contains(&watched) {
+            return Ok(());
+        }
+        let watcher = match &watched {
+            Watched::Data(path) => session.check_and_watch_stat(path).await.map(|(_, watcher)| watcher),
+            Watched::Children(path) => session.list_and_watch_children(path).await.map(|(_, watcher)| watcher),
+        };
+        match watcher {
+            Ok(watcher) => {
+                self.armed.insert(watched.clone());
+                self.watches.push(watcher.changed().map(|_| watched).boxed());
+                Ok(())
+            }
+            Err(ZkError::NoNode | ZkError::NoAuth) => Ok(()),
+            Err(cause) => Err(cause),
+        }
+    }
+}

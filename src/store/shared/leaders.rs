@@ -1,0 +1,150 @@
+//! Election schedules, whose intervals lie where CMAK keeps them, and demotions.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, SystemTime};
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::{Error, Shared};
+use crate::model::{BrokerId, Demoted, ElectionSchedule};
+use crate::store::leaders::{StoredRun, millis, time};
+
+/// CMAK's znode, which lies outside its base path.
+pub const SCHEDULES: &str = "/admin/schedule_leader_election";
+/// After this long, an election that never reported back is taken to have died with its instance.
+const ABANDONED_AFTER: Duration = Duration::from_secs(120);
+
+/// Whose turn it was last. Times are milliseconds since 1970.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Turns {
+    pub claimed_at: Option<i64>,
+    pub last_run: Option<StoredRun>,
+}
+
+/// Each demoted broker, whose orders are a document of their own.
+pub type Briefs = BTreeMap<BrokerId, Brief>;
+
+#[derive(Serialize, Deserialize)]
+pub struct Brief {
+    pub since: i64,
+    pub partitions: usize,
+}
+
+impl Turns {
+    /// How long it is until the next election is due. A claim from the far future is that of a wrong clock.
+    fn wait(&self, period: Duration, now: SystemTime) -> Duration {
+        let Some(claimed_at) = self.claimed_at else { return Duration::ZERO };
+        let finished = self.last_run.as_ref().is_some_and(|run| run.at >= claimed_at);
+        let due = time(claimed_at).checked_add(if finished { period } else { period.min(ABANDONED_AFTER) });
+        due.and_then(|due| due.duration_since(now).ok()).filter(|&wait| wait <= 2 * period).unwrap_or_default()
+    }
+}
+
+impl Shared {
+    /// The minutes for each cluster. What is no interval is left out.
+    pub async fn election_intervals(&self) -> Result<BTreeMap<String, u32>, Error> {
+        let all: Map<String, Value> = self.load(SCHEDULES).await?;
+        let minutes = |value: Value| u32::try_from(value.as_u64()?).ok().filter(|&minutes| minutes > 0);
+        Ok(all.into_iter().filter_map(|(cluster, value)| Some((cluster, minutes(value)?))).collect())
+    }
+
+    pub async fn election_schedule(&self, cluster: &str) -> Result<Option<ElectionSchedule>, Error> {
+        let Some(minutes) = self.election_intervals().await?.remove(cluster) else { return Ok(None) };
+        let turns: Turns = self.load(&self.of_cluster(cluster, "elections")).await?;
+        Ok(Some(ElectionSchedule { minutes, last_run: turns.last_run.map(Into::into) }))
+    }
+
+    pub async fn set_election_schedule(&self, cluster: &str, minutes: u32) -> Result<(), Error> {
+        self.amend(&self.of_cluster(cluster, "elections"), |turns: &mut Turns| turns.claimed_at = None).await?;
+        self.set_interval(cluster, minutes).await
+    }
+
+    pub(super) async fn set_interval(&self, cluster: &str, minutes: u32) -> Result<(), Error> {
+        // CMAK cannot read an empty znode.
+        if !self.exists(SCHEDULES).await? {
+            self.create(SCHEDULES, b"{}").await?;
+        }
+        self.amend(SCHEDULES, |all: &mut Map<String, Value>| drop(all.insert(cluster.to_owned(), minutes.into()))).await
+    }
+
+    pub async fn delete_election_schedule(&self, cluster: &str) -> Result<bool, Error> {
+        // A znode that holds no schedules must not keep clusters from being added or deleted.
+        let all: Map<String, Value> = self.read(SCHEDULES).await?.parse().unwrap_or_default();
+        let existed = all.contains_key(cluster)
+            && self.amend(SCHEDULES, |all: &mut Map<String, Value>| all.remove(cluster).is_some()).await?;
+        self.remove(&self.of_cluster(cluster, "elections")).await?;
+        Ok(existed)
+    }
+
+    pub async fn claim_election(&self, cluster: &str, period: Duration) -> Result<Option<Duration>, Error> {
+        let claim = |turns: &mut Turns| {
+            let now = SystemTime::now();
+            let wait = Some(turns.wait(period, now)).filter(|wait| !wait.is_zero());
+            if wait.is_none() {
+                turns.claimed_at = Some(millis(now));
+            }
+            wait
+        };
+        self.amend(&self.of_cluster(cluster, "elections"), claim).await
+    }
+
+    pub async fn record_scheduled_run(&self, cluster: &str, run: StoredRun) -> Result<(), Error> {
+        let record = |turns: &mut Turns| turns.last_run = Some(run.clone());
+        self.amend(&self.of_cluster(cluster, "elections"), record).await
+    }
+
+    pub async fn demoted_brokers(&self, cluster: &str) -> Result<BTreeMap<BrokerId, Demoted>, Error> {
+        let briefs: Briefs = self.load(&self.of_cluster(cluster, "demotions")).await?;
+        let demoted = |Brief { since, partitions }| Demoted { since: time(since), partitions };
+        Ok(briefs.into_iter().map(|(broker, brief)| (broker, demoted(brief))).collect())
+    }
+
+    /// Each demoted broker with the time of its demotion and the JSON of its orders.
+    pub async fn demotions(&self, cluster: &str) -> Result<Vec<(BrokerId, i64, String)>, Error> {
+        let mut all = Vec::new();
+        for (broker, brief) in self.load::<Briefs>(&self.of_cluster(cluster, "demotions")).await? {
+            let orders = self.read(&self.of_cluster(cluster, &format!("demotions/{broker}"))).await?;
+            all.extend(orders.text.map(|orders| (broker, brief.since, orders)));
+        }
+        Ok(all)
+    }
+
+    pub async fn save_demotion(&self, cluster: &str, broker: BrokerId, since: i64, orders: &str) -> Result<(), Error> {
+        let partitions = serde_json::from_str::<Vec<serde::de::IgnoredAny>>(orders)?.len();
+        self.overwrite(&self.of_cluster(cluster, &format!("demotions/{broker}")), orders).await?;
+        let enter =
+            |briefs: &mut Briefs| briefs.entry(broker).or_insert(Brief { since, partitions }).partitions = partitions;
+        self.amend(&self.of_cluster(cluster, "demotions"), enter).await
+    }
+
+    pub async fn delete_demotion(&self, cluster: &str, broker: BrokerId) -> Result<(), Error> {
+        self.amend(&self.of_cluster(cluster, "demotions"), |briefs: &mut Briefs| briefs.remove(&broker).is_some())
+            .await?;
+        self.remove(&self.of_cluster(cluster, &format!("demotions/{broker}"))).await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_election_is_due_after_its_period_or_sooner_if_the_last_one_died() {
+        // Seconds: when it was claimed, when it ran, and the wait at 10,000 with a period of 600.
+        for (claimed_at, ran_at, wait) in [
+            (None, None, 0),
+            (Some(9_900), Some(9_900), 500),
+            (Some(9_000), Some(9_000), 0),
+            (Some(9_900), Some(9_300), 20),
+            (Some(9_800), None, 0),
+            (Some(10_050), Some(10_050), 650),
+            (Some(99_000), Some(99_000), 0),
+        ] {
+            let last_run = ran_at.map(|at: i64| StoredRun { at: at * 1000, complete: true, summary: String::new() });
+            let turns = Turns { claimed_at: claimed_at.map(|at: i64| at * 1000), last_run };
+            assert_eq!(turns.wait(Duration::from_secs(600), time(10_000_000)).as_secs(), wait, "{claimed_at:?}");
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! What follows from the configured secret: an identity for ACLs, and a key that seals what only we may have written.
+//!
+//! An ACL alone proves nothing of who made a znode, since whoever can write its parent can make one with any ACL.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use openssl::error::ErrorStack;
+use openssl::hash::MessageDigest;
+use openssl::sha::sha256;
+use openssl::symm::{Cipher, decrypt_aead, encrypt_aead};
+use openssl::{pkcs5, rand};
+
+use crate::model::Secret;
+
+pub const USER_PREFIX: &str = "cmak-";
+const SEALED: &str = "sealed:";
+/// Slows the guessing of a weak secret. A change to this or the salt would lock out every existing state.
+const ROUNDS: usize = 200_000;
+const SALT: &[u8] = b"cmak shared state";
+const NONCE_BYTES: usize = 12;
+const TAG_BYTES: usize = 16;
+
+/// The first seals, and any of them opens.
+pub struct Keys(Vec<Key>);
+
+struct Key([u8; 32]);
+
+impl Keys {
+    pub fn derive(secrets: &[Secret]) -> Result<Self, ErrorStack> {
+        let derive = |secret: &Secret| {
+            let mut key = [0; 32];
+            pkcs5::pbkdf2_hmac(secret.expose().as_bytes(), SALT, ROUNDS, MessageDigest::sha256(), &mut key)?;
+            Ok(Key(key))
+        };
+        secrets.iter().map(derive).collect::<Result<_, _>>().map(Self)
+    }
+
+    pub fn can_seal(&self) -> bool {
+        !self.0.is_empty()
+    }
+
+    /// The user name of each identity.
+    pub fn users(&self) -> impl Iterator<Item = String> {
+        self.0.iter().map(|key| format!("{USER_PREFIX}{}", hex::encode(&key.part("user")[..4])))
+    }
+
+    /// For the `digest` scheme, which sends them in the clear. They do not give the other parts away.
+    pub fn identities(&self) -> Vec<Secret> {
+        let identity = |(user, key): (String, &Key)| format!("{user}:{}", hex::encode(key.part("password")));
+        self.users().zip(&self.0).map(identity).map(Secret::new).collect()
+    }
+
+    pub fn cookie_secret(&self) -> Option<[u8; 32]> {
+        self.0.first().map(|key| key.part("cookies"))
+    }
+
+    /// The result opens only for the same `purpose`. With no key, the text stays as it is.
+    pub fn seal(&self, purpose: &str, text: &str) -> Result<String, ErrorStack> {
+        let Some(key) = self.0.first() else { return Ok(text.to_owned()) };
+        let (mut nonce, mut tag, cipher) = ([0; NONCE_BYTES], [0; TAG_BYTES], Cipher::aes_256_gcm());
+        rand::rand_bytes(&mut nonce)?;
+        let data =
+            encrypt_aead(cipher, &key.part("seal"), Some(&nonce), purpose.as_bytes(), text.as_bytes(), &mut tag)?;
+        Ok(format!("{SEALED}{}", STANDARD.encode([&nonce[..], &tag, &data].concat())))
+    }
+
+    /// `None` for anything that was not sealed for this purpose with one of the keys.
+    pub fn open(&self, purpose: &str, sealed: &str) -> Option<String> {
+        let bytes = STANDARD.decode(sealed.strip_prefix(SEALED)?).ok()?;
+        let (nonce, rest) = bytes.split_at_checked(NONCE_BYTES)?;
+        let (tag, data) = rest.split_at_checked(TAG_BYTES)?;
+        let open = |key: &Key| {
+            decrypt_aead(Cipher::aes_256_gcm(), &key.part("seal"), Some(nonce), purpose.as_bytes(), data, tag).ok()
+        };
+        String::from_utf8(self.0.iter().find_map(open)?).ok()
+    }
+
+    /// Like [`Keys::open`], for what may have been stored before there was a secret.
+    pub fn open_if_sealed(&self, purpose: &str, text: &str) -> Option<String> {
+        if text.starts_with(SEALED) { self.open(purpose, text) } else { Some(text.to_owned()) }
+    }
+}
+
+impl Key {
+    fn part(&self, name: &str) -> [u8; 32] {
+        sha256(&[&self.0, name.as_bytes()].concat())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_same_secret_and_purpose_open_a_seal() {
+        let keys = |bytes: &[u8]| Keys(bytes.iter().map(|&byte| Key([byte; 32])).collect());
+        let sealed = keys(&[1]).seal("token a", "text").unwrap();
+        assert_eq!(keys(&[2, 1]).open("token a", &sealed).as_deref(), Some("text"));
+        assert_eq!(keys(&[1]).open("token b", &sealed), None);
+        assert_eq!(keys(&[2]).open_if_sealed("token a", &sealed), None);
+        assert_eq!(keys(&[1]).open("token a", "text"), None);
+        assert!((0..sealed.len()).all(|end| keys(&[1]).open("token a", &sealed[..end]).is_none()));
+    }
+}
