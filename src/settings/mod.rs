@@ -1,6 +1,7 @@
 //! Flags, the HOCON file and properties files, read into typed settings. `docs/configuration.md` lists the keys.
 
 mod clusters;
+mod endpoints;
 mod flags;
 pub mod hocon;
 mod java;
@@ -21,6 +22,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+pub use endpoints::*;
 pub use flags::{FlagError, Flags};
 pub use java::*;
 pub use load::{Loaded, load};
