@@ -86,6 +86,10 @@ impl App {
         self.store.put_token(&last_login_id(oidc, &user.name), record).await
     }
 
+    pub(crate) async fn forget_provider_user(&self, oidc: &Oidc, name: &str) -> Result<(), store::Error> {
+        self.store.delete_token(&last_login_id(oidc, name)).await.map(drop)
+    }
+
     /// A user as of their last login, unless that was too long ago.
     pub(crate) async fn provider_user(&self, oidc: &Oidc, name: &str) -> Result<Option<Identity>, store::Error> {
         let record = self.store.token(&last_login_id(oidc, name)).await?;

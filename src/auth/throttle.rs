@@ -62,8 +62,7 @@ impl Throttle {
         check: impl Future<Output = Result<T, Denial>>,
     ) -> Result<T, Denial> {
         let network = address.map(network);
-        // Directories ignore case and spaces, so those must not make a new name.
-        let name: String = name.to_lowercase().split_whitespace().collect();
+        let name = spelling(name);
         let fresh = || Arc::new(Tally { failures: AtomicU32::new(0), lanes: Semaphore::new(LANES as usize) });
         let tally = self.names.update(self.hasher.hash_one((network, name)), |tally| tally.unwrap_or_else(fresh));
         let is_slowed = || tally.failures.load(Relaxed) >= NAME.free;
@@ -114,6 +113,12 @@ async fn sleep_unless_zero(wait: Duration) {
     }
 }
 
+/// Directories ignore case and spaces, and beyond ASCII they have endless ways to write one name. Such names therefore
+/// all count as one.
+fn spelling(name: &str) -> Option<String> {
+    name.is_ascii().then(|| name.to_ascii_lowercase().split_whitespace().collect())
+}
+
 /// One IPv6 machine can use any address of its /64.
 fn network(address: IpAddr) -> IpAddr {
     match address.to_canonical() {
@@ -130,6 +135,13 @@ mod tests {
     fn the_wait_doubles_up_to_a_limit() {
         let waits = [0, 4, 5, 6, 9, 10, 11, u32::MAX].map(|failures| NAME.wait(failures).as_millis());
         assert_eq!(waits, [0, 0, 250, 500, 4000, 8000, 8000, 8000]);
+    }
+
+    #[test]
+    fn another_spelling_is_not_another_name() {
+        assert_eq!(spelling(" User A"), spelling("user  a"));
+        assert_eq!(spelling("\u{ff55}ser"), spelling("us\u{ff45}r"));
+        assert_ne!(spelling("user-a"), spelling("user-b"));
     }
 
     #[test]

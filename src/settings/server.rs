@@ -135,6 +135,11 @@ fn https(reader: &mut Reader, plain_port: Option<u16>, config_dir: Option<&Path>
     if let Some(entry) = reader.find(&port_keys).filter(|_| port != 0 && plain_port == Some(port)) {
         reader.report(Severity::Error, &entry, "is the same as http.port; for HTTPS alone, set http.port to disabled");
     }
+    // Starting without this check would open what the operator takes for closed.
+    let client_keys = [Key::new("play.server.https.needClientAuth"), Key::new("play.ssl.needClientAuth")];
+    if let (Some(true), Some(entry)) = (reader.get(&client_keys, reader::boolean), reader.find(&client_keys)) {
+        reader.report(Severity::Error, &entry, "is true, but cmak does not check clients' certificates; use a login");
+    }
     // Play's key for the path is a block in its long form and a value in its short one.
     let keys =
         |long: &str, short: &str| [Key::new("play.server.https.keyStore").join(long), Key::new("https").join(short)];
@@ -157,7 +162,7 @@ fn https(reader: &mut Reader, plain_port: Option<u16>, config_dir: Option<&Path>
 
 fn trusted_proxies(reader: &mut Reader) -> Vec<Network> {
     let Some(entry) = reader.find(&[Key::new("play.http.forwarded.trustedProxies")]) else { return Vec::new() };
-    let items = one_or_many(reader, &entry);
+    let items = one_or_many(reader, &entry).unwrap_or_default();
     reader.show(&entry, format!("{items:?}"));
     let mut networks = Vec::new();
     for item in items.into_iter().flat_map(|item| item.split(',')).map(str::trim).filter(|item| !item.is_empty()) {

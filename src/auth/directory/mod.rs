@@ -47,7 +47,7 @@ impl Directory {
     /// The settings that decide who gets in, and with which groups.
     pub fn rules(&self) -> String {
         let Ldap { base, filter, required_group, group_base, group_filter, .. } = self.pool.settings();
-        serde_json::json!([base, filter, required_group, group_base, group_filter]).to_string()
+        serde_json::json!([self.pool.url(), base, filter, required_group, group_base, group_filter]).to_string()
     }
 
     async fn ask(&self, login: &str, password: Option<&Secret>) -> Result<Identity, Denial> {

@@ -138,7 +138,7 @@ fn account(reader: &mut Reader) -> StaticAccount {
         return StaticAccount::default();
     };
     reader.show(&entry, HIDDEN);
-    let passwords = one_or_many(reader, &entry);
+    let Some(passwords) = one_or_many(reader, &entry) else { return StaticAccount::default() };
     if passwords.is_empty() || passwords.contains(&"") {
         reader.report(Severity::Error, &entry, "cannot be empty");
     } else if passwords.contains(&"password") {
@@ -150,7 +150,7 @@ fn account(reader: &mut Reader) -> StaticAccount {
 
 fn excluded(reader: &mut Reader) -> Vec<Regex> {
     let Some(entry) = reader.find(&basic("excluded")) else { return Vec::new() };
-    let patterns = one_or_many(reader, &entry);
+    let patterns = one_or_many(reader, &entry).unwrap_or_default();
     reader.show(&entry, format!("{patterns:?}"));
     let mut excluded = Vec::new();
     for pattern in patterns.into_iter().filter(|pattern| !pattern.is_empty()) {
@@ -228,9 +228,10 @@ fn ca_file(reader: &mut Reader, keys: &[Key], config_dir: Option<&Path>) -> Opti
     Some(store)
 }
 
-pub(super) fn one_or_many<'a>(reader: &mut Reader, entry: &Entry<'a>) -> Vec<&'a str> {
-    entry.text().map(|text| vec![text]).or_else(|| entry.list()).unwrap_or_else(|| {
+pub(super) fn one_or_many<'a>(reader: &mut Reader, entry: &Entry<'a>) -> Option<Vec<&'a str>> {
+    let items = entry.text().map(|text| vec![text]).or_else(|| entry.list());
+    if items.is_none() {
         reader.report(Severity::Error, entry, "must be a value or a list of values");
-        Vec::new()
-    })
+    }
+    items
 }

@@ -47,7 +47,7 @@ impl Oidc {
         }
         let mut list = |name: &str| {
             let entry = reader.find(&key(name))?;
-            let items = one_or_many(reader, &entry);
+            let items = one_or_many(reader, &entry)?;
             reader.show(&entry, format!("{items:?}"));
             Some(items.into_iter().map(str::trim).filter(|item| !item.is_empty()).collect::<Vec<_>>())
         };

@@ -21,6 +21,8 @@ const FLOW_LIFE: Duration = Duration::from_secs(15 * 60);
 const MAX_TARGET_BYTES: usize = 1500;
 /// Holds the ID token, which some providers want to see before they log anyone out.
 const HINT_COOKIE: &str = "cmak-logout";
+/// Proxies commonly allow a reply 4 KiB of headers.
+const MAX_HINT_BYTES: usize = 2500;
 
 pub async fn callback(State(gate): State<Arc<Gate>>, caller: Caller, params: Params, parts: Parts) -> Response {
     let Some(provider) = &gate.provider else { return Redirect::to(&gate.urls.home()).into_response() };
@@ -90,19 +92,24 @@ impl Gate {
             return Err(Denial::stranger(format!("the provider answered {word:.40}")));
         };
         let (user, id_token) = provider.finish(&flow, code).await?;
-        // Tokens follow their owner's groups, also where those no longer let the owner in.
-        if let Err(error) = self.app.note_provider_user(&provider.settings, &user).await {
+        let admitted = provider.admit(&user);
+        let noted = match admitted {
+            Ok(()) => self.app.note_provider_user(&provider.settings, &user).await,
+            Err(_) => self.app.forget_provider_user(&provider.settings, &user.name).await,
+        };
+        if let Err(error) = noted {
             tracing::warn!(%error, user = user.name, "this user's tokens keep the groups of an earlier login");
         }
-        provider.admit(&user)?;
+        admitted?;
         let life = provider.settings.session;
         let sealed = self.seal_session(&user, &["session", &provider.rules()]).await;
         if !sealed.is_some_and(|sealed| visit.jar.set(session_cookie(&visit.jar), &sealed, &self.urls.home(), life)) {
             return Err(Denial::user(&user.name, "the groups that give this user roles are too many for a cookie"));
         }
-        // Proxies commonly allow a reply 4 KiB of headers, and the hint is only a nicety.
-        let hint = Some(id_token.expose()).filter(|hint| hint.len() <= 2500).unwrap_or("none");
-        visit.jar.set(HINT_COOKIE, hint, &self.urls.path(LOGOUT), if hint == "none" { Duration::ZERO } else { life });
+        match id_token.expose() {
+            hint if hint.len() <= MAX_HINT_BYTES => _ = visit.jar.set(HINT_COOKIE, hint, &self.urls.path(LOGOUT), life),
+            _ => visit.jar.remove(HINT_COOKIE, &self.urls.path(LOGOUT)),
+        }
         self.record("login", &user, visit.address).await;
         Ok(flow.target)
     }

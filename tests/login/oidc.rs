@@ -1,0 +1,257 @@
+//! OpenID Connect, against mock-oauth2-server and Keycloak.
+
+use std::collections::BTreeMap;
+use std::io::{BufRead, BufReader, Write};
+use std::sync::LazyLock;
+
+use openssl::ssl::{SslAcceptor, SslFiletype, SslMethod};
+use sandbox::{
+    CLIENT_ID, Cmak, CmakBuilder, IdentityProvider, PROVIDER_PASSWORD, Port, Request, Response, Server, wait_for_equal,
+};
+use serde_json::{Value, json};
+
+use crate::html::Page;
+use crate::{AUTHORITY, CERTIFICATE, PASSWORD, WHO, assert_hidden, audited, cmak, with_account};
+
+static MOCK: LazyLock<IdentityProvider> = LazyLock::new(IdentityProvider::mock);
+
+/// Keeps cookies, and follows no redirect by itself.
+#[derive(Default, Clone)]
+struct Browser(BTreeMap<String, String>);
+
+impl Browser {
+    #[track_caller]
+    fn send(&mut self, request: Request) -> Response {
+        let cookies: Vec<_> = self.0.iter().map(|(name, value)| format!("{name}={value}")).collect();
+        let reply = request.header("accept", "text/html").header("cookie", &cookies.join("; ")).send();
+        for (name, value) in reply.cookies().iter().filter_map(|cookie| cookie.split_once('=')) {
+            self.0.insert(name.to_owned(), value.to_owned());
+        }
+        self.0.retain(|_, value| !value.is_empty());
+        reply
+    }
+
+    #[track_caller]
+    fn get(&mut self, url: &str) -> Response {
+        self.send(Request::new("GET", url))
+    }
+
+    fn me(&mut self, cmak: &Cmak) -> Response {
+        self.send(cmak.request("GET", WHO))
+    }
+
+    /// Goes to the mock's form and fills it in. Returns the URL at which the mock sends us back.
+    #[track_caller]
+    fn visit_mock(&mut self, cmak: &Cmak, claims: &Value) -> String {
+        let form = location(&self.send(cmak.request("GET", "/account?a=b%20c")));
+        location(&Request::new("POST", &form).form(&[("username", "subject"), ("claims", &claims.to_string())]).send())
+    }
+
+    #[track_caller]
+    fn log_in(&mut self, cmak: &Cmak, claims: &Value) -> Response {
+        let back = self.visit_mock(cmak, claims);
+        self.get(&back)
+    }
+}
+
+#[track_caller]
+fn location(reply: &Response) -> String {
+    reply.header("location").unwrap_or_else(|| panic!("no redirect: {reply:?}")).to_owned()
+}
+
+fn query(url: &str) -> BTreeMap<String, String> {
+    form_urlencoded::parse(url.split_once('?').unwrap().1.as_bytes()).into_owned().collect()
+}
+
+fn user_a(groups: &[&str]) -> Value {
+    json!({"preferred_username": "user-a", "groups": groups})
+}
+
+fn with_mock() -> CmakBuilder {
+    cmak().flags(MOCK.flags())
+}
+
+#[test]
+fn a_browser_goes_to_the_provider_and_back_and_logs_out() {
+    let cmak = with_mock().flag("play.http.context", "/k").start();
+    let mut browser = Browser::default();
+    let start = browser.send(cmak.request("GET", ""));
+    let asked = query(&location(&start));
+    assert!(location(&start).starts_with(MOCK.issuer()));
+    assert_eq!([&asked["code_challenge_method"], &asked["scope"]], ["S256", "openid profile email"]);
+    assert_eq!(asked["redirect_uri"], format!("{}/login/callback", cmak.url()));
+    for reply in [browser.me(&cmak), cmak.get("/addCluster"), browser.send(cmak.request("POST", "/clusters"))] {
+        assert_eq!((reply.status, reply.header("www-authenticate")), (401, Some("Bearer realm=\"Kafka-Manager\"")));
+    }
+    assert_eq!([cmak.get("/assets/console.css").status, cmak.get("/assets/console.js").status], [200, 401]);
+
+    let back = browser.log_in(&cmak, &user_a(&["ops"]));
+    assert_eq!(location(&back), "/k/account?a=b%20c");
+    let me = browser.me(&cmak).json();
+    assert_eq!((&me["name"], &me["method"], &me["groups"]), (&json!("user-a"), &json!("oidc"), &json!(["ops"])));
+    let page = browser.send(cmak.request("GET", "/account"));
+    let (mut copy, id_token) = (browser.clone(), browser.0["cmak-logout"].clone());
+
+    let foreign = cmak.request("POST", "/logout").header("sec-fetch-site", "cross-site");
+    assert_eq!((browser.send(foreign).status, browser.me(&cmak).status), (403, 200));
+    let out = browser.send(cmak.request("POST", "/logout"));
+    let onward = out.header("refresh").unwrap().strip_prefix("0; url=").unwrap();
+    assert_eq!([&query(onward)["id_token_hint"], &query(onward)["post_logout_redirect_uri"]], [&id_token, cmak.url()]);
+    assert_eq!([browser.me(&cmak).status, copy.me(&cmak).status], [401, 401]);
+    assert_eq!([audited(&cmak, "login"), audited(&cmak, "logout")], [["done user-a: "]; 2]);
+    assert_hidden(&cmak, &[&id_token], &[start, page]);
+}
+
+#[test]
+fn a_login_that_is_not_this_browsers_or_not_for_us_is_refused() {
+    let cmak = with_mock().flag("cmak.login.oidc.allowed-groups", "ops").start();
+    let refused = |reply: Response, cause: &str| {
+        let last = audited(&cmak, "login").pop().unwrap();
+        assert!(reply.status == 403 && last.contains(cause), "{cause}: {last}: {reply:?}");
+        assert!(reply.cookies().iter().all(|cookie| !cookie.starts_with("cmak-session")));
+    };
+    for (claim, value, cause) in [
+        ("nonce", json!("other"), "nonce"),
+        ("aud", json!("other"), "audiences"),
+        ("azp", json!("other"), "another client"),
+        ("iss", json!("http://127.0.0.1/other"), "issuer"),
+        ("exp", json!(1_000_000_000), "expired"),
+        ("preferred_username", json!(""), "no usable preferred_username"),
+        ("groups", json!(["others"]), "not a member"),
+    ] {
+        let mut claims = user_a(&["ops"]);
+        claims[claim] = value;
+        refused(Browser::default().log_in(&cmak, &claims), cause);
+    }
+    let (mut one, mut other) = (Browser::default(), Browser::default());
+    let (url, others_url) = (one.visit_mock(&cmak, &user_a(&["ops"])), other.visit_mock(&cmak, &user_a(&["ops"])));
+    refused(other.get(&url), "did not begin in this browser");
+    refused(
+        one.clone().get(&url.replace(&query(&url)["code"], &query(&others_url)["code"])),
+        "did not accept the code",
+    );
+    let denied = one.clone().get(&url.replace("code=", "error=%3Cb%3E&x="));
+    assert!(!denied.text().contains("<b>"));
+    refused(denied, "the provider answered <b>");
+    assert_eq!(one.get(&url).status, 303);
+    refused(one.get(&url), "did not begin in this browser");
+}
+
+/// Serves the mock's discovery document over HTTPS, under its own name and with this key set.
+fn front(keys: String) -> Server {
+    let document = Request::new("GET", &format!("{}/.well-known/openid-configuration", MOCK.issuer())).send().json();
+    let mut acceptor = SslAcceptor::mozilla_intermediate_v5(SslMethod::tls_server()).unwrap();
+    acceptor.set_certificate_chain_file(CERTIFICATE.certificate_pem()).unwrap();
+    acceptor.set_private_key_file(CERTIFICATE.key_pem(), SslFiletype::PEM).unwrap();
+    let acceptor = acceptor.build();
+    Server::start(move |stream| {
+        let mut document = document.clone();
+        document["issuer"] = format!("https://{}", stream.local_addr()?).into();
+        document["jwks_uri"] = keys.clone().into();
+        let (document, mut stream) = (document.to_string(), acceptor.accept(stream).map_err(std::io::Error::other)?);
+        BufReader::new(&mut stream).lines().map_while(Result::ok).find(String::is_empty);
+        write!(stream, "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{document}", document.len())
+    })
+}
+
+#[test]
+fn the_provider_must_be_trusted_and_must_have_signed_the_id_token() {
+    // The mock has a key for each issuer, and these are another's.
+    let front = front(MOCK.issuer().replace("default", "other/jwks"));
+    let issuer = format!("https://{}", front.address());
+    let mut cmak = with_mock().flag("cmak.login.oidc.issuer", &issuer).start();
+    assert_eq!(Browser::default().get(cmak.url()).status, 503);
+    assert!(audited(&cmak, "login")[0].contains("certificate verify failed"));
+
+    cmak.restart_with("cmak.login.oidc.ca-file", AUTHORITY.pem().display());
+    let reply = Browser::default().log_in(&cmak, &json!({"preferred_username": "user-a", "iss": issuer}));
+    assert!(reply.status == 403 && reply.text().contains("Signature verification failed"), "{reply:?}");
+
+    cmak.restart_with("cmak.login.oidc.issuer", format!("{issuer}/other"));
+    assert_eq!(Browser::default().get(cmak.url()).status, 503);
+    assert!(audited(&cmak, "login")[0].contains("it calls itself"));
+}
+
+#[test]
+fn sessions_and_tokens_follow_the_groups_of_the_last_login_for_a_while() {
+    let mut cmak = (with_mock().flag("cmak.login.oidc.allowed-groups", "staff"))
+        .flags([("cmak.roles.a.role", "admin"), ("cmak.roles.a.groups", "ops")])
+        .start();
+    let many: Vec<_> = (0..600).map(|team| format!("team-{team}")).collect();
+    let many: Vec<_> = many.iter().map(String::as_str).chain(["staff", "ops"]).collect();
+    let mut browser = Browser::default();
+    assert!(browser.log_in(&cmak, &user_a(&many)).cookies().concat().len() < 400);
+    assert_eq!(browser.me(&cmak).json()["grants"][0]["role"], "admin");
+    let made =
+        browser.send(cmak.request("POST", "/api/v1/tokens").json(&json!({"name": "job", "role": "admin"}))).json();
+    let with_token = |cmak: &Cmak| cmak.request("GET", WHO).bearer(made["token"].as_str().unwrap()).send();
+    assert_eq!(with_token(&cmak).json()["grants"][0]["role"], "admin");
+
+    Browser::default().log_in(&cmak, &user_a(&[]));
+    assert_eq!(with_token(&cmak).status, 401);
+    Browser::default().log_in(&cmak, &user_a(&["staff"]));
+    assert_eq!(with_token(&cmak).json()["grants"], json!([]));
+
+    cmak.restart_with("cmak.login.oidc.token-grace", "1s");
+    wait_for_equal("the status of an absent user's token", 401, || with_token(&cmak).status);
+    assert_eq!(browser.me(&cmak).status, 200);
+    cmak.restart_with("cmak.login.oidc.session", "1s");
+    wait_for_equal("the status of an old session", 401, || browser.me(&cmak).status);
+}
+
+#[test]
+fn with_the_provider_down_a_password_still_works() {
+    let nobody = Port::reserve();
+    let flags = [("enabled", "true"), ("issuer", &format!("http://{}", nobody.address())), ("client-id", CLIENT_ID)];
+    let builder =
+        flags.iter().fold(with_account(), |all, (key, value)| all.flag(&format!("cmak.login.oidc.{key}"), value));
+    let (cmak, mut browser) = (builder.start(), Browser::default());
+    let down = Page::from(browser.get(cmak.url()));
+    assert_eq!((down.status, down.attributes("main a", "href")), (503, vec!["/".to_owned(), "/login".to_owned()]));
+    let challenge = browser.send(cmak.request("GET", "/login"));
+    assert_eq!(challenge.header("www-authenticate"), Some("Basic realm=\"Kafka-Manager\""));
+    assert_eq!(location(&browser.send(cmak.request("GET", "/login").basic("ops", PASSWORD))), "/");
+    assert_eq!(browser.me(&cmak).json()["name"], "ops");
+}
+
+#[test]
+fn behind_a_proxy_the_public_address_is_used() {
+    let mut cmak = with_mock().start();
+    let start = |cmak: &Cmak| {
+        let request =
+            cmak.request("GET", "/").header("x-forwarded-proto", "https").header("x-forwarded-host", "a.example");
+        let reply = Browser::default().send(request);
+        assert!(reply.header("set-cookie").unwrap().ends_with("Path=/login/callback; HttpOnly; SameSite=Lax; Secure"));
+        query(&location(&reply))["redirect_uri"].clone()
+    };
+    assert_eq!(start(&cmak), "https://a.example/login/callback");
+    cmak.restart_with("cmak.login.oidc.public-url", "https://b.example:8443/");
+    assert_eq!(start(&cmak), "https://b.example:8443/login/callback");
+}
+
+#[test]
+#[ignore = "slow"]
+fn keycloak_logs_a_user_in_and_out() {
+    let keycloak = IdentityProvider::keycloak();
+    let (mut cmak, mut browser) = (cmak().flags(keycloak.flags()).start(), Browser::default());
+    let log_in = |cmak: &Cmak, browser: &mut Browser| {
+        let at_provider = location(&browser.send(cmak.request("GET", "/account")));
+        let action = Page::from(browser.get(&at_provider)).attributes("form", "action").pop().expect("a login form");
+        let form = Request::new("POST", &action).form(&[("username", "user-a"), ("password", PROVIDER_PASSWORD)]);
+        let back = location(&browser.send(form));
+        browser.get(&back)
+    };
+    assert_eq!(location(&log_in(&cmak, &mut browser)), "/account");
+    let me = browser.me(&cmak).json();
+    assert_eq!((&me["name"], &me["groups"]), (&json!("user-a"), &json!(["ops"])));
+    let out = browser.send(cmak.request("POST", "/logout"));
+    let onward = browser.get(out.header("refresh").unwrap().strip_prefix("0; url=").unwrap());
+    assert_eq!(location(&onward), format!("{}/", cmak.url()));
+    assert_hidden(&cmak, &[], &[out]);
+
+    // The form comes again only if Keycloak's own session has ended.
+    cmak.restart_with("cmak.login.oidc.client-secret", "planted-wrong");
+    let refused = log_in(&cmak, &mut browser);
+    assert!(refused.status == 503 && audited(&cmak, "login")[0].contains("unauthorized_client"), "{}", cmak.log());
+    assert_hidden(&cmak, &[], &[refused]);
+}
