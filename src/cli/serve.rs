@@ -85,7 +85,9 @@ async fn serve(settings: Settings, stop: impl Future<Output = ()> + Send + 'stat
     for url in urls {
         info!(target: LIFECYCLE, url, "listening");
     }
-    Ok(web::serve_on(app, Listeners { plain, secure: secure.zip(tls) }, stop).await?)
+    let served = web::serve_on(app.clone(), Listeners { plain, secure: secure.zip(tls) }, stop).await;
+    app.hand_over().await;
+    Ok(served?)
 }
 
 async fn listen(
