@@ -21,6 +21,8 @@ pub enum OffsetRequest {
         partitions: Option<BTreeSet<i32>>,
     },
     Import(OffsetsFile),
+    /// To where MirrorMaker's checkpoints put the group. The text is the alias of the flow's source.
+    FailOver(String, OffsetsFile),
     /// Back to the commits from before an earlier change, which has this number.
     Undo(i64, Box<OffsetChange>),
     DeleteOffsets {
@@ -38,6 +40,7 @@ impl OffsetRequest {
             Self::Reset { target, topic: None, .. } => target.summary(),
             Self::Reset { target, topic: Some(topic), .. } => format!("{} on {topic}", target.summary()),
             Self::Import(_) => "Import from a file".to_owned(),
+            Self::FailOver(source, _) => format!("Fail over from {source}"),
             Self::Undo(id, _) => format!("Undo change {id}"),
             Self::DeleteOffsets { topic } => format!("Delete the offsets on {topic}"),
             Self::DeleteGroup => "Delete the group".to_owned(),
@@ -48,7 +51,7 @@ impl OffsetRequest {
     pub fn topics(&self) -> BTreeSet<&str> {
         match self {
             Self::Reset { topic, .. } => topic.as_deref().into_iter().collect(),
-            Self::Import(file) => file.rows.keys().map(|id| &*id.topic).collect(),
+            Self::Import(file) | Self::FailOver(_, file) => file.rows.keys().map(|id| &*id.topic).collect(),
             Self::Undo(_, earlier) => earlier.topics().collect(),
             Self::DeleteOffsets { topic } => [topic.as_str()].into(),
             Self::DeleteGroup => BTreeSet::new(),
@@ -90,7 +93,10 @@ impl Cluster {
         let standing = self.standing_for_change(&turn.metadata, store, group).await?;
         let may_create = matches!(
             request,
-            OffsetRequest::Import(_) | OffsetRequest::Undo(..) | OffsetRequest::Reset { topic: Some(_), .. }
+            OffsetRequest::Import(_)
+                | OffsetRequest::FailOver(..)
+                | OffsetRequest::Undo(..)
+                | OffsetRequest::Reset { topic: Some(_), .. }
         );
         if standing.report.is_none() && !may_create {
             return Err(Error::UnknownGroup { cluster: self.config.name.clone(), group: group.to_owned() });
@@ -113,7 +119,9 @@ impl Cluster {
                 };
                 self.plan_reset(&turn, &standing, *target, &ids).await?
             }
-            OffsetRequest::Import(file) => self.plan_import(&turn, &standing, file).await?,
+            OffsetRequest::Import(file) | OffsetRequest::FailOver(_, file) => {
+                self.plan_import(&turn, &standing, file).await?
+            }
             OffsetRequest::Undo(_, earlier) => self.plan_undo(&turn, &standing, earlier).await?,
             OffsetRequest::DeleteOffsets { topic } => removals(Some(topic)),
             OffsetRequest::DeleteGroup => removals(None),
