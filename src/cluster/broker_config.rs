@@ -6,8 +6,10 @@ use std::fmt;
 use super::actor::Wake;
 use super::writing::until_visible;
 use super::{Applied, Cluster, Error};
-use crate::kafka::{self, Mode, Resource};
-use crate::model::{Address, BrokerId, BrokerKeys, Cause, ConfigChange, ConfigEntry, ConfigSource, Metadata, Source};
+use crate::kafka::{Mode, Resource};
+use crate::model::{
+    Ability, Address, BrokerId, BrokerKeys, Cause, ConfigChange, ConfigEntry, ConfigSource, Metadata, Source,
+};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum BrokerScope {
@@ -28,8 +30,8 @@ impl Cluster {
     /// For the cluster's defaults, the keys that are not set come too, without values, so that they can be chosen.
     pub async fn broker_keys(&self, scope: BrokerScope) -> Result<BrokerKeys, Cause> {
         let address = self.address_for(&*self.metadata()?, scope)?;
-        let describe =
-            async |resource| self.kafka.describe_keys(&address, &resource).await.map_err(|error| error.cause());
+        let admin = self.admin().map_err(|error| error.cause())?;
+        let describe = async |resource| admin.describe_keys(&address, &resource).await.map_err(|error| error.cause());
         let mut keys = describe(scope.resource()).await?;
         if scope != BrokerScope::AllBrokers {
             return Ok(BrokerKeys { keys, level: ConfigSource::Broker });
@@ -84,6 +86,8 @@ impl Cluster {
         edit: &BrokerConfigEdit,
         modes: &[Mode],
     ) -> Result<(BrokerKeys, Vec<ConfigChange>), Error> {
+        let admin = self.admin()?;
+        admin.route(edit.scope.ability_to_edit())?;
         let address =
             self.address_for(&*self.metadata().map_err(Error::Unreachable)?, edit.scope).map_err(|cause| match edit
                 .scope
@@ -105,19 +109,17 @@ impl Cluster {
         }
         let has_secret = set.clone().any(|change| keys.is_secret(&change.name));
         for &mode in modes.iter().filter(|_| !changes.is_empty()) {
-            let sent = self.kafka.alter_config(&address, edit.scope.resource(), &changes, mode).await;
-            sent.map_err(|error| match error {
-                kafka::Error::Unsupported { .. } => Error::rejected(
-                    "Before Kafka 2.3, brokers can only replace their whole config, which would erase its sensitive values.",
-                ),
+            match admin.alter_config(&address, edit.scope.resource(), &changes, mode).await? {
+                None => {}
                 // Kafka's words may quote a value, whole or in part.
-                kafka::Error::Refused(refusal) if has_secret && !refusal.is_timeout() => Error::rejected(format!(
-                    "{}. Its words are withheld, since the edit holds a sensitive value; the broker's log has them.",
-                    refusal.without_words()
-                )),
-                error if mode == Mode::Check => Error::from_check(error),
-                error => Error::from_write(error),
-            })?;
+                Some(refusal) if has_secret && !refusal.is_timeout() => {
+                    return Err(Error::rejected(format!(
+                        "{}. Its words are withheld, since the edit holds a sensitive value; the broker's log has them.",
+                        refusal.without_words()
+                    )));
+                }
+                Some(refusal) => return Err(Error::from_request(refusal.into(), mode)),
+            }
         }
         Ok((keys, changes))
     }
@@ -134,6 +136,10 @@ impl Cluster {
 }
 
 impl BrokerScope {
+    pub fn ability_to_edit(self) -> Ability {
+        self.resource().ability_to_edit()
+    }
+
     fn resource(self) -> Resource {
         match self {
             Self::Broker(id) => Resource::Broker(id),

@@ -39,6 +39,14 @@ impl Error {
         matches!(self, Self::OutcomeUnknown(_) | Self::PartlyDone(_))
     }
 
+    /// The reason alone, to continue another sentence.
+    pub(super) fn cause(&self) -> Cause {
+        match self {
+            Self::Unreachable(cause) | Self::OutcomeUnknown(cause) => cause.clone(),
+            other => other.to_string().trim_end_matches('.').into(),
+        }
+    }
+
     pub(super) fn rejected(reason: impl Into<String>) -> Self {
         Self::Rejected(vec![reason.into()])
     }
@@ -52,9 +60,8 @@ impl Error {
     pub(super) fn from_check(error: kafka::Error) -> Self {
         match error {
             kafka::Error::Refused(refusal) if refusal.is_deletion_disabled() => Self::DeletionDisabled,
-            kafka::Error::Refused(_) | kafka::Error::Unsupported { .. } | kafka::Error::Encode(_) => {
-                Self::rejected(error.to_string())
-            }
+            kafka::Error::Unsupported { .. } => Self::Unsupported(format!("The broker at {error}.")),
+            kafka::Error::Refused(_) | kafka::Error::Encode(_) => Self::rejected(error.to_string()),
             _ => Self::Unreachable(error.cause()),
         }
     }

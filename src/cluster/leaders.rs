@@ -9,7 +9,7 @@ use super::writing::{Turn, until_visible};
 use super::{Cluster, Error};
 use crate::kafka::Election;
 use crate::model::{
-    Address, BrokerId, LeaderAction, LeaderOutcome, LeaderPlan, LeaderReport, LeaderResult, LeaderStep, Metadata,
+    Ability, BrokerId, LeaderAction, LeaderOutcome, LeaderPlan, LeaderReport, LeaderResult, LeaderStep, Metadata,
     PartitionId, Source,
 };
 use crate::store::{self, Store};
@@ -51,6 +51,8 @@ impl Cluster {
         scope: &ElectionScope,
     ) -> Result<Arc<LeaderReport>, E> {
         let turn = self.take_turn().await?;
+        let is_unclean = action == LeaderAction::Unclean;
+        self.admin()?.route(if is_unclean { Ability::UncleanElection } else { Ability::PreferredElection })?;
         let demoted = store.demoted_brokers(&self.config.name).await?.into_keys().collect();
         let topics = match scope {
             ElectionScope::Cluster => turn.metadata.topics.values().collect(),
@@ -136,15 +138,15 @@ impl Cluster {
     /// that begins or ends meanwhile is seen too.
     async fn take_turn_to_reorder(&self) -> Result<(Turn<'_>, BTreeSet<PartitionId>), Error> {
         let mut turn = self.take_turn().await?;
-        let mut moving = self.partitions_on_the_move(&turn.admin).await?;
+        let mut moving = self.partitions_on_the_move().await?;
         self.poll(Source::Metadata, Wake::Nudged).await;
         turn.metadata = self.metadata().map_err(Error::Unreachable)?;
-        moving.extend(self.partitions_on_the_move(&turn.admin).await?);
+        moving.extend(self.partitions_on_the_move().await?);
         Ok((turn, moving))
     }
 
-    async fn partitions_on_the_move(&self, admin: &Address) -> Result<BTreeSet<PartitionId>, Error> {
-        let topics = self.kafka.reassignments(admin).await.map_err(Error::from_check)?.topics;
+    async fn partitions_on_the_move(&self) -> Result<BTreeSet<PartitionId>, Error> {
+        let topics = self.admin()?.reassignments().await?.topics;
         let ids = topics.iter().flat_map(|(topic, moves)| moves.iter().map(|it| PartitionId::new(topic, it.partition)));
         Ok(ids.collect())
     }
@@ -158,7 +160,7 @@ impl Cluster {
             let cause = if stopped {
                 "It was not tried, since an earlier request failed.".to_owned()
             } else {
-                match self.send_steps(&turn.admin, election, batch, &mut failures, &mut elected).await {
+                match self.send_steps(election, batch, &mut failures, &mut elected).await {
                     Ok(()) => continue,
                     Err(error) => error.to_string(),
                 }
@@ -201,16 +203,16 @@ impl Cluster {
     /// Reorders, then elects. It fails if a whole request does.
     async fn send_steps(
         &self,
-        admin: &Address,
         election: Election,
         steps: &[LeaderStep],
         failures: &mut Failures,
         elected: &mut BTreeSet<PartitionId>,
     ) -> Result<(), Error> {
+        let admin = self.admin()?;
         let orders: BTreeMap<_, _> =
             steps.iter().filter_map(|step| Some((step.id.clone(), Some(step.order.as_ref()?.to_vec())))).collect();
         if !orders.is_empty() {
-            let refused = self.kafka.reassign(admin, &orders).await.map_err(Error::from_write)?;
+            let refused = admin.reassign(&orders).await?;
             failures.extend(refused.into_iter().map(|(id, refusal)| (id, format!("Not reordered: {refusal}."))));
         }
         let due = steps.iter().filter(|step| step.elect && !failures.contains_key(&step.id));
@@ -218,8 +220,7 @@ impl Cluster {
         if due.is_empty() {
             return Ok(());
         }
-        let mut replies: BTreeMap<_, _> =
-            self.kafka.elect(admin, election, &due).await.map_err(Error::from_write)?.into_iter().collect();
+        let mut replies: BTreeMap<_, _> = admin.elect(election, &due).await?.into_iter().collect();
         for id in due {
             match replies.remove(&id) {
                 Some(Ok(changed)) => elected.extend(changed.then_some(id)),

@@ -1,7 +1,9 @@
 //! One managed cluster: its connections, the pollers that keep its snapshot fresh, and the operations on it.
 
 mod actor;
+mod admin;
 mod broker_config;
+mod connect;
 mod discovery;
 mod error;
 mod group_standing;
@@ -17,6 +19,8 @@ mod plans;
 mod poll;
 mod probe;
 mod purge;
+mod records;
+mod survey;
 mod topic_config;
 mod topics;
 mod writing;
@@ -28,28 +32,31 @@ use arc_swap::{ArcSwap, ArcSwapOption};
 
 pub use actor::Actor;
 pub use broker_config::{BrokerConfigEdit, BrokerScope};
+pub use connect::*;
 pub use error::Error;
 pub use kafka_access::*;
 pub use leaders::ElectionScope;
-pub use logkafka::*;
 pub use offset_plans::OffsetRequest;
 pub use plans::*;
 pub use probe::*;
 pub use purge::{Purge, PurgePreview, PurgeRequest};
+pub use records::*;
 pub use topic_config::ConfigEdit;
 pub use topics::PartitionIncrease;
 pub use writing::Applied;
 
-use crate::kafka::Client;
 pub use crate::kafka::NewTopic;
+use crate::kafka::{Client, Scout};
 use crate::model::{Address, ClusterConfig, Snapshot};
 use crate::settings::Settings;
-use crate::zookeeper::Ensemble;
+use crate::zookeeper::{Ensemble, Mirror};
 
 pub struct Cluster {
     config: Arc<ClusterConfig>,
     kafka: Client,
+    scout: Scout,
     zookeeper: Option<Ensemble>,
+    mirror: Mirror,
     snapshot: ArcSwap<Snapshot>,
     /// Held while the snapshot is replaced, so that two pollers cannot lose each other's part.
     publishing: Mutex<()>,
@@ -69,6 +76,8 @@ impl Cluster {
     fn new(config: Arc<ClusterConfig>, settings: &Settings) -> Self {
         Self {
             kafka: Client::new(&config, settings),
+            scout: Scout::new(Client::new(&config, settings)),
+            mirror: Mirror::default(),
             metrics: metrics::MetricsReader::new(&config, settings),
             old_groups: old_groups::OldGroups::default(),
             zookeeper: Ensemble::of_cluster(&config, settings),

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use super::writing::{Turn, until_visible};
 use super::{Applied, Cluster, Error};
-use crate::kafka::{self, Mode, Resource};
-use crate::model::{Config, ConfigChange};
+use crate::kafka::{Mode, Resource};
+use crate::model::{Ability, Config, ConfigChange};
 
 #[derive(Debug, Clone)]
 pub struct ConfigEdit {
@@ -39,22 +39,18 @@ impl Cluster {
         mode: Mode,
     ) -> Result<(Config, Vec<ConfigChange>), Error> {
         turn.topic(&edit.topic)?;
+        let admin = self.admin()?;
+        admin.route(Ability::EditTopicConfigs)?;
         let current = self.refresh_topic_config(&edit.topic).await.map_err(Error::Unreachable)?;
         if edit.read_version.is_some_and(|version| version != current.read_version()) {
             return Err(Error::Changed { what: format!("The config of {}", edit.topic) });
         }
         let changes = current.changes(&edit.wanted);
-        if !changes.is_empty() {
-            self.kafka
-                .alter_config(&turn.admin, Resource::Topic(edit.topic.as_str().into()), &changes, mode)
-                .await
-                .map_err(|error| match (error, mode) {
-                    (kafka::Error::Unsupported { .. }, _) => Error::rejected(
-                        "Before Kafka 2.3, brokers can only replace a topic's whole config, which could lose settings.",
-                    ),
-                    (error, Mode::Check) => Error::from_check(error),
-                    (error, Mode::Apply) => Error::from_write(error),
-                })?;
+        let resource = Resource::Topic(edit.topic.as_str().into());
+        if !changes.is_empty()
+            && let Some(refusal) = admin.alter_config(&turn.admin, resource, &changes, mode).await?
+        {
+            return Err(Error::from_request(refusal.into(), mode));
         }
         Ok((current, changes))
     }

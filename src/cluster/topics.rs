@@ -6,8 +6,12 @@ use super::actor::Wake;
 use super::writing::{Turn, until_visible};
 use super::{Applied, Cluster, Error};
 use crate::kafka::{self, Growth, Mode, NewTopic};
-use crate::model::{BrokerId, Metadata, Source};
+use crate::model::{Ability, BrokerId, Line, Metadata, Source};
 use crate::planner::place_new_partitions;
+
+/// For the brokers that do not tell their config.
+const UNLESS_ENABLED: &str =
+    "while a replica's broker is down, or delete.topic.enable is false, which is the default before Kafka 1.0";
 
 /// Takes topics to a higher number of partitions.
 #[derive(Debug, Clone)]
@@ -21,16 +25,12 @@ pub struct PartitionIncrease {
 
 impl Cluster {
     pub async fn create_topic(&self, topic: &NewTopic) -> Result<Applied, Error> {
-        let turn = self.take_turn().await?;
-        self.kafka.create_topic(&turn.admin, topic).await.map_err(|error| match error {
-            kafka::Error::Refused(refusal) if refusal.is_existing_topic() && turn.topic(&topic.name).is_ok() => {
-                Error::TopicExists(topic.name.clone())
-            }
-            other => Error::from_write(other),
-        })?;
+        let _turn = self.take_turn().await?;
+        self.admin()?.create_topic(topic).await?;
         let shows = || async {
             self.metadata_shows(|metadata| is_served(metadata, &topic.name, 0, topic.partitions)).await
-                && self.refresh_topic_config(&topic.name).await.is_ok()
+                && (self.snapshot().lacks(Ability::ReadTopicConfigs).is_some()
+                    || self.refresh_topic_config(&topic.name).await.is_ok())
         };
         Ok(until_visible(shows).await)
     }
@@ -45,14 +45,22 @@ impl Cluster {
         }
         // A client may make the topic anew at once, which its id tells.
         let is_gone = |metadata: &Metadata| metadata.topics.get(name).is_none_or(|now| now.id != topic.id);
-        let applied = match self.kafka.delete_topic(&turn.admin, name).await {
+        let may_be_disabled = turn.metadata.vintage.oldest < Line::V0_11;
+        let applied = match self.admin()?.delete_topic(name).await {
             Ok(()) => until_visible(|| self.metadata_shows(is_gone)).await,
             // With a replica's broker down, a ZooKeeper-mode controller starts the deletion and then times out.
-            Err(error) if error.leaves_outcome_open() && self.metadata_shows(is_gone).await => {
-                Applied { visible: true }
+            Err(Error::OutcomeUnknown(_)) if self.metadata_shows(is_gone).await => Applied { visible: true },
+            Err(Error::OutcomeUnknown(cause)) if may_be_disabled => {
+                return Err(Error::OutcomeUnknown(format!("{cause}, as it does {UNLESS_ENABLED}").into()));
             }
-            Err(error) => return Err(Error::from_write(error)),
+            Err(error) => return Err(error),
         };
+        if !applied.visible && may_be_disabled {
+            self.poll(Source::Znodes, Wake::Nudged).await;
+            return Err(Error::PartlyDone(format!(
+                "{name} is marked for deletion, but the controller has not begun. It waits {UNLESS_ENABLED}."
+            )));
+        }
         if self.zookeeper.is_some() {
             // The next page should tell a deletion that is stuck from one that is done.
             let is_stuck = topic.partitions.iter().any(|partition| !partition.offline.is_empty());
@@ -73,13 +81,11 @@ impl Cluster {
             refused.into_iter().map(|(topic, refusal)| format!("{topic}: {refusal}."))
         };
 
-        let refused =
-            self.kafka.create_partitions(&turn.admin, &growths, Mode::Check).await.map_err(Error::from_check)?;
+        let refused = self.admin()?.create_partitions(&growths, Mode::Check).await?;
         if !refused.is_empty() {
             return Err(Error::Rejected(reasons(refused).collect()));
         }
-        let refused =
-            self.kafka.create_partitions(&turn.admin, &growths, Mode::Apply).await.map_err(Error::from_write)?;
+        let refused = self.admin()?.create_partitions(&growths, Mode::Apply).await?;
         if let Some(open) = refused
             .iter()
             .map(|(_, refusal)| kafka::Error::from(refusal.clone()))

@@ -5,16 +5,22 @@ use std::collections::{BTreeMap, HashSet};
 use kafka_protocol::messages::describe_configs_request::DescribeConfigsResource;
 use kafka_protocol::messages::describe_configs_response::{DescribeConfigsResourceResult, DescribeConfigsResult};
 use kafka_protocol::messages::incremental_alter_configs_request::{AlterConfigsResource, AlterableConfig};
-use kafka_protocol::messages::{DescribeConfigsRequest, IncrementalAlterConfigsRequest};
+use kafka_protocol::messages::{
+    AlterConfigsRequest, DescribeConfigsRequest, IncrementalAlterConfigsRequest, alter_configs_request,
+};
 
 use super::{Client, Error, Mode, Refusal, only, text};
 use crate::model::{
-    Address, BrokerId, Config, ConfigChange, ConfigEntry, ConfigSource, DescribedKey, KeyHelp, Name, Synonym,
+    Ability, Address, BrokerId, Config, ConfigEntry, ConfigSource, DescribedKey, KeyHelp, Name, Synonym,
 };
 
-const TOPIC: i8 = 2;
+pub(super) const TOPIC: i8 = 2;
 const BROKER: i8 = 4;
 const LOGGERS: i8 = 8;
+
+pub(super) const FROM_TOPIC: i8 = 1;
+pub(super) const FROM_BROKER_FILE: i8 = 4;
+pub(super) const FROM_DEFAULT: i8 = 5;
 
 const SET: i8 = 0;
 const DELETE: i8 = 1;
@@ -42,7 +48,7 @@ impl Client {
     ) -> Result<Vec<(Name, Result<Config, Refusal>)>, Error> {
         let request = DescribeConfigsRequest::default()
             .with_resources(topics.iter().map(|topic| resource(TOPIC, topic)).collect());
-        let reply = self.call(address, &request).await?;
+        let reply = self.call_any(address, &request).await?;
         let (mut texts, mut configs) = (HashSet::new(), HashSet::new());
         let read = |result: DescribeConfigsResult| {
             let config = config(&result, &mut texts).map(|config| {
@@ -59,20 +65,19 @@ impl Client {
     /// Only a broker itself can describe its config.
     pub async fn broker_config(&self, broker: BrokerId, address: &Address) -> Result<Config, Error> {
         let request = DescribeConfigsRequest::default().with_resources(vec![resource(BROKER, &broker.to_string())]);
-        let reply = self.call(address, &request).await?;
+        let reply = self.call_any(address, &request).await?;
         Ok(config(only(address, &reply.results)?, &mut HashSet::new())?)
     }
 
     /// Every key of one resource, with its synonyms and, from Kafka 2.6, its type and help.
     pub async fn describe_keys(&self, address: &Address, of: &Resource) -> Result<Vec<DescribedKey>, Error> {
-        let mut link = self.link(address).await?;
-        let version = link.version_from::<DescribeConfigsRequest>(1)?;
+        let has_help = self.link(address).await?.version_from::<DescribeConfigsRequest>(3).is_ok();
         let (kind, name) = of.on_the_wire();
         let request = DescribeConfigsRequest::default()
             .with_resources(vec![resource(kind, &name)])
             .with_include_synonyms(true)
-            .with_include_documentation(version >= 3);
-        let reply = link.call(&request, version).await?;
+            .with_include_documentation(has_help);
+        let reply = self.call_any(address, &request).await?;
         let result = only(address, &reply.results)?;
         Refusal::check(result.error_code, result.error_message.as_deref())?;
         let mut keys: Vec<_> = result.configs.iter().map(described).collect();
@@ -96,7 +101,7 @@ impl Client {
     }
 
     /// Sets or removes just these keys, in one request, and returns the resources that were refused. The older
-    /// AlterConfigs is never used: it drops the keys left out.
+    /// AlterConfigs is never used to write: it drops the keys left out.
     pub async fn alter_configs(
         &self,
         address: &Address,
@@ -131,21 +136,38 @@ impl Client {
         Ok(refused.collect())
     }
 
-    /// As [`Client::alter_configs`], for one resource.
-    pub async fn alter_config(
+    /// Has a broker from before 2.3 say whether it would take this as a resource's whole config. Nothing is changed.
+    pub async fn judge_config(
         &self,
         address: &Address,
-        resource: Resource,
-        changes: &[ConfigChange],
-        mode: Mode,
+        resource: &Resource,
+        whole: &BTreeMap<String, String>,
     ) -> Result<(), Error> {
-        let edits = changes.iter().map(|change| (change.name.clone(), change.after.clone())).collect();
-        let refused = self.alter_configs(address, &[(resource, edits)], mode).await?;
-        refused.into_iter().next().map_or(Ok(()), |(_, refusal)| Err(refusal.into()))
+        let configs = whole.iter().map(|(name, value)| {
+            alter_configs_request::AlterableConfig::default().with_name(text(name)).with_value(Some(text(value)))
+        });
+        let (kind, name) = resource.on_the_wire();
+        let resource = alter_configs_request::AlterConfigsResource::default()
+            .with_resource_type(kind)
+            .with_resource_name(text(&name))
+            .with_configs(configs.collect());
+        let request = AlterConfigsRequest::default().with_resources(vec![resource]).with_validate_only(true);
+        let reply = self.call(address, &request).await?;
+        let result = only(address, &reply.responses)?;
+        Ok(Refusal::check(result.error_code, result.error_message.as_deref())?)
     }
 }
 
 impl Resource {
+    pub fn ability_to_edit(&self) -> Ability {
+        match self {
+            Self::Topic(_) => Ability::EditTopicConfigs,
+            Self::Broker(_) => Ability::EditBrokerConfigs,
+            Self::AllBrokers => Ability::BrokerDefaults,
+            Self::Loggers(_) => Ability::LogLevels,
+        }
+    }
+
     fn on_the_wire(&self) -> (i8, String) {
         match self {
             Self::Topic(name) => (TOPIC, name.to_string()),
@@ -196,11 +218,11 @@ fn described(key: &DescribeConfigsResourceResult) -> DescribedKey {
 
 fn source(code: i8) -> ConfigSource {
     match code {
-        1 => ConfigSource::Topic,
+        FROM_TOPIC => ConfigSource::Topic,
         2 | 6 => ConfigSource::Broker,
         3 => ConfigSource::ClusterDefault,
-        4 => ConfigSource::BrokerFile,
-        5 => ConfigSource::Default,
+        FROM_BROKER_FILE => ConfigSource::BrokerFile,
+        FROM_DEFAULT => ConfigSource::Default,
         _ => ConfigSource::Unknown,
     }
 }

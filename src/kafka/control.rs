@@ -12,7 +12,7 @@ impl Client {
     /// Fails only if the broker does not answer. A quorum that does not is reported inside the result.
     pub async fn control(&self, address: &Address) -> Result<Control, Error> {
         let mut link = self.link(address).await?;
-        let features = link.greet().await?.finalized_features;
+        let features = if link.line().is_ancient() { Vec::new() } else { link.greet().await?.finalized_features };
         if link.version::<DescribeQuorumRequest>().is_err() {
             return Ok(Control { mode: Mode::ZooKeeper, fenced: Vec::new(), quorum_forbidden: false });
         }

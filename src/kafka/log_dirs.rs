@@ -26,7 +26,7 @@ impl Client {
         address: &Address,
         metadata: &Metadata,
     ) -> Result<(Vec<LogDir>, Vec<(Name, ReplicaSize)>), Error> {
-        let mut reply = self.call(address, &DescribeLogDirsRequest::default().with_topics(None)).await?;
+        let mut reply = self.call_any(address, &DescribeLogDirsRequest::default().with_topics(None)).await?;
         Refusal::check(reply.error_code, None)?;
         if reply.results.is_empty() {
             // Before version 3 this is all that a broker says when the ACL is missing, and none runs without a dir.
@@ -67,7 +67,8 @@ impl Client {
         let topics = by_topic(ids.iter().map(|id| (id, id.partition))).map(|(topic, partitions)| {
             DescribableLogDirTopic::default().with_topic(topic_name(topic)).with_partitions(partitions)
         });
-        let reply = self.call(address, &DescribeLogDirsRequest::default().with_topics(Some(topics.collect()))).await?;
+        let reply =
+            self.call_any(address, &DescribeLogDirsRequest::default().with_topics(Some(topics.collect()))).await?;
         Refusal::check(reply.error_code, None)?;
         let mut found = BTreeMap::<_, Whereabouts>::new();
         for result in &reply.results {

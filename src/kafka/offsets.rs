@@ -61,7 +61,7 @@ impl Client {
             .with_replica_id((-1).into())
             .with_timeout_ms(self.broker_timeout_ms())
             .with_topics(topics.collect());
-        let reply = self.call(address, &request).await?;
+        let reply = self.call_any(address, &request).await?;
         let at = Instant::now();
 
         let left_out = Cause::from("its leader gave no end offset");

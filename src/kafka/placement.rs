@@ -92,7 +92,7 @@ impl Client {
         let topic =
             AlterReplicaLogDirTopic::default().with_name(topic_name(&id.topic)).with_partitions(vec![id.partition]);
         let dir = AlterReplicaLogDir::default().with_path(text(dir)).with_topics(vec![topic]);
-        let reply = self.call(address, &AlterReplicaLogDirsRequest::default().with_dirs(vec![dir])).await?;
+        let reply = self.call_any(address, &AlterReplicaLogDirsRequest::default().with_dirs(vec![dir])).await?;
         let result = super::only(address, &super::only(address, &reply.results)?.partitions)?;
         Ok(Refusal::check(result.error_code, None)?)
     }

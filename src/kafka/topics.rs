@@ -39,20 +39,19 @@ impl Client {
             .with_replication_factor(topic.replication_factor)
             .with_configs(configs.collect());
         let request = CreateTopicsRequest::default().with_topics(vec![topic]).with_timeout_ms(self.broker_timeout_ms());
-        let reply = self.call(address, &request).await?;
+        let reply = self.call_any(address, &request).await?;
         let result = only(address, &reply.topics)?;
         Ok(Refusal::check(result.error_code, result.error_message.as_deref())?)
     }
 
     pub async fn delete_topic(&self, address: &Address, topic: &str) -> Result<(), Error> {
-        let mut link = self.link(address).await?;
-        let version = link.version::<DeleteTopicsRequest>()?;
+        let version = self.link(address).await?.version::<DeleteTopicsRequest>().unwrap_or(0);
         let request = DeleteTopicsRequest::default().with_timeout_ms(self.broker_timeout_ms());
         let request = match version {
             6.. => request.with_topics(vec![DeleteTopicState::default().with_name(Some(topic_name(topic)))]),
             _ => request.with_topic_names(vec![topic_name(topic)]),
         };
-        let reply = link.call(&request, version).await?;
+        let reply = self.call_any(address, &request).await?;
         let result = only(address, &reply.responses)?;
         Ok(Refusal::check(result.error_code, result.error_message.as_deref())?)
     }

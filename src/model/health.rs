@@ -125,7 +125,7 @@ impl FaultKind {
         let groups = snapshot.offsets.get().into_iter().flat_map(|offsets| offsets.all_groups());
         match self {
             Self::NoController => usize::from(snapshot.control.get().is_some_and(|control| match &control.mode {
-                Mode::ZooKeeper => metadata.controller.is_none(),
+                Mode::ZooKeeper => metadata.controller.is_none() && snapshot.would_know_controller(),
                 Mode::Kraft { quorum, .. } => {
                     quorum.as_ref().map_or(!control.quorum_forbidden, |quorum| quorum.leader.is_none())
                 }

@@ -16,6 +16,16 @@ pub struct Listener {
 pub struct Registration {
     pub listeners: Vec<Listener>,
     pub jmx_port: Option<u16>,
+    pub rack: Option<String>,
+    /// Of the znode's format: 1 from Kafka 0.8, 2 from 0.9, and more from 0.10.
+    pub version: u32,
+}
+
+impl Registration {
+    /// A later broker also registers this way for as long as it speaks an old protocol to its peers.
+    pub fn may_be_ancient(&self) -> bool {
+        self.version <= 2
+    }
 }
 
 impl Listener {

@@ -10,6 +10,11 @@ use super::{Address, BrokerId, Cause, Line, Name, TopicFigures, Vintage, content
 /// Where Kafka keeps groups and their commits.
 pub const OFFSETS_TOPIC: &str = "__consumer_offsets";
 
+/// Whether a topic is Kafka's own, for the sources that do not say.
+pub fn is_internal(topic: &str) -> bool {
+    [OFFSETS_TOPIC, "__transaction_state"].contains(&topic)
+}
+
 pub type BrokerIds = SmallVec<[BrokerId; 4]>;
 
 /// Tells a topic from an earlier one of the same name. Brokers give one from Kafka 2.8.
@@ -24,7 +29,7 @@ pub struct Metadata {
     pub brokers: BTreeMap<BrokerId, Broker>,
     pub topics: BTreeMap<Name, Topic>,
     pub vintage: Vintage,
-    /// The line of each broker that has been asked. On a current cluster that is only the source of the metadata.
+    /// The line of each live broker that has answered.
     pub lines: BTreeMap<BrokerId, Line>,
     /// No broker answered, so this is what ZooKeeper knows.
     pub is_substitute: bool,

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::SystemTime;
 
-use super::{BrokerId, BrokerIds, Metadata, Mode, PartitionId, Quorum, QuorumMember, Snapshot, Source};
+use super::{Ability, BrokerId, BrokerIds, Line, Metadata, Mode, PartitionId, Quorum, QuorumMember, Snapshot, Source};
 
 /// A voter this many records short of the high watermark is not counted on. An idle quorum writes two records a second,
 /// so one that has died passes this in about five seconds.
@@ -58,6 +58,7 @@ impl StopCheck {
     pub fn of(snapshot: &Snapshot, broker: BrokerId, horizon: Horizon) -> Self {
         let mut check = Self::default();
         check.metadata_is_current = check.rely_on(snapshot, Source::Metadata, horizon.metadata);
+        check.doubts.extend(snapshot.limited.then(|| "Your role does not show all of the cluster.".to_owned()));
         let Some(metadata) = snapshot.metadata.get() else { return check };
         let silent = silent_brokers(snapshot);
         check.weigh_partitions(snapshot, metadata, broker, &silent, horizon.configs);
@@ -118,6 +119,8 @@ impl StopCheck {
             let reading = snapshot.configs.get().and_then(|configs| configs.topics.get(&topic.name));
             let reading = reading.filter(|reading| reading.topic_id == topic.id && reading.read_at >= horizon);
             let min_in_sync = reading.and_then(|reading| reading.config.min_in_sync());
+            // Kafka 0.8.1 has no min ISR.
+            let min_in_sync = min_in_sync.or((metadata.vintage.newest < Line::V0_8_2).then_some(1));
             for partition in &topic.partitions {
                 if partition.leader != Some(broker) && !partition.in_sync().any(|id| id == broker) {
                     continue;
@@ -136,8 +139,11 @@ impl StopCheck {
         }
         self.risks.sort_by_key(|risk| !risk.goes_offline());
         self.doubts.extend(name_some(&undescribed).map(|topics| format!("Kafka could not describe {topics}.")));
-        self.doubts
-            .extend(name_some(&unread).map(|topics| format!("The min ISR of {topics} has not been read lately.")));
+        let why = match snapshot.lacks(Ability::ReadInheritedValues) {
+            Some(_) => "may be the brokers' default, which Kafka tells only from 0.11",
+            None => "has not been read lately",
+        };
+        self.doubts.extend(name_some(&unread).map(|topics| format!("The min ISR of {topics} {why}.")));
         self.doubts.extend(
             needed_silent.iter().map(|id| format!("Broker {id} would be needed, and is listed but does not answer.")),
         );

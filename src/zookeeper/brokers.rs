@@ -1,12 +1,13 @@
-//! Brokers' registrations, and the topics marked for deletion.
+//! Brokers' registrations, the controller, and the topics marked for deletion.
 
 use std::collections::BTreeMap;
 
 use futures_util::future::try_join_all;
 use serde::Deserialize;
+use serde_json::Value;
 use zookeeper_client::{Client, Error as ZkError};
 
-use super::{Ensemble, Error};
+use super::{Ensemble, Error, unless_missing};
 use crate::model::{Address, BrokerId, Listener, Partial, Problem, Registration, Znodes};
 
 /// All versions of `/brokers/ids/<id>`. Its size is bounded by ZooKeeper and its depth by `serde_json`, at 128.
@@ -15,6 +16,8 @@ struct BrokerZnode {
     host: Option<String>,
     port: Option<i64>,
     jmx_port: Option<i64>,
+    rack: Option<String>,
+    version: Option<u32>,
     #[serde(default)]
     endpoints: Vec<String>,
     #[serde(default)]
@@ -33,8 +36,19 @@ async fn read_znodes(client: Client) -> Result<Option<Partial<Znodes>>, ZkError>
     let paths: Vec<_> = ids.iter().map(|id| format!("/brokers/ids/{id}")).collect();
     let replies = try_join_all(paths.iter().map(|path| async { unless_missing(client.get_data(path).await) })).await?;
     let deleting = unless_missing(client.list_children("/admin/delete_topics").await)?.unwrap_or_default();
+    let (identity, controller, migration) = tokio::try_join!(
+        document(&client, "/cluster/id"),
+        document(&client, "/controller"),
+        client.check_stat("/migration")
+    )?;
 
-    let mut read = Partial::complete(Znodes { brokers: BTreeMap::new(), deleting: deleting.into_iter().collect() });
+    let mut read = Partial::complete(Znodes {
+        brokers: BTreeMap::new(),
+        deleting: deleting.into_iter().collect(),
+        cluster_id: identity["id"].as_str().map(str::to_owned),
+        controller: controller["brokerid"].as_i64().and_then(|id| id.try_into().ok()),
+        is_migrated: migration.is_some() || controller["kraftControllerEpoch"].as_i64().is_some_and(|epoch| epoch >= 0),
+    });
     for (id, reply) in ids.into_iter().zip(replies) {
         match reply.map(|(data, _)| registration(&data)) {
             Some(Ok(registration)) => drop(read.data.brokers.insert(id, registration)),
@@ -47,11 +61,10 @@ async fn read_znodes(client: Client) -> Result<Option<Partial<Znodes>>, ZkError>
     Ok(Some(read))
 }
 
-fn unless_missing<T>(result: Result<T, ZkError>) -> Result<Option<T>, ZkError> {
-    match result {
-        Err(ZkError::NoNode) => Ok(None),
-        other => other.map(Some),
-    }
+/// Null for a znode that is missing or holds no JSON.
+async fn document(client: &Client, path: &str) -> Result<Value, ZkError> {
+    let data = unless_missing(client.get_data(path).await)?;
+    Ok(data.and_then(|(data, _)| serde_json::from_slice(&data).ok()).unwrap_or_default())
 }
 
 fn registration(data: &[u8]) -> Result<Registration, serde_json::Error> {
@@ -68,7 +81,12 @@ fn registration(data: &[u8]) -> Result<Registration, serde_json::Error> {
             address: Address { host, port },
         });
     }
-    Ok(Registration { listeners, jmx_port: port(znode.jmx_port) })
+    Ok(Registration {
+        listeners,
+        jmx_port: port(znode.jmx_port),
+        rack: znode.rack,
+        version: znode.version.unwrap_or(1),
+    })
 }
 
 #[cfg(test)]

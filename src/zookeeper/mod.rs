@@ -1,10 +1,19 @@
-//! A managed cluster's ZooKeeper. Everything here only reads.
+//! A managed cluster's ZooKeeper. It is written to only for what the brokers have no request for.
 
 mod brokers;
+mod configs;
 mod consumers;
+mod documents;
 mod ensemble;
 mod logkafka;
+mod mirror;
+mod orders;
+mod topics;
 
+pub use configs::{Entity, Overrides};
 pub use consumers::*;
+pub use documents::Written;
+use documents::unless_missing;
 pub use ensemble::*;
-pub use logkafka::*;
+pub use mirror::Mirror;
+pub use orders::Targets;

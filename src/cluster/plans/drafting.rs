@@ -10,7 +10,7 @@ use super::draft::{TopicMark, first_few};
 use super::{DirMove, Draft, PlanError};
 use crate::cluster::actor::Wake;
 use crate::cluster::{Cluster, Error};
-use crate::model::{BrokerId, Metadata, PartitionId, ReplicaSize, Snapshot, Source, Topic};
+use crate::model::{Ability, BrokerId, Metadata, PartitionId, ReplicaSize, Snapshot, Source, Topic};
 use crate::planner::formats::{Assignment, WantedDir};
 use crate::planner::{self, Broker, Goal, Load, Partition, Plan};
 
@@ -49,6 +49,7 @@ impl Cluster {
         let reassignments = self.snapshot().reassignments.clone();
         self.poll(Source::Metadata, Wake::Nudged).await;
         let metadata = self.metadata().map_err(Error::Unreachable)?;
+        metadata.vintage.route(Ability::Reassign).map_err(Error::Unsupported)?;
         match &reassignments.freshness.failure {
             Some(failure) => Err(Error::Unreachable(failure.cause.clone())),
             None => Ok((Arc::new(Snapshot { reassignments, ..Snapshot::clone(&self.snapshot()) }), metadata)),
@@ -207,6 +208,9 @@ impl<'a> Drafter<'a> {
 
     /// Leaves out the replicas that are in their dir already.
     fn dir_moves(&self, plan: &Plan, wanted: Vec<WantedDir>) -> Result<Vec<DirMove>, Error> {
+        if !wanted.is_empty() {
+            self.metadata.vintage.route(Ability::MoveBetweenDirs).map_err(Error::Unsupported)?;
+        }
         let steps: HashMap<_, _> = plan
             .changes
             .iter()

@@ -6,7 +6,7 @@ use super::{Runner, Step};
 use crate::cluster::actor::Wake;
 use crate::cluster::writing::until_visible;
 use crate::cluster::{Applied, Cluster, Error};
-use crate::model::{BrokerId, Move, PartitionId, Snapshot, Source};
+use crate::model::{Ability, BrokerId, Move, PartitionId, Snapshot, Source};
 
 impl Runner {
     /// The reassignments that are not the active plan's.
@@ -31,7 +31,8 @@ impl Runner {
         cluster: &Cluster,
         ids: &BTreeSet<PartitionId>,
     ) -> Result<(usize, Applied), Error> {
-        let turn = cluster.take_turn().await?;
+        let _turn = cluster.take_turn().await?;
+        cluster.admin()?.route(Ability::CancelMoves)?;
         let (snapshot, _) = cluster.read_placement().await?;
         let foreign = self.foreign_moves(&snapshot);
         let is_moving = |snapshot: &Snapshot, id: &PartitionId| {
@@ -47,7 +48,7 @@ impl Runner {
         if targets.is_empty() {
             return Err(Error::rejected("None of these partitions is being reassigned."));
         }
-        let refused = cluster.kafka.reassign(&turn.admin, &targets).await.map_err(Error::from_write)?;
+        let refused = cluster.admin()?.reassign(&targets).await?;
         if let Some((id, refusal)) = refused.first() {
             let reason =
                 format!("Kafka refused {} of {} partitions, such as {id}: {refusal}.", refused.len(), targets.len());

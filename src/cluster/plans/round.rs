@@ -16,7 +16,7 @@ use super::throttles::{Failures, Throttles, Wishes};
 use super::watch::Watch;
 use super::{Activity, Hold, Orders, PlanError, Progress, Run, Runner, Stage, Step, StoredPlan};
 use crate::cluster::{Cluster, Error};
-use crate::model::{BrokerId, Cause, Metadata, PartitionId};
+use crate::model::{Ability, BrokerId, Cause, Metadata, PartitionId};
 
 /// Sizes are for display, so a broker that hangs is not waited for.
 const SIZES_WITHIN: Duration = Duration::from_secs(3);
@@ -82,6 +82,7 @@ impl Rounds {
         let Some(run) = &plan.run else { return Ok(()) };
         // A cancel is urgent, and must not wait for a throttle that cannot be set.
         if run.orders.cancelled {
+            note_moves_that_go_on(runner, &plan, &metadata).await?;
             let (taken, refused) = undo(cluster, &scene, &plan).await?;
             memory.watch.undone.extend(taken);
             for (index, error) in refused {
@@ -182,6 +183,15 @@ async fn finish(runner: &Runner, cluster: &Cluster, plan: &StoredPlan) -> Result
         run.ended_at = Some(SystemTime::now());
     };
     runner.amend(plan.id, end).await.map(drop)
+}
+
+/// Tells the operator, once, that a cancel cannot stop what an old Kafka has begun.
+async fn note_moves_that_go_on(runner: &Runner, plan: &StoredPlan, metadata: &Metadata) -> Result<(), PlanError> {
+    let is_moving = plan.under_way().any(|(_, step, _)| matches!(step, Step::Brokers(_)));
+    let Some(why) = metadata.vintage.lacks(Ability::CancelMoves).filter(|_| is_moving) else { return Ok(()) };
+    let note = format!("{why} The moves that had begun run to their end, and no other is started.");
+    let add = |run: &mut Run| run.notes.extend((!run.notes.contains(&note)).then_some(note));
+    runner.amend(plan.id, add).await.map(drop)
 }
 
 /// Another cluster answers at the address. Nothing is sent to it, and the plan waits for its own unless it is cancelled.

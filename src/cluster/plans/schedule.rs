@@ -6,7 +6,7 @@ use std::fmt;
 use super::judge::{Scene, Sighting};
 use super::ledger::Holder;
 use super::{Run, Stage, Step};
-use crate::model::{BrokerId, Partition};
+use crate::model::{Ability, BrokerId, Partition, Route};
 use crate::planner::Change;
 
 /// The most steps that start in one request. A KRaft controller refuses a request that would write over 10,000 records.
@@ -22,6 +22,7 @@ pub enum Hold {
     Foreign,
     Unsure,
     Setback,
+    OneAtATime,
 }
 
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -60,6 +61,14 @@ pub(super) fn schedule(scene: &Scene<'_>, run: &Run, failing: impl Fn(&Holder) -
         }
     }
     if run.orders.paused || run.orders.cancelled {
+        return schedule;
+    }
+    // Through ZooKeeper, nothing can be added to a reassignment until the controller is through with all of it.
+    let is_busy = scene.snapshot.reassignments.get().is_some_and(|all| !all.topics.is_empty());
+    if is_busy && scene.metadata.vintage.route(Ability::Reassign) == Ok(Route::Znodes) {
+        let is_ours = run.stages.iter().any(|stage| stage.is_under_way());
+        let queued = restoring.iter().chain(&others).filter(|_| !is_ours);
+        schedule.holds.extend(queued.map(|&(index, ..)| (index, Hold::OneAtATime)));
         return schedule;
     }
     // Those nearest to being lost go first.
@@ -141,6 +150,9 @@ impl fmt::Display for Hold {
             Self::BrokerDown(broker) => write!(f, "broker {broker} is down"),
             Self::Demoted(broker) => write!(f, "broker {broker} would lead, and is demoted"),
             Self::Setback => f.write_str("an attempt on the same topic or broker has just failed"),
+            Self::OneAtATime => {
+                f.write_str("another tool's reassignment is running, and this Kafka runs one at a time")
+            }
             Self::NoLeader => f.write_str("the partition has no leader to copy from"),
             Self::MinIsr { in_sync, needed } => {
                 write!(f, "the move would leave {in_sync} in sync, and min ISR needs {needed}")

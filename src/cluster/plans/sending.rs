@@ -8,7 +8,7 @@ use super::judge::{Scene, Sighting};
 use super::{PlanError, Run, Runner, Stage, Step, StoredPlan};
 use crate::cluster::{Cluster, Error};
 use crate::kafka;
-use crate::model::BrokerId;
+use crate::model::{Ability, BrokerId};
 
 /// The steps that Kafka did not take.
 pub(super) type Refused = BTreeMap<usize, kafka::Error>;
@@ -63,13 +63,15 @@ pub(super) async fn start(
 }
 
 /// Stops the moves under way, and gives those that Kafka took beside those that it did not. Kafka leaves their replicas in
-/// the order of the target, so the old order is put back too.
+/// the order of the target, so the old order is put back too. Before Kafka 2.4, moves between brokers run to their end.
 pub(super) async fn undo(
     cluster: &Cluster,
     scene: &Scene<'_>,
     plan: &StoredPlan,
 ) -> Result<(Vec<usize>, Refused), Error> {
+    let can_cancel = scene.metadata.vintage.lacks(Ability::CancelMoves).is_none();
     let request = |(index, step, _)| match (step, scene.sight(step)) {
+        (Step::Brokers(_), _) if !can_cancel => None,
         (Step::Brokers(_), Sighting::UnderWay) => Some((index, Request::Replicas(None))),
         (Step::Brokers(change), Sighting::Reordered) => Some((index, Request::Replicas(Some(change.before.clone())))),
         (Step::Dir(it), Sighting::UnderWay) => {
@@ -102,12 +104,9 @@ async fn send(cluster: &Cluster, scene: &Scene<'_>, requests: Vec<(usize, Reques
     }
     let mut refused = Refused::new();
     if !targets.is_empty() {
-        match cluster.kafka.reassign(&cluster.admin_address().map_err(Error::Unreachable)?, &targets).await {
-            Ok(refusals) => refused
-                .extend(refusals.into_iter().filter_map(|(id, refusal)| Some((*indexes.get(&id)?, refusal.into())))),
-            // What refuses a whole request, such as a missing ACL, can be mended, so it fails no step.
-            Err(error) => return Err(Error::from_write(error)),
-        }
+        // What refuses a whole request, such as a missing ACL, can be mended, so it fails no step.
+        let refusals = cluster.admin()?.reassign(&targets).await?;
+        refused.extend(refusals.into_iter().filter_map(|(id, refusal)| Some((*indexes.get(&id)?, refusal.into()))));
     }
     refused.extend(join_all(dir_moves).await.into_iter().flatten());
     Ok(refused)

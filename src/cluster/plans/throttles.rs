@@ -10,9 +10,10 @@ use super::ledger::{
 use super::{PlanError, Step};
 use crate::cluster::writing::until_visible;
 use crate::cluster::{Cluster, Error};
-use crate::kafka::{self, Edits, Mode, Resource};
-use crate::model::{Address, Cause, Config, ConfigSource, Metadata, Source};
+use crate::kafka::{Edits, Mode, Resource};
+use crate::model::{Ability, Address, Cause, Config, ConfigSource, Metadata, Source};
 use crate::store::Store;
+use crate::zookeeper::{self, Ensemble, Entity, Overrides};
 
 pub(super) type Wishes = BTreeMap<Holder, Wish>;
 
@@ -188,6 +189,11 @@ impl<'a> Brokers<'a> {
         &self,
         holders: impl Iterator<Item = &'h Holder> + Clone,
     ) -> Vec<(Holder, Result<Option<Own>, Cause>)> {
+        match self.cluster.admin().and_then(|admin| admin.route(Ability::Throttle)) {
+            Ok(None) => {}
+            Ok(Some(zookeeper)) => return self.read_znodes(zookeeper, holders.collect()).await,
+            Err(error) => return holders.map(|holder| (holder.clone(), Err(error.cause()))).collect(),
+        }
         let kafka = &self.cluster.kafka;
         let of_broker = |holder: &Holder| {
             let &Holder::Broker(id) = holder else { return None };
@@ -224,6 +230,28 @@ impl<'a> Brokers<'a> {
         read
     }
 
+    /// Brokers that take throttles only through their znodes also do not show them.
+    async fn read_znodes(
+        &self,
+        zookeeper: &Ensemble,
+        holders: Vec<&Holder>,
+    ) -> Vec<(Holder, Result<Option<Own>, Cause>)> {
+        let mut entities = Vec::new();
+        for holder in &holders {
+            entities.push(match holder {
+                Holder::Broker(id) => Entity::Broker(*id),
+                Holder::Topic(name) => Entity::Topic(name),
+            });
+        }
+        let read = zookeeper.overrides(&entities).await.unwrap_or_else(|error| vec![Err(error); holders.len()]);
+        let own = |(holder, read): (&Holder, Result<Overrides, zookeeper::Error>)| {
+            let exists = !matches!(holder, Holder::Topic(name) if !self.metadata.topics.contains_key(name.as_str()));
+            let own = |all: Overrides| exists.then(|| all.into_iter().map(|(key, value)| (key, Some(value))).collect());
+            (holder.clone(), read.map(own).map_err(|error| error.to_string().into()))
+        };
+        holders.into_iter().zip(read).map(own).collect()
+    }
+
     async fn write(&self, edits: &BTreeMap<Holder, Edits>) -> Failures {
         let mut requests = BTreeMap::<Option<i32>, Vec<_>>::new();
         for (holder, values) in edits {
@@ -235,18 +263,15 @@ impl<'a> Brokers<'a> {
         }
         let send = |(to, request): (Option<i32>, Vec<(Resource, Edits)>)| async move {
             let address = to.and_then(|id| self.metadata.live_address(id)).unwrap_or(&self.admin);
-            match self.cluster.kafka.alter_configs(address, &request, Mode::Apply).await {
-                Ok(refused) => refused.into_iter().map(|(resource, refusal)| (resource, refusal.into())).collect(),
-                Err(error) => request
-                    .into_iter()
-                    .map(|(resource, _)| (resource, error.clone()))
-                    .collect::<Vec<(_, kafka::Error)>>(),
+            match async { self.cluster.admin()?.alter_configs(address, &request, Mode::Apply).await }.await {
+                Ok(refused) => refused.into_iter().map(|(resource, refusal)| (resource, refusal.cause())).collect(),
+                Err(error) => request.into_iter().map(|(resource, _)| (resource, error.cause())).collect::<Vec<_>>(),
             }
         };
         let failed = join_all(requests.into_iter().map(send).collect::<Vec<_>>()).await.into_iter().flatten();
-        let failure = |(resource, error): (Resource, kafka::Error)| match resource {
-            Resource::Broker(id) => Some((Holder::Broker(id), error.cause())),
-            Resource::Topic(name) => Some((Holder::Topic(name.to_string()), error.cause())),
+        let failure = |(resource, cause): (Resource, Cause)| match resource {
+            Resource::Broker(id) => Some((Holder::Broker(id), cause)),
+            Resource::Topic(name) => Some((Holder::Topic(name.to_string()), cause)),
             Resource::AllBrokers | Resource::Loggers(_) => None,
         };
         failed.filter_map(failure).collect()

@@ -87,10 +87,12 @@ fn has_its_replicas(index: usize, step: Step<'_>, run: &mut Run) -> bool {
     earlier == Stage::Done
 }
 
-/// Whether these are the old and the new replicas together, as Kafka lists them during the move.
+/// Whether these are the old and the new replicas together, as Kafka lists them during the move. Before 2.4
+/// they come in any order.
 fn is_midway(step: Step<'_>, replicas: &[i32]) -> bool {
     let Step::Brokers(change) = step else { return false };
-    replicas.starts_with(&change.after) && replicas.len() == change.after.len() + change.removing().count()
+    change.after.iter().chain(&change.before).all(|id| replicas.contains(id))
+        && replicas.len() == change.after.len() + change.removing().count()
 }
 
 #[cfg(test)]

@@ -6,12 +6,20 @@ use std::sync::Arc;
 use super::{Start, first_cause};
 use crate::cluster::Cluster;
 use crate::cluster::actor::Wake;
-use crate::model::{BrokerId, Cause, Config, Configs, Metadata, Name, Partial, Problem, Reading, Snapshot, Topic};
+use crate::cluster::admin::topic_key_help;
+use crate::model::{
+    Ability, BrokerId, Cause, Config, ConfigEntry, ConfigSource, Configs, Metadata, Name, Partial, Problem, Reading,
+    Route, Snapshot, Topic,
+};
+use crate::zookeeper::{Ensemble, Entity};
 
 impl Cluster {
     /// When due it reads every topic; when nudged, only those that have no reading yet.
     pub(super) async fn poll_topic_configs(&self, start: Start, wake: Wake) -> Result<(), Cause> {
-        let metadata = self.metadata()?;
+        let metadata = match self.metadata() {
+            Ok(metadata) => metadata,
+            Err(cause) => return self.substitute_configs(start, cause).await,
+        };
         let held = self.snapshot().configs.clone();
         let whole = wake == Wake::Due || held.data.is_none() || held.freshness.failure.is_some();
         let is_held = |topic: &Topic| {
@@ -25,7 +33,9 @@ impl Cluster {
         }
 
         let mut help = held.get().map(|held| held.help.clone()).unwrap_or_default();
-        if let Some((topic, _)) = read.data.first().filter(|_| whole || help.is_empty()) {
+        if metadata.vintage.is_old() {
+            help = Arc::new(topic_key_help(metadata.vintage.oldest));
+        } else if let Some((topic, _)) = read.data.first().filter(|_| whole || help.is_empty()) {
             // Help is a comfort: the configs are published without it.
             help = self
                 .kafka
@@ -42,6 +52,28 @@ impl Cluster {
             } else {
                 snapshot.configs.data = Some(Arc::new(configs));
             }
+        });
+        Ok(())
+    }
+
+    /// While the metadata is ZooKeeper's, so are the overrides. What topics inherit stays as the brokers last told it.
+    async fn substitute_configs(&self, start: Start, cause: Cause) -> Result<(), Cause> {
+        let snapshot = self.snapshot();
+        let metadata = snapshot.metadata.get().filter(|_| snapshot.metadata.freshness.from_znodes);
+        let Some((metadata, zookeeper)) = metadata.zip(self.zookeeper.as_ref()) else { return Err(cause) };
+        let mut read = read_overrides(zookeeper, metadata.topics.values().collect(), start).await;
+        if !read.problems.is_empty() {
+            return Err(cause);
+        }
+        for (topic, reading) in &mut read.data {
+            let held = snapshot.topic_config(topic).map_or(&[][..], Config::entries);
+            let inherited =
+                held.iter().filter(|entry| !entry.is_override() && reading.config.entry(&entry.name).is_none());
+            reading.config = Config::new(inherited.chain(reading.config.entries()).cloned());
+        }
+        self.publish(|snapshot| {
+            let configs = merged(snapshot, read.data);
+            start.stand_in(&mut snapshot.configs, configs, &cause);
         });
         Ok(())
     }
@@ -68,6 +100,11 @@ impl Cluster {
         topics: Vec<&Topic>,
         start: Start,
     ) -> Partial<Vec<(Name, Reading)>> {
+        match (metadata.vintage.route(Ability::ReadTopicConfigs), &self.zookeeper) {
+            (Ok(Route::Znodes), Some(zookeeper)) => return read_overrides(zookeeper, topics, start).await,
+            (Err(why), _) => return Partial { data: Vec::new(), problems: vec![Problem::new(None, why)] },
+            _ => {}
+        }
         // Defaults can differ between brokers, so a topic is always described by the same one, and one that serves it.
         let mut shares = BTreeMap::<Option<BrokerId>, Vec<&str>>::new();
         for topic in topics {
@@ -113,6 +150,30 @@ impl Cluster {
         }
         read
     }
+}
+
+/// ZooKeeper has only what is set on each topic itself.
+async fn read_overrides(zookeeper: &Ensemble, topics: Vec<&Topic>, start: Start) -> Partial<Vec<(Name, Reading)>> {
+    let entities: Vec<_> = topics.iter().map(|topic| Entity::Topic(&topic.name)).collect();
+    let mut read = Partial::complete(Vec::new());
+    let all = zookeeper.overrides(&entities).await.unwrap_or_else(|error| vec![Err(error)]);
+    for (topic, overrides) in topics.into_iter().zip(all) {
+        let entry = |(name, value): (String, String)| ConfigEntry {
+            name: name.into(),
+            value: Some(value.into()),
+            source: ConfigSource::Topic,
+            sensitive: false,
+            read_only: false,
+        };
+        match overrides.map(|overrides| Config::new(overrides.into_iter().map(entry))) {
+            Ok(config) => {
+                let reading = Reading { config, topic_id: topic.id, read_at: start.clock, asked: start.instant };
+                read.data.push((topic.name.clone(), reading));
+            }
+            Err(error) => read.problems.push(Problem::new(None, error.to_string())),
+        }
+    }
+    read
 }
 
 /// The snapshot's configs with new readings taken in, less those of topics that are gone or were made anew.

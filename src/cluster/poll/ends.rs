@@ -14,6 +14,10 @@ impl Cluster {
         topics: Vec<&Topic>,
         previous: Option<&Ends>,
     ) -> Result<Partial<Ends>, AllFailed> {
+        // Kafka 0.8 names no broker until it has a topic.
+        if metadata.brokers.is_empty() && topics.is_empty() {
+            return Ok(Partial::complete(Ends::default()));
+        }
         let mut led = BTreeMap::<BrokerId, Vec<(&str, Vec<i32>)>>::new();
         for topic in &topics {
             for (leader, partition) in

@@ -3,6 +3,7 @@
 mod configs;
 mod ends;
 mod groups;
+mod layout;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -13,7 +14,9 @@ use futures_util::future::join_all;
 use super::Cluster;
 use super::actor::Wake;
 use crate::kafka;
-use crate::model::{Address, BrokerId, Cause, Config, LogDirs, Metadata, Part, Partial, Problem, Snapshot, Source};
+use crate::model::{
+    Ability, Address, BrokerId, Cause, Config, LogDirs, Metadata, Part, Partial, Problem, Snapshot, Source,
+};
 
 /// When a poll began.
 #[derive(Clone, Copy)]
@@ -26,6 +29,9 @@ impl Cluster {
     /// Reads one source and publishes it, or says why nothing could be read.
     pub(super) async fn read(&self, source: Source, wake: Wake) -> Result<(), Cause> {
         let start = Start::now();
+        if self.is_unsupported(source, start) {
+            return Ok(());
+        }
         match source {
             Source::Metadata => self.poll_metadata(start).await?,
             Source::TopicConfigs => self.poll_topic_configs(start, wake).await?,
@@ -34,7 +40,7 @@ impl Cluster {
                 self.store(|snapshot| &mut snapshot.broker_configs, start, self.read_broker_configs().await?)
             }
             Source::LogDirs => self.store(|snapshot| &mut snapshot.log_dirs, start, self.read_log_dirs().await?),
-            Source::Metrics => self.store(|snapshot| &mut snapshot.metrics, start, self.read_metrics().await?),
+            Source::Metrics => self.poll_metrics(wake)?,
             Source::Control => {
                 let (metadata, source) = (self.metadata()?, self.source()?);
                 let (control, ()) = tokio::join!(self.kafka.control(&source), self.check_source(&metadata));
@@ -45,7 +51,7 @@ impl Cluster {
                 );
             }
             Source::Reassignments => {
-                let moves = self.kafka.reassignments(&self.admin_address()?).await.map_err(|error| error.cause())?;
+                let moves = async { self.admin()?.reassignments().await }.await.map_err(|error| error.cause())?;
                 self.store(|snapshot| &mut snapshot.reassignments, start, Partial::complete(moves));
             }
             Source::Znodes => {
@@ -61,6 +67,24 @@ impl Cluster {
         Ok(())
     }
 
+    /// Says so in the snapshot if the cluster's Kafka has nothing to give for a source.
+    fn is_unsupported(&self, source: Source, start: Start) -> bool {
+        fn mark<T>(cluster: &Cluster, part: fn(&mut Snapshot) -> &mut Part<T>, ability: Ability, start: Start) -> bool {
+            let Some(why) = cluster.snapshot().lacks(ability) else { return false };
+            cluster.publish(|snapshot| *part(snapshot) = Part::unsupported(why.into(), start.clock));
+            true
+        }
+        match source {
+            Source::TopicConfigs => mark(self, |snapshot| &mut snapshot.configs, Ability::ReadTopicConfigs, start),
+            Source::BrokerConfigs => {
+                mark(self, |snapshot| &mut snapshot.broker_configs, Ability::ReadBrokerConfigs, start)
+            }
+            Source::LogDirs => mark(self, |snapshot| &mut snapshot.log_dirs, Ability::LogDirs, start),
+            Source::Reassignments => mark(self, |snapshot| &mut snapshot.reassignments, Ability::Reassign, start),
+            _ => false,
+        }
+    }
+
     /// The metadata that the other polls go by. While it is stale they stop, as the addresses in it may be anyone's.
     pub(super) fn metadata(&self) -> Result<Arc<Metadata>, Cause> {
         let part = &self.snapshot.load().metadata;
@@ -71,9 +95,10 @@ impl Cluster {
     }
 
     /// Where requests for the controller go: to it in ZooKeeper mode, while any KRaft broker passes them on.
+    /// Before Kafka 0.10 there are no such requests, and any broker will do.
     pub(super) fn admin_address(&self) -> Result<Address, Cause> {
         let metadata = self.metadata()?;
-        if self.snapshot.load().is_kraft() {
+        if self.snapshot.load().is_kraft() || metadata.vintage.oldest.is_ancient() {
             return Ok(Address::clone(&*self.source()?));
         }
         metadata
@@ -89,30 +114,6 @@ impl Cluster {
 
     fn store<T>(&self, part: fn(&mut Snapshot) -> &mut Part<T>, start: Start, read: Partial<T>) {
         self.publish(|snapshot| start.replace(part(snapshot), read));
-    }
-
-    async fn poll_metadata(&self, start: Start) -> Result<(), Cause> {
-        let source = self.find_source().await?;
-        let mut metadata = self.kafka.metadata(&source).await.map_err(|error| error.cause())?;
-        let before = self.snapshot().metadata.clone();
-        let another_cluster =
-            before.get().is_some_and(|before| before.cluster_id.is_some() && before.cluster_id != metadata.cluster_id);
-        if let Some(before) = before.get().filter(|_| !another_cluster) {
-            metadata.recall_dead_brokers(before);
-        }
-        let unchanged = before.get().is_some_and(|before| before.same_layout(&metadata) && !another_cluster);
-        self.kafka.retain(|address| *address == *source || metadata.live_brokers().any(|(_, live)| live == address));
-        self.publish(|snapshot| {
-            if another_cluster {
-                tracing::warn!(cluster_id = metadata.cluster_id, "the address now leads to another cluster");
-                *snapshot = Snapshot { znodes: snapshot.znodes.clone(), ..Snapshot::default() };
-            }
-            start.replace(&mut snapshot.metadata, Partial::complete(metadata));
-        });
-        if !unchanged || before.freshness.failure.is_some() {
-            Source::ALL.into_iter().filter(|&source| source != Source::Metadata).for_each(|source| self.nudge(source));
-        }
-        Ok(())
     }
 
     /// A broker that does not answer keeps its last config, so that a dead one's listeners still show.

@@ -27,6 +27,8 @@ pub struct Snapshot {
     pub znodes: Part<Znodes>,
     /// Empty unless JMX is on.
     pub metrics: Part<Metrics>,
+    /// It is a copy from which some topics have been left out.
+    pub limited: bool,
 }
 
 /// What each part of a snapshot comes from.
@@ -136,6 +138,7 @@ impl Snapshot {
             log_dirs: self.log_dirs.edited(|dirs| dirs.topics.retain(|name, _| keep(name))),
             reassignments: self.reassignments.edited(|moves| moves.topics.retain(|name, _| keep(name))),
             znodes: self.znodes.edited(|znodes| znodes.deleting.retain(|name| keep(name))),
+            limited: true,
             ..self.clone()
         }
     }
@@ -169,6 +172,15 @@ impl Snapshot {
         }
     }
 
+    /// Before Kafka 0.10, only ZooKeeper names the controller.
+    pub fn would_know_controller(&self) -> bool {
+        match self.vintage().route(Ability::NameController) {
+            Ok(Route::Brokers) => true,
+            Ok(Route::Znodes) => self.metadata.freshness.problems.is_empty(),
+            Err(_) => false,
+        }
+    }
+
     pub fn listeners(&self, broker: &Broker) -> Vec<Listener> {
         if let Some(registration) = self.trusted_znodes().and_then(|znodes| znodes.brokers.get(&broker.id)) {
             return registration.listeners.clone();
@@ -190,7 +202,7 @@ impl Snapshot {
     }
 
     pub fn topic_sizes(&self, topic: &Topic) -> Option<&TopicSizes> {
-        self.log_dirs.get()?.of(topic)
+        self.sizes()?.of(topic)
     }
 
     /// The topic's partitions that are being reassigned.
@@ -255,6 +267,11 @@ impl<T> Part<T> {
     pub fn read(read: Partial<T>, at: SystemTime, took: Duration) -> Self {
         let freshness = Freshness { read_at: Some(at), took, problems: read.problems, ..Freshness::default() };
         Self { data: Some(Arc::new(read.data)), freshness }
+    }
+
+    /// For a source that the cluster's Kafka was found not to have.
+    pub fn unsupported(why: Cause, at: SystemTime) -> Self {
+        Self { data: None, freshness: Freshness { read_at: Some(at), unsupported: Some(why), ..Freshness::default() } }
     }
 }
 

@@ -4,7 +4,7 @@ use axum::response::Response;
 
 use super::{edit_url, list_link, shell};
 use crate::app::{BrokerScope, EditBrokerConfig, Error};
-use crate::model::{BrokerKeys, ConfigSource, DescribedKey, Difference, Level, Source};
+use crate::model::{Ability, BrokerKeys, ConfigSource, DescribedKey, Difference, Level, Source};
 use crate::web::pages::context::{BrokerInPath, ClusterPage};
 use crate::web::pages::parts::{Cell, Link, Notice, Shell, Span, Tab, Table, TablesPage, values};
 use crate::web::rows::differences;
@@ -63,6 +63,7 @@ async fn compare(page: &ClusterPage) -> Result<TablesPage, Error> {
                     .build(),
             );
         }
+        Err(Error::Unsupported(why)) => shell.notices.push(Notice::new(Level::Notice, "Not offered:", why)),
         Err(error) => {
             shell.notices.push(Notice::new(Level::Warning, "The dynamic defaults are not shown.", error.to_string()))
         }
@@ -72,9 +73,14 @@ async fn compare(page: &ClusterPage) -> Result<TablesPage, Error> {
 
 fn list_shell(page: &ClusterPage, scope: BrokerScope, button: &str) -> Shell {
     let set = Link::new(button, edit_url(page, scope, "")).primary();
-    shell(page, scope, &list_link(page, scope).text)
+    let mut shell = shell(page, scope, &list_link(page, scope).text);
+    if scope != BrokerScope::AllBrokers {
+        let lacking = [Ability::ReadBrokerConfigs, Ability::EditBrokerConfigs].map(|it| page.snapshot.lacks(it));
+        shell.notices.extend(lacking.into_iter().flatten().map(|why| Notice::new(Level::Notice, "Not offered:", why)));
+    }
+    shell
         .action(scope != BrokerScope::AllBrokers, list_link(page, BrokerScope::AllBrokers))
-        .action(page.offers::<EditBrokerConfig>(), set)
+        .action(page.offers::<EditBrokerConfig>() && page.can(scope.ability_to_edit()), set)
 }
 
 fn keys_table<'a>(
@@ -113,7 +119,7 @@ pub fn synonyms(key: &DescribedKey) -> Cell {
 }
 
 fn edit_link(page: &ClusterPage, scope: BrokerScope, key: &str, editable: bool) -> Cell {
-    let offered = editable && page.offers::<EditBrokerConfig>();
+    let offered = editable && page.offers::<EditBrokerConfig>() && page.can(scope.ability_to_edit());
     offered.then(|| Span::text("Edit").link(edit_url(page, scope, key))).into_iter().collect()
 }
 

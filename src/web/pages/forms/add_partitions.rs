@@ -9,7 +9,7 @@ use super::Form;
 use super::form::number;
 use super::lists::{PICK, chosen_brokers, chosen_topics};
 use crate::app::{AddPartitions, MAX_PARTITIONS, PartitionIncrease};
-use crate::model::{Broker, BrokerId, Topic};
+use crate::model::{Ability, Broker, BrokerId, Topic};
 use crate::web::pages::context::{ClusterPage, render};
 use crate::web::pages::outcome::{applied, done};
 use crate::web::pages::parts::{Link, Shell, Span, Tab, Table, format};
@@ -32,6 +32,9 @@ enum Subject<'a> {
 }
 
 pub async fn form_for_one(page: ClusterPage) -> Response {
+    if let Some(remark) = page.lacking(Ability::AddPartitions, Tab::Topics) {
+        return remark;
+    }
     let mut form = Form::default();
     match page.app.check::<AddPartitions>(page.name()).and_then(|()| page.topic(page.topic_name())) {
         Ok(topic) => form.set("partitions", topic.partitions.len()),
@@ -41,6 +44,9 @@ pub async fn form_for_one(page: ClusterPage) -> Response {
 }
 
 pub async fn form_for_many(page: ClusterPage) -> Response {
+    if let Some(remark) = page.lacking(Ability::AddPartitions, Tab::Topics) {
+        return remark;
+    }
     match page.app.check::<AddPartitions>(page.name()).and_then(|()| page.metadata()) {
         Ok(_) => show(&page, Form::default()),
         Err(error) => page.fail(Tab::Topics, &error),

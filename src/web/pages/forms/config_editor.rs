@@ -102,7 +102,11 @@ impl ConfigEditor {
         let others = || configs.into_iter().flat_map(|configs| configs.topics.values()).map(|reading| &reading.config);
         let known = current.or_else(|| others().next()).map_or(&[][..], Config::entries);
         let known = known.iter().filter(|entry| !entry.read_only || entry.is_override()).map(|entry| &*entry.name);
-        let keys: BTreeSet<&str> = known.chain(COMMON_KEYS).chain(typed.keys().map(String::as_str)).collect();
+        // Brokers before 0.11 list only the keys that are set, and the help then tells which there are.
+        let help = configs.map(|configs| &*configs.help).filter(|help| !help.is_empty());
+        let offered = help.into_iter().flat_map(|help| help.keys().map(|key| &**key));
+        let common = COMMON_KEYS.into_iter().filter(|key| help.is_none_or(|help| help.contains_key(*key)));
+        let keys: BTreeSet<&str> = known.chain(offered).chain(common).chain(typed.keys().map(String::as_str)).collect();
 
         let mut sections = [Vec::new(), Vec::new()];
         for (index, key) in keys.into_iter().enumerate() {

@@ -7,7 +7,7 @@ use super::Form;
 use super::config_editor::{self, ConfigEditor};
 use super::form::number;
 use crate::app::{CreateTopic, MAX_PARTITIONS, MAX_REPLICATION, MAX_TOPIC_NAME, NewTopic};
-use crate::model::check_name;
+use crate::model::{Ability, check_name};
 use crate::web::pages::context::{ClusterPage, render};
 use crate::web::pages::outcome::{applied, done};
 use crate::web::pages::parts::{Link, Shell, Tab, format};
@@ -23,6 +23,9 @@ struct CreateTopicForm {
 }
 
 pub async fn form(page: ClusterPage) -> Response {
+    if let Some(remark) = page.lacking(Ability::CreateTopics, Tab::Topics) {
+        return remark;
+    }
     if let Some(refusal) = page.refusal::<CreateTopic>(Tab::Topics) {
         return refusal;
     }

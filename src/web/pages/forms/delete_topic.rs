@@ -5,7 +5,7 @@ use axum::response::Response;
 
 use super::Form;
 use crate::app::DeleteTopic;
-use crate::model::Level;
+use crate::model::{Ability, Level};
 use crate::web::pages::context::{ClusterPage, render};
 use crate::web::pages::outcome::{applied, done};
 use crate::web::pages::parts::{Cell, Fact, Link, Notice, Shell, Span, Tab, values};
@@ -29,6 +29,9 @@ struct DeleteTopicForm<'a> {
 }
 
 pub async fn form(page: ClusterPage) -> Response {
+    if let Some(remark) = page.lacking(Ability::DeleteTopics, Tab::Topics) {
+        return remark;
+    }
     let name = page.topic_name();
     match page.app.check::<DeleteTopic>(page.name()).and_then(|()| page.topic(name)) {
         Ok(_) => show(&page, name, Form::default()),

@@ -6,7 +6,7 @@ use axum::response::Response;
 use super::Form;
 use super::config_editor::{self, ConfigEditor};
 use crate::app::{ConfigEdit, EditTopicConfig, Error, PreviewTopicConfig};
-use crate::model::{Config, ConfigChange, Level};
+use crate::model::{Ability, Config, ConfigChange, Level};
 use crate::web::pages::context::{ClusterPage, render};
 use crate::web::pages::outcome::{applied, done};
 use crate::web::pages::parts::{Cell, Link, Notice, Shell, Span, Tab, Table, format, values};
@@ -34,6 +34,9 @@ struct Preview {
 }
 
 pub async fn form(page: ClusterPage) -> Response {
+    if let Some(remark) = page.lacking(Ability::EditTopicConfigs, Tab::Topics) {
+        return remark;
+    }
     let name = page.topic_name();
     let read = async {
         page.app.check::<EditTopicConfig>(page.name())?;
@@ -128,7 +131,7 @@ pub fn changes_table(changes: Vec<ConfigChange>) -> Table {
         None => Cell::from(Span::text("removed, so the inherited value applies")),
     };
     Table::plain("Changes", changes)
-        .note("Kafka has checked the values. No other key is touched.")
+        .note("The values have been checked. No other key is touched.")
         .text("Key", "", |change| Span::text(&change.name).code())
         .text("Before", "", before)
         .text("After", "", after)

@@ -5,6 +5,7 @@ use axum::response::Response;
 
 use super::ended;
 use crate::app::{ElectLeaders, ElectUnclean, ElectionScope, Error};
+use crate::model::Ability;
 use crate::web::pages::context::{ClusterPage, render};
 use crate::web::pages::forms::{Form, partition_list};
 use crate::web::pages::parts::{Shell, Tab};
@@ -21,10 +22,16 @@ struct ElectionForm<'a> {
 }
 
 pub async fn form(page: ClusterPage) -> Response {
+    if let Some(remark) = page.lacking(Ability::PreferredElection, Tab::Leaders) {
+        return remark;
+    }
     page.refusal::<ElectLeaders>(Tab::Leaders).unwrap_or_else(|| show(&page, prefilled(&page), false))
 }
 
 pub async fn unclean_form(page: ClusterPage) -> Response {
+    if let Some(remark) = page.lacking(Ability::UncleanElection, Tab::Leaders) {
+        return remark;
+    }
     page.refusal::<ElectUnclean>(Tab::Leaders).unwrap_or_else(|| show(&page, prefilled(&page), true))
 }
 

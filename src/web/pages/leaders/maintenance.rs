@@ -5,7 +5,7 @@ use axum::response::Response;
 
 use super::ended;
 use crate::app::{DemoteBroker, ElectLeaders, Error, RestoreBroker};
-use crate::model::{BrokerId, LeaderReport, Level, StopCheck, StopRisk, StopVerdict};
+use crate::model::{Ability, BrokerId, LeaderReport, Level, StopCheck, StopRisk, StopVerdict};
 use crate::web::list::{Key, Row};
 use crate::web::pages::context::{BrokerInPath, ClusterPage};
 use crate::web::pages::parts::{Cell, Link, Span, Tab, Table, format, values};
@@ -35,7 +35,7 @@ impl Maintenance {
         };
         let check = page.app.stop_check(&page.snapshot, broker);
         let age = check.read_at.map(|at| format::duration(page.now.duration_since(at).unwrap_or_default()));
-        let offered = page.offers::<DemoteBroker>() && page.offers::<ElectLeaders>();
+        let offered = page.offers::<DemoteBroker>() && page.offers::<ElectLeaders>() && page.can(Ability::Reassign);
         Self {
             verdict: match check.verdict() {
                 StopVerdict::Yes => Span::badge("Yes", Level::Fine),

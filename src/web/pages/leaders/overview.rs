@@ -9,12 +9,12 @@ use axum::response::Response;
 
 use super::schedule;
 use crate::app::{CancelElections, ElectLeaders, Error};
-use crate::model::{
+use crate::model::{Ability, 
     Broker, BrokerId, Demoted, LeaderOutcome, LeaderReport, LeaderResult, Level, Metadata, Partition, Source, Topic,
 };
 use crate::web::list::{Key, Row};
 use crate::web::pages::context::ClusterPage;
-use crate::web::pages::parts::{Cell, Fact, Link, Shell, Span, Tab, Table, format, values};
+use crate::web::pages::parts::{Notice, Cell, Fact, Link, Shell, Span, Tab, Table, format, values};
 use crate::web::urls::encode;
 
 #[derive(Template)]
@@ -35,12 +35,14 @@ pub async fn show(page: ClusterPage) -> Response {
 async fn leaders(page: &ClusterPage) -> Result<LeadersPage, Error> {
     let (demoted, schedule) = (page.app.demoted_brokers(page.name()).await?, page.app.election_schedule(page.name()));
     let (schedule, metadata) = (schedule.await?, page.metadata()?);
-    let offered = page.offers::<ElectLeaders>();
-    let shell = page
+    let offered = page.offers::<ElectLeaders>() && page.can(Ability::PreferredElection);
+    let mut shell = page
         .shell(Tab::Leaders, "Leaders")
         .showing(&page.snapshot, &[Source::Metadata], &[])
         .action(offered, Link::new("Elect for a topic…", page.links.path("/leader/elect")))
         .action(page.offers::<CancelElections>(), Link::new("Schedule…", page.links.path("/leader/schedule")));
+    let lacking = page.snapshot.lacks(Ability::PreferredElection);
+    shell.notices.extend(lacking.map(|why| Notice::new(Level::Notice, "Not offered:", why)));
     let all = metadata.topics.values().flat_map(|topic| topic.partitions.iter().map(move |it| Misled(topic, it)));
     let mut misled: Vec<_> = all.filter(|row| !row.1.has_preferred_leader()).collect();
     misled.sort_by_key(|row| !row.1.is_offline());
@@ -60,7 +62,7 @@ async fn leaders(page: &ClusterPage) -> Result<LeadersPage, Error> {
 }
 
 fn partitions(page: &ClusterPage, rows: Vec<Misled<'_>>, demoted: &BTreeSet<BrokerId>) -> Table {
-    let offered = page.offers::<ElectLeaders>();
+    let offered = page.offers::<ElectLeaders>() && page.can(Ability::PreferredElection);
     let remedy = |&Misled(topic, partition): &Misled<'_>| -> Cell {
         let link = |text, form| {
             let query = format!("topic={}&partition={}", encode(&topic.name), partition.id);
@@ -71,7 +73,7 @@ fn partitions(page: &ClusterPage, rows: Vec<Misled<'_>>, demoted: &BTreeSet<Brok
             None => link("Elect…", "elect").into_iter().collect(),
             Some(reason) => Span::text(reason)
                 .muted()
-                .and(link("Unclean election…", "unclean").filter(|_| partition.is_offline() && has_survivor)),
+                .and(link("Unclean election…", "unclean").filter(|_| partition.is_offline() && has_survivor && page.can(Ability::UncleanElection))),
         }
     };
     Table::section(page, "Not on their preferred leader", "partition", rows)

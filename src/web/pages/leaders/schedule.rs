@@ -4,7 +4,7 @@ use askama::Template;
 use axum::response::Response;
 
 use crate::app::{CancelElections, MAX_SCHEDULE_MINUTES, ScheduleElections};
-use crate::model::{ElectionSchedule, Level};
+use crate::model::{Ability, ElectionSchedule, Level};
 use crate::web::pages::context::{ClusterPage, Page, render};
 use crate::web::pages::forms::{Form, number};
 use crate::web::pages::outcome::done;
@@ -81,6 +81,7 @@ async fn show(page: &ClusterPage, mut form: Form, message: Option<&'static str>)
     if let Some(schedule) = schedule.as_ref().filter(|_| !form.has("timePeriod")) {
         form.set("timePeriod", schedule.minutes);
     }
+    let can_set = page.offers::<ScheduleElections>() && page.can(Ability::PreferredElection) && page.app.check_schedule(page.name()).is_ok();
     let can_cancel = schedule.is_some() && page.offers::<CancelElections>();
     let view = SchedulePage {
         shell: page.shell(Tab::Leaders, "Election schedule"),
@@ -88,7 +89,7 @@ async fn show(page: &ClusterPage, mut form: Form, message: Option<&'static str>)
         message,
         facts: facts(page, schedule.as_ref()),
         scheduled: schedule.is_some(),
-        set: page.app.check_schedule(page.name()).ok().map(|()| page.links.path("/leader/schedule")),
+        set: can_set.then(|| page.links.path("/leader/schedule")),
         cancel: can_cancel.then(|| page.links.path("/leader/schedule/cancel")),
     };
     render(view.form.status(), &view)

@@ -6,9 +6,11 @@ use axum::response::Response;
 use super::make;
 use crate::app::{Error, MakePlan, Placement, PlanRequest, Wanted};
 use crate::model::{Broker, BrokerId, Topic};
+use crate::model::Ability;
 use crate::web::pages::context::{ClusterPage, render};
 use crate::web::pages::forms::Form;
-use crate::web::pages::parts::{Cell, Shell, Tab, values};
+use crate::web::pages::metrics::lasting_load;
+use crate::web::pages::parts::{Table, Cell, Shell, Tab, values};
 
 #[derive(Template)]
 #[template(path = "plans/import.html")]
@@ -29,10 +31,14 @@ struct ManualForm {
     brokers: Vec<Broker>,
     /// Each partition's id, its field and its replicas now.
     rows: Vec<(i32, String, Cell)>,
+    load: Option<Table>,
 }
 
 /// `from` names a plan to start from.
 pub async fn import(page: ClusterPage, mut form: Form) -> Response {
+    if let Some(remark) = page.lacking(Ability::Reassign, Tab::Plans) {
+        return remark;
+    }
     if let Some(refusal) = page.refusal::<MakePlan>(Tab::Plans) {
         return refusal;
     }
@@ -58,6 +64,9 @@ pub async fn import(page: ClusterPage, mut form: Form) -> Response {
 
 /// Shows a field for each partition of a topic, and for a POST makes the plan.
 pub async fn edit_topic(page: ClusterPage, mut form: Form) -> Response {
+    if let Some(remark) = page.lacking(Ability::Reassign, Tab::Topics) {
+        return remark;
+    }
     let topic = match page.app.check::<MakePlan>(page.name()).and_then(|()| page.topic(page.topic_name())) {
         Ok(topic) => topic,
         Err(error) => return page.fail(Tab::Topics, &error),
@@ -82,6 +91,7 @@ pub async fn edit_topic(page: ClusterPage, mut form: Form) -> Response {
         action: page.links.topic_form(&topic.name, "assignments/plan"),
         cancel: page.links.topic(&topic.name),
         read_version: topic.read_version(),
+        load: lasting_load(&page),
         brokers: page.snapshot.brokers().into_iter().filter(|broker| broker.live).collect(),
         form,
     };

@@ -7,7 +7,7 @@ use axum::response::Response;
 
 use super::marked_chips;
 use crate::app::{CancelForeignMoves, UnregisterBroker};
-use crate::model::{Move, PartitionId};
+use crate::model::{Ability, Move, PartitionId};
 use crate::web::pages::context::{BrokerInPath, ClusterPage, render};
 use crate::web::pages::forms::{Form, PICK};
 use crate::web::pages::outcome::{applied, done};
@@ -40,6 +40,9 @@ pub fn table(page: &ClusterPage, moves: BTreeMap<PartitionId, Move>, name: impl 
 
 /// Shows the form for a GET, and acts on it for a POST, as does [`unregister`].
 pub async fn cancel(mut page: ClusterPage, mut form: Form) -> Response {
+    if let Some(remark) = page.lacking(Ability::CancelMoves, Tab::Plans) {
+        return remark;
+    }
     let runner = match page.app.check::<CancelForeignMoves>(page.name()).and_then(|()| page.app.runner(page.name())) {
         Ok(runner) => runner,
         Err(error) => return page.fail(Tab::Plans, &error),

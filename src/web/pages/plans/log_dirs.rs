@@ -6,7 +6,7 @@ use axum::response::Response;
 use super::foreign::{partition_checkbox, picked_partitions};
 use super::make;
 use crate::app::{Error, MakePlan, PlanRequest, Wanted, WantedDir};
-use crate::model::{BrokerId, LogDir, PartitionId};
+use crate::model::{Ability, BrokerId, LogDir, PartitionId};
 use crate::web::list::{Key, Row};
 use crate::web::pages::context::{BrokerInPath, ClusterPage, render};
 use crate::web::pages::forms::Form;
@@ -31,6 +31,9 @@ struct Replica<'a> {
 
 /// Shows the form for a GET, and makes the plan for a POST.
 pub async fn handle(page: ClusterPage, BrokerInPath(broker): BrokerInPath, mut form: Form) -> Response {
+    if let Some(remark) = page.lacking(Ability::MoveBetweenDirs, Tab::Brokers) {
+        return remark;
+    }
     let dirs = match page.app.check::<MakePlan>(page.name()).and_then(|()| dirs_of(&page, broker)) {
         Ok(dirs) => dirs,
         Err(error) => return page.fail(Tab::Brokers, &error),

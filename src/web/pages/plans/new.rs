@@ -7,7 +7,7 @@ use axum::response::Response;
 
 use super::make;
 use crate::app::{MAX_REPLICATION_FACTOR, MakePlan, PlanRequest};
-use crate::model::Broker;
+use crate::model::{Ability, Broker};
 use crate::web::pages::context::{ClusterPage, render};
 use crate::web::pages::forms::{Form, chosen_brokers, number};
 use crate::web::pages::parts::{Link, Shell, Tab};
@@ -35,6 +35,9 @@ struct NewPlanForm {
 
 /// `t` names a topic, and `drain` a broker.
 pub async fn form(page: ClusterPage) -> Response {
+    if let Some(remark) = page.lacking(Ability::Reassign, Tab::Plans) {
+        return remark;
+    }
     let mut form = Form::default();
     form.set("topics", page.params.get("t").unwrap_or(""));
     form.set("goal", GOALS[usize::from(page.params.get("drain").is_some())]);

@@ -5,7 +5,7 @@ use axum::response::Response;
 
 use super::{foreign, plan, size, state_badge};
 use crate::app::{CancelForeignMoves, Error, MakePlan};
-use crate::model::Source;
+use crate::model::{Ability, Source};
 use crate::web::pages::context::ClusterPage;
 use crate::web::pages::parts::{Cell, Fact, Link, Shell, Span, Tab, Table, format};
 use crate::web::rows::PlanRow;
@@ -27,7 +27,7 @@ pub async fn show(page: ClusterPage) -> Response {
 async fn overview(page: &ClusterPage) -> Result<Overview, Error> {
     let runner = page.app.runner(page.name())?;
     let (active, moves) = (runner.active(), runner.foreign_moves(&page.snapshot));
-    let (activity, offered) = (runner.activity(active.as_deref()), page.offers::<MakePlan>());
+    let (activity, offered) = (runner.activity(active.as_deref()), page.offers::<MakePlan>() && page.can(Ability::Reassign));
     let link = |text, path| Link::new(text, page.links.path(path));
     let mut shell = page
         .shell(Tab::Plans, Tab::Plans.label())
@@ -36,7 +36,7 @@ async fn overview(page: &ClusterPage) -> Result<Overview, Error> {
         .action(offered, link("Import JSON", "/plans/import"))
         .action(offered, link("New plan", "/assignments/confirm").primary())
         .action(
-            page.offers::<CancelForeignMoves>() && !moves.is_empty(),
+            page.offers::<CancelForeignMoves>() && !moves.is_empty() && page.can(Ability::CancelMoves),
             link("Cancel other tools' moves…", "/assignment/cancel").danger(),
         );
     shell.notices.extend(plan::activity_notices(&activity));

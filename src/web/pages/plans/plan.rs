@@ -10,7 +10,7 @@ use crate::app::{
     Activity, Error, MAX_MOVES_PER_BROKER, MIN_THROTTLE, MakePlan, Orders, PlanOrder, PlanState, Run, RunPlan, Stage,
     SteerPlan, StoredPlan,
 };
-use crate::model::Level;
+use crate::model::{Ability, Level};
 use crate::web::pages::context::{ClusterPage, render};
 use crate::web::pages::forms::{Form, number};
 use crate::web::pages::parts::{Fact, Link, Notice, Shell, Span, Tab, Table, format, values};
@@ -28,6 +28,7 @@ struct PlanPage {
     stats: Vec<Fact>,
     /// Whether the throttle and the cap can be set.
     paced: bool,
+    can_throttle: bool,
     /// Each with the `step` that it posts as its address.
     buttons: Vec<Link>,
     hint: &'static str,
@@ -169,7 +170,7 @@ async fn draw(page: &ClusterPage, mut form: Form) -> Response {
     };
     let (activity, state) = (runner.activity(Some(&plan)), plan.state());
     if !form.has("throttle") {
-        let orders = plan.run.as_ref().map_or(Orders::new(Some(SUGGESTED_THROTTLE), None), |run| run.orders);
+        let orders = plan.run.as_ref().map_or(Orders::new(page.can(Ability::Throttle).then_some(SUGGESTED_THROTTLE), None), |run| run.orders);
         form.set(
             "throttle",
             orders.bytes_per_second.map(|rate| (rate as f64 / MEGABYTE).to_string()).unwrap_or_default(),
@@ -184,6 +185,7 @@ async fn draw(page: &ClusterPage, mut form: Form) -> Response {
             _ => progress(&plan, &activity),
         },
         paced: buttons.iter().any(|button| matches!(&*button.href, "estimate" | "pace")),
+        can_throttle: page.can(Ability::Throttle),
         buttons,
         hint,
         chart: review::chart(page, &plan),
@@ -212,6 +214,12 @@ fn shell(page: &ClusterPage, plan: &StoredPlan, activity: &Activity) -> Shell {
             .then(|| Notice::new(Level::Critical, "Out of date, so it cannot be run.", outdated.join(" "))),
     );
     shell.notices.extend(activity_notices(activity));
+    if any && plan.run.as_ref().is_none_or(|run| run.ended_at.is_none() && !run.orders.cancelled) {
+        let lacking = [Ability::Throttle, Ability::CancelMoves].map(|ability| page.snapshot.lacks(ability));
+        let words = lacking.into_iter().flatten().collect::<Vec<_>>().join(" ");
+        let headline = "Keep the moves per broker low.";
+        shell.notices.extend((!words.is_empty()).then(|| Notice::new(Level::Notice, headline, words)));
+    }
     match &plan.run {
         Some(run) => shell.notices.extend(run.notes.iter().map(|note| Notice::new(Level::Warning, "Note:", note))),
         None => shell
@@ -226,7 +234,10 @@ fn controls(page: &ClusterPage, plan: &StoredPlan) -> (Vec<Link>, &'static str) 
     let button = |text, step: &str| Link::new(text, step.to_owned());
     let (estimate, pace) = (button("Estimate the time", "estimate"), button("Apply", "pace"));
     let (cancel, steers) = (button("Cancel the plan", "cancel").danger(), page.offers::<SteerPlan>());
-    let hint = "A pause lets the moves under way finish. A cancel undoes them, and keeps those that are done.";
+    let hint = match page.can(Ability::CancelMoves) {
+        true => "A pause lets the moves under way finish. A cancel undoes them, and keeps those that are done.",
+        false => "A pause and a cancel both let the moves under way finish, and start no other.",
+    };
     match (&plan.run, plan.state()) {
         (None, _) if plan.draft.steps().next().is_none() || !plan.outdated(&page.snapshot).is_empty() => {
             (Vec::new(), "")

@@ -1,5 +1,7 @@
 //! What surrounds a page's content: where it is, how old its data is, and what could not be read.
 
+mod vintage;
+
 use std::time::{Duration, SystemTime};
 
 use super::{Cell, Span, class, format};
@@ -43,6 +45,8 @@ pub enum Tab {
     Consumers,
     Plans,
     Leaders,
+    Connect,
+    Mirrors,
     Access,
     Logkafka,
 }
@@ -83,7 +87,7 @@ impl Shell {
         let read_only = page.managed.config.read_only.then(|| Span::badge("read-only", Level::Notice));
         let cluster = ClusterBar {
             link: Link::new(page.name(), page.links.overview()),
-            status: Span::badge(status.label(), status.level()).and(read_only),
+            status: Span::badge(status.label(), status.level()).and(read_only.into_iter().chain(vintage::badge(page.snapshot.vintage()))),
             tabs: Tab::ALL
                 .into_iter()
                 .filter(|&item| page.has_tab(item))
@@ -92,7 +96,8 @@ impl Shell {
         };
         let crumbs =
             (tab != Tab::Overview && title != tab.label()).then(|| Link::new(tab.label(), tab.url(&page.links)));
-        Self { cluster: Some(cluster), crumbs: crumbs.into_iter().collect(), ..Self::new(page, title) }
+        let notices = if tab == Tab::Overview { vintage::summary(page.snapshot.vintage()) } else { Vec::new() };
+        Self { cluster: Some(cluster), crumbs: crumbs.into_iter().collect(), notices, ..Self::new(page, title) }
     }
 
     pub fn under(mut self, text: &str, href: String) -> Self {
@@ -109,14 +114,23 @@ impl Shell {
     /// reported at the top; `others` are slow ones, whose age the page gives where it shows them.
     pub fn showing(mut self, snapshot: &Snapshot, main: &[Source], others: &[Source]) -> Self {
         self.live = true;
+        // Trouble comes before the remarks that the page has already.
+        let remarks = std::mem::take(&mut self.notices);
         self.age = main.iter().filter_map(|&source| self.age_of(snapshot.freshness(source))).max();
         // When one cause is behind several sources, it is told once.
         let mut told = Vec::new();
+        self.notices.extend(vintage::doubt(snapshot.vintage()).filter(|_| main.contains(&Source::Metadata)));
         for source in main.iter().chain(others) {
             let (name, freshness) = (source.label(), snapshot.freshness(*source));
+            if let Some(why) = freshness.unsupported.as_deref().filter(|_| main.contains(source)) {
+                self.notices.push(Notice::new(Level::Notice, "Not offered:", why));
+            }
             if let Some(failure) = freshness.failure.as_ref().filter(|failure| !told.contains(&failure.cause)) {
                 let level = if main.contains(source) { Level::Critical } else { Level::Warning };
                 let headline = match self.age_of(freshness) {
+                    Some(_) if freshness.from_znodes => {
+                        "No broker answers, so this is what ZooKeeper knows. Offsets and sizes are not current.".to_owned()
+                    }
                     Some(age) => format!("Stale: showing {name} from {} ago.", format::duration(age)),
                     None => format!("Cannot read {name}."),
                 };
@@ -145,6 +159,7 @@ impl Shell {
                 told.extend(problems.iter().map(|problem| problem.cause.clone()));
             }
         }
+        self.notices.extend(remarks);
         self
     }
 
@@ -165,13 +180,15 @@ impl Shell {
 }
 
 impl Tab {
-    const ALL: [Self; 8] = [
+    const ALL: [Self; 10] = [
         Self::Overview,
         Self::Brokers,
         Self::Topics,
         Self::Consumers,
         Self::Plans,
         Self::Leaders,
+        Self::Connect,
+        Self::Mirrors,
         Self::Access,
         Self::Logkafka,
     ];
@@ -184,6 +201,8 @@ impl Tab {
             Self::Consumers => "Consumers",
             Self::Plans => "Rebalance",
             Self::Leaders => "Leaders",
+            Self::Connect => "Connect",
+            Self::Mirrors => "Replication",
             Self::Access => "Access",
             Self::Logkafka => "Logkafka",
         }
@@ -197,6 +216,8 @@ impl Tab {
             Self::Consumers => links.path("/consumers"),
             Self::Plans => links.path("/assignment"),
             Self::Leaders => links.path("/leader"),
+            Self::Connect => links.path("/connect"),
+            Self::Mirrors => links.path("/mirrors"),
             Self::Access => links.path("/acls"),
             Self::Logkafka => links.path("/logkafkas"),
         }

@@ -1,0 +1,63 @@
+//! What every operation stands on: the one place that chooses between a request to the brokers and a write to znodes.
+//!
+//! [`Vintage::route`](crate::model::Vintage::route) decides, so that pages and operations agree on what is possible.
+
+mod configs;
+mod keys;
+mod placement;
+mod topics;
+
+use std::sync::Arc;
+
+pub(super) use keys::topic_key_help;
+pub(super) use placement::moves_towards;
+
+use super::{Cluster, Error};
+use crate::kafka::{self, Mode};
+use crate::model::{Ability, Address, Metadata, Route};
+use crate::zookeeper::{self, Ensemble};
+
+/// A cluster as its metadata last showed it.
+pub(super) struct Admin<'a> {
+    cluster: &'a Cluster,
+    metadata: Arc<Metadata>,
+}
+
+impl Cluster {
+    /// Fails while the brokers do not answer, so that nothing is done on ZooKeeper's word alone.
+    pub(super) fn admin(&self) -> Result<Admin<'_>, Error> {
+        Ok(Admin { cluster: self, metadata: self.metadata().map_err(Error::Unreachable)? })
+    }
+}
+
+impl<'a> Admin<'a> {
+    /// The ZooKeeper to go through, or `None` if the brokers have a request for it.
+    pub fn route(&self, ability: Ability) -> Result<Option<&'a Ensemble>, Error> {
+        let route = self.metadata.vintage.route(ability).map_err(Error::Unsupported)?;
+        Ok(self.cluster.zookeeper.as_ref().filter(|_| route == Route::Znodes))
+    }
+
+    fn controller(&self) -> Result<Address, Error> {
+        self.cluster.admin_address().map_err(Error::Unreachable)
+    }
+}
+
+impl Error {
+    pub(super) fn from_request(error: kafka::Error, mode: Mode) -> Self {
+        if mode == Mode::Apply { Self::from_write(error) } else { Self::from_check(error) }
+    }
+
+    fn from_znode_read(error: zookeeper::Error) -> Self {
+        use zookeeper::Error::*;
+        match error {
+            Denied { .. } | Write { .. } | TooLarge { .. } | Znode { .. } => {
+                Self::rejected(format!("Nothing was written: {error}."))
+            }
+            _ => Self::Unreachable(error.to_string().into()),
+        }
+    }
+
+    fn from_znode_write(error: zookeeper::Error) -> Self {
+        if error.is_uncertain() { Self::OutcomeUnknown(error.to_string().into()) } else { Self::from_znode_read(error) }
+    }
+}

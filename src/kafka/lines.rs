@@ -1,0 +1,147 @@
+//! Telling which line of Kafka a broker belongs to, also for those that cannot be asked for their versions.
+
+use std::collections::HashMap;
+use std::ops::RangeInclusive;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use kafka_protocol::ResponseError;
+use kafka_protocol::messages::ApiKey;
+
+use super::client::Link;
+use super::raw::{Raw, Reader};
+use super::{Client, Error};
+use crate::model::{Address, Line};
+
+const METADATA: i16 = ApiKey::Metadata as i16;
+const OFFSET_FETCH: i16 = ApiKey::OffsetFetch as i16;
+
+/// Recognizes 0.8 and 0.9, which log an error for every request that they do not know. It sends only requests that
+/// every broker takes, on connections of its own, so that a wrong guess misleads no other caller.
+pub struct Scout {
+    client: Client,
+    known: Mutex<HashMap<Address, Known>>,
+}
+
+struct Known {
+    line: Line,
+    /// While this connection lives, the broker has not been restarted, and so has not been upgraded.
+    witness: Option<Link>,
+}
+
+impl Scout {
+    /// `client` must be one that nothing else uses.
+    pub fn new(client: Client) -> Self {
+        Self { client, known: Mutex::default() }
+    }
+
+    pub fn knows(&self, address: &Address) -> bool {
+        self.known().contains_key(address)
+    }
+
+    pub fn retain(&self, keep: impl Fn(&Address) -> bool) {
+        self.known().retain(|address, _| keep(address));
+        self.client.retain(keep);
+    }
+
+    /// Gives the line of a broker from before 0.10, and tells `kafka` what it speaks. `None` is a later one.
+    pub async fn recognize(&self, kafka: &Client, address: &Address) -> Result<Option<Line>, Error> {
+        let mut held = self.known().get_mut(address).and_then(|known| Some((known.line, known.witness.take()?)));
+        if let Some((_, witness)) = &mut held
+            && ancient_line(witness).await.is_err()
+        {
+            held = None;
+        }
+        let (line, link) = match held {
+            Some(held) => held,
+            None => {
+                self.client.assume_versions(address, &[(METADATA, 0..=1), (OFFSET_FETCH, 0..=1)]);
+                let mut link = self.client.link(address).await?;
+                if speaks_metadata_v1(&mut link).await? {
+                    self.known().remove(address);
+                    kafka.ask_versions(address);
+                    return Ok(None);
+                }
+                (ancient_line(&mut link).await?, link)
+            }
+        };
+        kafka.assume_versions(address, &versions_of(line));
+        self.known().insert(address.clone(), Known { line, witness: Some(link) });
+        Ok(Some(line))
+    }
+
+    fn known(&self) -> MutexGuard<'_, HashMap<Address, Known>> {
+        self.known.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Client {
+    /// It sends nothing if a connection is open already.
+    pub async fn line(&self, address: &Address) -> Result<Line, Error> {
+        Ok(self.link(address).await?.line())
+    }
+}
+
+impl Link {
+    /// Each line is known by a request, or a version of one, that came with it.
+    pub fn line(&self) -> Line {
+        let has = |newest: Option<i16>| newest.is_some();
+        match self.newest::<METADATA>().unwrap_or(i16::MAX) {
+            9.. => Line::Current,
+            8 => Line::V2_3,
+            7 if has(self.newest::<{ ApiKey::ElectLeaders as i16 }>()) => Line::V2_2,
+            7 => Line::V2_1,
+            6 => Line::V2_0,
+            5 if has(self.newest::<{ ApiKey::DeleteGroups as i16 }>()) => Line::V1_1,
+            5 => Line::V1_0,
+            3 | 4 => Line::V0_11,
+            2 if self.newest::<OFFSET_FETCH>() >= Some(2) => Line::V0_10_2,
+            2 => Line::V0_10_1,
+            1 => Line::V0_10_0,
+            _ if has(self.newest::<{ ApiKey::ListGroups as i16 }>()) => Line::V0_9,
+            _ if has(self.newest::<{ ApiKey::FindCoordinator as i16 }>()) => Line::V0_8_2,
+            _ => Line::V0_8_1,
+        }
+    }
+}
+
+/// Asks for no topic. A broker from before 0.10 ignores the version, and so answers in the old layout.
+async fn speaks_metadata_v1(link: &mut Link) -> Result<bool, Error> {
+    let is_v1 = |reply: &mut Reader| {
+        reply.array(|broker| Some((broker.i32()?, broker.string()?, broker.i32()?, broker.nullable_string()?)))?;
+        let (_controller, topics) = (reply.i32()?, reply.i32()?);
+        Some(topics == 0 && reply.is_empty())
+    };
+    link.ask(&Raw::<METADATA>::default().i32(0), 1, |reply| Some(is_v1(reply) == Some(true))).await
+}
+
+/// Asks for a commit on the topic with the empty name, which changes nothing and which each line refuses in its own way:
+/// 0.8.1 fails to make a ZooKeeper path of it, 0.8.2 looks the topic up, and 0.9 looks only for the group.
+async fn ancient_line(link: &mut Link) -> Result<Line, Error> {
+    let request = Raw::<OFFSET_FETCH>::default().string("cmak").i32(1).string("").i32(1).i32(0);
+    let code = |reply: &mut Reader| {
+        let _ = (reply.i32()?, reply.string()?, reply.i32()?, reply.i32()?, reply.i64()?, reply.nullable_string()?);
+        reply.i16()
+    };
+    Ok(match ResponseError::try_from_code(link.ask(&request, 1, code).await?) {
+        Some(ResponseError::UnknownServerError) => Line::V0_8_1,
+        Some(ResponseError::UnknownTopicOrPartition) => Line::V0_8_2,
+        _ => Line::V0_9,
+    })
+}
+
+fn versions_of(line: Line) -> Vec<(i16, RangeInclusive<i16>)> {
+    // The newest version in 0.8.1, 0.8.2 and 0.9; -1 for none.
+    const NEWEST: [(ApiKey, [i16; 3]); 8] = [
+        (ApiKey::Fetch, [0, 0, 1]),
+        (ApiKey::ListOffsets, [0, 0, 0]),
+        (ApiKey::Metadata, [0, 0, 0]),
+        (ApiKey::OffsetCommit, [0, 1, 2]),
+        (ApiKey::OffsetFetch, [0, 1, 1]),
+        (ApiKey::FindCoordinator, [-1, 0, 0]),
+        (ApiKey::DescribeGroups, [-1, -1, 0]),
+        (ApiKey::ListGroups, [-1, -1, 0]),
+    ];
+    let column = line.min(Line::V0_9) as usize;
+    let offered = NEWEST.iter().filter(|(_, newest)| newest[column] >= 0);
+    offered.map(|(key, newest)| (*key as i16, 0..=newest[column])).collect()
+}

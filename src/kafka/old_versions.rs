@@ -1,0 +1,141 @@
+//! The versions of admin requests that the codec lacks, put into its types for the version after.
+
+use kafka_protocol::messages::create_topics_response::CreatableTopicResult;
+use kafka_protocol::messages::describe_configs_response::{DescribeConfigsResourceResult, DescribeConfigsResult};
+use kafka_protocol::messages::list_offsets_response::{ListOffsetsPartitionResponse, ListOffsetsTopicResponse};
+use kafka_protocol::messages::{
+    AlterReplicaLogDirsRequest, CreateTopicsRequest, CreateTopicsResponse, DeleteTopicsRequest, DescribeConfigsRequest,
+    DescribeConfigsResponse, DescribeLogDirsRequest, ListOffsetsRequest, ListOffsetsResponse,
+};
+use kafka_protocol::protocol::{Message, Request, StrBytes};
+
+use super::client::Link;
+use super::raw::{Raw, Reader};
+use super::{Client, Error, topic_name};
+use crate::model::Address;
+
+/// Later versions of most replies start with a throttle time.
+const NO_THROTTLE: &[u8] = &[0; 4];
+
+/// A request that can also be sent to a broker whose newest version of it the codec no longer has.
+pub(super) trait Backdated: Request + Sync {
+    fn newest(link: &Link) -> Option<i16>;
+
+    fn send_old(&self, link: &mut Link, version: i16) -> impl Future<Output = Result<Self::Response, Error>> + Send;
+}
+
+impl Client {
+    /// As [`Client::call`], down to the first version of the request.
+    pub(super) async fn call_any<R: Backdated>(&self, address: &Address, request: &R) -> Result<R::Response, Error> {
+        let mut link = self.link(address).await?;
+        match R::newest(&link).filter(|&newest| newest < <R as Message>::VERSIONS.min) {
+            Some(version) => request.send_old(&mut link, version).await,
+            None => {
+                let version = link.version::<R>()?;
+                link.call(request, version).await
+            }
+        }
+    }
+}
+
+/// For a request whose version 0 is laid out as its version 1, and whose reply lacks only a prefix.
+macro_rules! like_version_1 {
+    ($($request:ty: $prefix:expr,)*) => {$(
+        impl Backdated for $request {
+            fn newest(link: &Link) -> Option<i16> {
+                link.newest::<{ Self::KEY }>()
+            }
+
+            async fn send_old(&self, link: &mut Link, version: i16) -> Result<Self::Response, Error> {
+                link.ask(&Raw::<{ Self::KEY }>::like(self, 1, 0)?, version, |reply| reply.decoded($prefix, 1)).await
+            }
+        }
+    )*};
+}
+
+like_version_1! {
+    DeleteTopicsRequest: NO_THROTTLE,
+    DescribeLogDirsRequest: &[],
+    AlterReplicaLogDirsRequest: &[],
+}
+
+impl Backdated for CreateTopicsRequest {
+    fn newest(link: &Link) -> Option<i16> {
+        link.newest::<{ Self::KEY }>()
+    }
+
+    /// Version 0 has no `validate_only`, and its reply no message.
+    async fn send_old(&self, link: &mut Link, version: i16) -> Result<CreateTopicsResponse, Error> {
+        let result = |item: &mut Reader| {
+            let result = CreatableTopicResult::default().with_name(topic_name(&item.string()?));
+            let result = result.with_error_code(item.i16()?);
+            Some(result.with_error_message(if version == 0 { None } else { nullable_text(item)? }))
+        };
+        let request = Raw::<{ Self::KEY }>::like(self, 2, usize::from(version == 0))?;
+        Ok(CreateTopicsResponse::default().with_topics(link.ask(&request, version, |reply| reply.array(result)).await?))
+    }
+}
+
+impl Backdated for DescribeConfigsRequest {
+    fn newest(link: &Link) -> Option<i16> {
+        link.newest::<{ Self::KEY }>()
+    }
+
+    /// Version 0 has no synonyms, and of a value's source it says only whether it was set on the resource.
+    async fn send_old(&self, link: &mut Link, version: i16) -> Result<DescribeConfigsResponse, Error> {
+        use super::configs::{FROM_BROKER_FILE, FROM_DEFAULT, FROM_TOPIC, TOPIC};
+        let result = |item: &mut Reader| {
+            let (code, message, kind) = (item.i16()?, nullable_text(item)?, item.take(1)?[0].cast_signed());
+            let own = if kind == TOPIC { FROM_TOPIC } else { FROM_BROKER_FILE };
+            let key = |key: &mut Reader| {
+                let entry = DescribeConfigsResourceResult::default().with_name(key.string()?.into());
+                let entry = entry.with_value(nullable_text(key)?).with_read_only(key.bool()?);
+                Some(
+                    entry
+                        .with_config_source(if key.bool()? { FROM_DEFAULT } else { own })
+                        .with_is_sensitive(key.bool()?),
+                )
+            };
+            let result = DescribeConfigsResult::default().with_error_code(code).with_error_message(message);
+            Some(result.with_resource_name(item.string()?.into()).with_configs(item.array(key)?))
+        };
+        let results = |reply: &mut Reader| reply.i32().and_then(|_throttle| reply.array(result));
+        let request = Raw::<{ Self::KEY }>::like(self, 1, 1)?;
+        Ok(DescribeConfigsResponse::default().with_results(link.ask(&request, version, results).await?))
+    }
+}
+
+impl Backdated for ListOffsetsRequest {
+    fn newest(link: &Link) -> Option<i16> {
+        link.newest::<{ Self::KEY }>()
+    }
+
+    /// Version 0 gives a list of offsets, of which we ask for one. For a time it gives only the start of a segment,
+    /// which could be days off, so that is refused.
+    async fn send_old(&self, link: &mut Link, version: i16) -> Result<ListOffsetsResponse, Error> {
+        if self.topics.iter().flat_map(|topic| &topic.partitions).any(|partition| partition.timestamp >= 0) {
+            link.version::<Self>()?;
+        }
+        let request = Raw::<{ Self::KEY }>::default().i32(self.replica_id.0).array(&self.topics, |raw, topic| {
+            raw.string(&topic.name)
+                .array(&topic.partitions, |raw, it| raw.i32(it.partition_index).i64(it.timestamp).i32(1))
+        });
+        let partition = |item: &mut Reader| {
+            let answer = ListOffsetsPartitionResponse::default().with_partition_index(item.i32()?);
+            Some(
+                answer
+                    .with_error_code(item.i16()?)
+                    .with_offset(item.array(Reader::i64)?.first().copied().unwrap_or(-1)),
+            )
+        };
+        let topic = |item: &mut Reader| {
+            let answer = ListOffsetsTopicResponse::default().with_name(topic_name(&item.string()?));
+            Some(answer.with_partitions(item.array(partition)?))
+        };
+        Ok(ListOffsetsResponse::default().with_topics(link.ask(&request, version, |reply| reply.array(topic)).await?))
+    }
+}
+
+fn nullable_text(reader: &mut Reader) -> Option<Option<StrBytes>> {
+    Some(reader.nullable_string()?.map(StrBytes::from))
+}

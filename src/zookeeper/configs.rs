@@ -1,0 +1,133 @@
+//! The dynamic configs under `/config`, and the notices that make running brokers apply them.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+use zookeeper_client::CreateMode;
+
+use super::documents::{Edit, child, create, parse};
+use super::{Ensemble, Error, Written};
+use crate::model::{BrokerId, Line, Vintage};
+
+/// The keys that are set on a topic or a broker itself.
+pub type Overrides = BTreeMap<String, String>;
+
+/// What has a config znode.
+#[derive(Debug, Clone, Copy)]
+pub enum Entity<'a> {
+    Topic(&'a str),
+    Broker(BrokerId),
+    AllBrokers,
+}
+
+#[derive(Deserialize)]
+struct ConfigZnode {
+    #[serde(default)]
+    config: BTreeMap<String, Value>,
+}
+
+impl Ensemble {
+    /// An entity without a znode has no override. One whose znode cannot be read gets an error of its own.
+    pub async fn overrides(&self, entities: &[Entity<'_>]) -> Result<Vec<Result<Overrides, Error>>, Error> {
+        let paths = entities.iter().map(|entity| entity.path()).collect::<Result<Vec<_>, _>>()?;
+        let read = self.read_all(&paths).await?;
+        Ok(paths.iter().zip(read).map(|(path, data)| overrides(path, &data.unwrap_or_default())).collect())
+    }
+
+    /// Sets these keys, or with `None` removes them, and touches no other. Follow it with [`Ensemble::announce`].
+    pub async fn edit_overrides(
+        &self,
+        entity: Entity<'_>,
+        edits: &BTreeMap<String, Option<String>>,
+    ) -> Result<Written, Error> {
+        let blank = json!({"version": 1, "config": {}});
+        self.edit_document(&entity.path()?, Some(blank), |document| edit(document, edits)).await
+    }
+
+    /// Tells the running brokers to read an entity's config again.
+    pub async fn announce(&self, entity: Entity<'_>, vintage: Vintage) -> Result<(), Error> {
+        let (path, notice) = ("/config/changes/config_change_", notice(entity, vintage).to_string());
+        self.write(|session| async move {
+            create(&session, path, notice.as_bytes(), CreateMode::PersistentSequential).await
+        })
+        .await
+    }
+}
+
+impl Entity<'_> {
+    fn kind_and_name(self) -> (&'static str, String) {
+        match self {
+            Self::Topic(name) => ("topics", name.to_owned()),
+            Self::Broker(id) => ("brokers", id.to_string()),
+            Self::AllBrokers => ("brokers", "<default>".to_owned()),
+        }
+    }
+
+    fn path(self) -> Result<String, Error> {
+        let (kind, name) = self.kind_and_name();
+        child(&format!("/config/{kind}"), &name)
+    }
+}
+
+fn overrides(path: &str, data: &[u8]) -> Result<Overrides, Error> {
+    if data.is_empty() {
+        return Ok(Overrides::new());
+    }
+    let text = |value: Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    Ok(parse::<ConfigZnode>(path, data)?.config.into_iter().map(|(key, value)| (key, text(value))).collect())
+}
+
+fn edit(document: &mut Value, edits: &BTreeMap<String, Option<String>>) -> Result<Edit, String> {
+    let config =
+        document.as_object_mut().and_then(|fields| fields.entry("config").or_insert(json!({})).as_object_mut());
+    let config = config.ok_or("holds no config")?;
+    for (key, value) in edits {
+        match value {
+            Some(value) => config.insert(key.clone(), value.as_str().into()),
+            None => config.remove(key),
+        };
+    }
+    Ok(Edit::Write)
+}
+
+/// A broker from 0.9 on that meets a notice which it cannot read ignores all later ones too. 0.8 only passes it over,
+/// so while it is being upgraded, the newer brokers' format is the safe one.
+fn notice(entity: Entity<'_>, vintage: Vintage) -> Value {
+    let (kind, name) = entity.kind_and_name();
+    if vintage.oldest >= Line::V0_10_1 {
+        json!({"version": 2, "entity_path": format!("{kind}/{name}")})
+    } else if vintage.newest >= Line::V0_9 {
+        json!({"version": 1, "entity_type": kind, "entity_name": name})
+    } else {
+        json!(name)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_notice_is_one_that_no_broker_chokes_on() {
+        let first = json!({"version": 1, "entity_type": "topics", "entity_name": "t"});
+        for (oldest, newest, expected) in [
+            (Line::V0_8_1, Line::V0_8_2, json!("t")),
+            (Line::V0_8_2, Line::V0_9, first.clone()),
+            (Line::V0_10_0, Line::V2_1, first),
+            (Line::V0_10_1, Line::V0_10_1, json!({"version": 2, "entity_path": "topics/t"})),
+        ] {
+            assert_eq!(notice(Entity::Topic("t"), Vintage { oldest, newest, ..Vintage::default() }), expected);
+        }
+    }
+
+    #[test]
+    fn an_edit_touches_only_its_keys() {
+        let mut document = json!({"version": 1, "later": [1], "config": {"kept": 5, "set": "1", "gone": "1"}});
+        let edits = [("set".to_owned(), Some("2".to_owned())), ("gone".to_owned(), None)].into();
+        assert_eq!(edit(&mut document, &edits), Ok(Edit::Write));
+        assert_eq!(document, json!({"version": 1, "later": [1], "config": {"kept": 5, "set": "2"}}));
+        assert_eq!(overrides("/p", document.to_string().as_bytes()).unwrap()["kept"], "5");
+        assert!(edit(&mut json!([]), &edits).is_err() && edit(&mut json!({"config": 1}), &edits).is_err());
+    }
+}
