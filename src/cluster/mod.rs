@@ -57,6 +57,7 @@ pub struct Cluster {
     scout: Scout,
     zookeeper: Option<Ensemble>,
     mirror: Mirror,
+    workers: connect::Workers,
     snapshot: ArcSwap<Snapshot>,
     /// Held while the snapshot is replaced, so that two pollers cannot lose each other's part.
     publishing: Mutex<()>,
@@ -78,6 +79,7 @@ impl Cluster {
             kafka: Client::new(&config, settings),
             scout: Scout::new(Client::new(&config, settings)),
             mirror: Mirror::default(),
+            workers: connect::Workers::new(&config, settings),
             metrics: metrics::MetricsReader::new(&config, settings),
             old_groups: old_groups::OldGroups::default(),
             zookeeper: Ensemble::of_cluster(&config, settings),

@@ -27,6 +27,10 @@ pub struct Snapshot {
     pub znodes: Part<Znodes>,
     /// Empty unless JMX is on.
     pub metrics: Part<Metrics>,
+    /// Each Connect cluster by name, once it has been polled.
+    pub connect: Arc<BTreeMap<String, Part<super::ConnectState>>>,
+    /// Empty unless the cluster holds topics of MirrorMaker's.
+    pub mirrors: Part<super::MirrorLogs>,
     /// It is a copy from which some topics have been left out.
     pub limited: bool,
 }

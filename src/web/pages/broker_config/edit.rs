@@ -52,7 +52,9 @@ pub async fn logger(page: ClusterPage, BrokerInPath(id): BrokerInPath, form: For
 }
 
 async fn handle(page: &ClusterPage, scope: BrokerScope, mut form: Form) -> Response {
-    if let Some(refusal) = page.refusal::<EditBrokerConfig>(Tab::Brokers).or_else(|| page.lacking(scope.ability_to_edit(), Tab::Brokers)) {
+    if let Some(refusal) =
+        page.refusal::<EditBrokerConfig>(Tab::Brokers).or_else(|| page.lacking(scope.ability_to_edit(), Tab::Brokers))
+    {
         return refusal;
     }
     let (mut checked, keys) = (None, page.managed.broker_keys(scope).await);

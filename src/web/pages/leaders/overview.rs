@@ -9,12 +9,13 @@ use axum::response::Response;
 
 use super::schedule;
 use crate::app::{CancelElections, ElectLeaders, Error};
-use crate::model::{Ability, 
-    Broker, BrokerId, Demoted, LeaderOutcome, LeaderReport, LeaderResult, Level, Metadata, Partition, Source, Topic,
+use crate::model::{
+    Ability, Broker, BrokerId, Demoted, LeaderOutcome, LeaderReport, LeaderResult, Level, Metadata, Partition, Source,
+    Topic,
 };
 use crate::web::list::{Key, Row};
 use crate::web::pages::context::ClusterPage;
-use crate::web::pages::parts::{Notice, Cell, Fact, Link, Shell, Span, Tab, Table, format, values};
+use crate::web::pages::parts::{Cell, Fact, Link, Notice, Shell, Span, Tab, Table, format, values};
 use crate::web::urls::encode;
 
 #[derive(Template)]
@@ -71,9 +72,10 @@ fn partitions(page: &ClusterPage, rows: Vec<Misled<'_>>, demoted: &BTreeSet<Brok
         let has_survivor = partition.replicas.iter().any(|id| !partition.offline.contains(id));
         match partition.cannot_lead(&partition.replicas, demoted) {
             None => link("Elect…", "elect").into_iter().collect(),
-            Some(reason) => Span::text(reason)
-                .muted()
-                .and(link("Unclean election…", "unclean").filter(|_| partition.is_offline() && has_survivor && page.can(Ability::UncleanElection))),
+            Some(reason) => Span::text(reason).muted().and(
+                link("Unclean election…", "unclean")
+                    .filter(|_| partition.is_offline() && has_survivor && page.can(Ability::UncleanElection)),
+            ),
         }
     };
     Table::section(page, "Not on their preferred leader", "partition", rows)

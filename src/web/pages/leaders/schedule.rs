@@ -81,7 +81,9 @@ async fn show(page: &ClusterPage, mut form: Form, message: Option<&'static str>)
     if let Some(schedule) = schedule.as_ref().filter(|_| !form.has("timePeriod")) {
         form.set("timePeriod", schedule.minutes);
     }
-    let can_set = page.offers::<ScheduleElections>() && page.can(Ability::PreferredElection) && page.app.check_schedule(page.name()).is_ok();
+    let can_set = page.offers::<ScheduleElections>()
+        && page.can(Ability::PreferredElection)
+        && page.app.check_schedule(page.name()).is_ok();
     let can_cancel = schedule.is_some() && page.offers::<CancelElections>();
     let view = SchedulePage {
         shell: page.shell(Tab::Leaders, "Election schedule"),

@@ -5,12 +5,12 @@ use axum::response::Response;
 
 use super::make;
 use crate::app::{Error, MakePlan, Placement, PlanRequest, Wanted};
-use crate::model::{Broker, BrokerId, Topic};
 use crate::model::Ability;
+use crate::model::{Broker, BrokerId, Topic};
 use crate::web::pages::context::{ClusterPage, render};
 use crate::web::pages::forms::Form;
 use crate::web::pages::metrics::lasting_load;
-use crate::web::pages::parts::{Table, Cell, Shell, Tab, values};
+use crate::web::pages::parts::{Cell, Shell, Tab, Table, values};
 
 #[derive(Template)]
 #[template(path = "plans/import.html")]

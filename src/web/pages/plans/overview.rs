@@ -27,7 +27,8 @@ pub async fn show(page: ClusterPage) -> Response {
 async fn overview(page: &ClusterPage) -> Result<Overview, Error> {
     let runner = page.app.runner(page.name())?;
     let (active, moves) = (runner.active(), runner.foreign_moves(&page.snapshot));
-    let (activity, offered) = (runner.activity(active.as_deref()), page.offers::<MakePlan>() && page.can(Ability::Reassign));
+    let (activity, offered) =
+        (runner.activity(active.as_deref()), page.offers::<MakePlan>() && page.can(Ability::Reassign));
     let link = |text, path| Link::new(text, page.links.path(path));
     let mut shell = page
         .shell(Tab::Plans, Tab::Plans.label())

@@ -170,7 +170,10 @@ async fn draw(page: &ClusterPage, mut form: Form) -> Response {
     };
     let (activity, state) = (runner.activity(Some(&plan)), plan.state());
     if !form.has("throttle") {
-        let orders = plan.run.as_ref().map_or(Orders::new(page.can(Ability::Throttle).then_some(SUGGESTED_THROTTLE), None), |run| run.orders);
+        let orders = plan
+            .run
+            .as_ref()
+            .map_or(Orders::new(page.can(Ability::Throttle).then_some(SUGGESTED_THROTTLE), None), |run| run.orders);
         form.set(
             "throttle",
             orders.bytes_per_second.map(|rate| (rate as f64 / MEGABYTE).to_string()).unwrap_or_default(),

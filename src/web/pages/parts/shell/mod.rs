@@ -87,7 +87,8 @@ impl Shell {
         let read_only = page.managed.config.read_only.then(|| Span::badge("read-only", Level::Notice));
         let cluster = ClusterBar {
             link: Link::new(page.name(), page.links.overview()),
-            status: Span::badge(status.label(), status.level()).and(read_only.into_iter().chain(vintage::badge(page.snapshot.vintage()))),
+            status: Span::badge(status.label(), status.level())
+                .and(read_only.into_iter().chain(vintage::badge(page.snapshot.vintage()))),
             tabs: Tab::ALL
                 .into_iter()
                 .filter(|&item| page.has_tab(item))
@@ -129,7 +130,8 @@ impl Shell {
                 let level = if main.contains(source) { Level::Critical } else { Level::Warning };
                 let headline = match self.age_of(freshness) {
                     Some(_) if freshness.from_znodes => {
-                        "No broker answers, so this is what ZooKeeper knows. Offsets and sizes are not current.".to_owned()
+                        "No broker answers, so this is what ZooKeeper knows. Offsets and sizes are not current."
+                            .to_owned()
                     }
                     Some(age) => format!("Stale: showing {name} from {} ago.", format::duration(age)),
                     None => format!("Cannot read {name}."),

@@ -33,7 +33,8 @@ pub(super) fn summary(vintage: Vintage) -> Vec<Notice> {
         ZkLink::Foreign => (Level::Warning, "The zk-hosts setting leads to another cluster. The right one would allow"),
         _ => (Level::Notice, "Adding zk-hosts to the cluster's settings would allow"),
     };
-    let never = list(false).map(|list| Notice::new(Level::Notice, format!("Kafka {} does not offer", vintage.oldest), list));
+    let never =
+        list(false).map(|list| Notice::new(Level::Notice, format!("Kafka {} does not offer", vintage.oldest), list));
     list(true).map(|list| Notice::new(level, with_zookeeper, list)).into_iter().chain(never).collect()
 }
 
