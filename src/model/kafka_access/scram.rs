@@ -25,9 +25,12 @@ pub struct ScramPassword {
 
 pub fn check_scram_user(name: &str) -> Result<(), String> {
     check_text("The user's name", name)?;
-    match name.starts_with("User:") {
-        true => Err("The user's name is written without User:, which only ACLs put before it".to_owned()),
-        false => Ok(()),
+    if name.starts_with("User:") {
+        Err("The user's name is written without User:, which only ACLs put before it".to_owned())
+    } else if !name.is_ascii() {
+        Err("The user's name must be ASCII: Kafka would store another, but never let it log in".to_owned())
+    } else {
+        Ok(())
     }
 }
 
