@@ -1,1 +1,0 @@
-//! Logkafka's settings.

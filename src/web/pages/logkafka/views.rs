@@ -1,0 +1,192 @@
+//! The list of entries, and the page of one.
+
+use std::time::SystemTime;
+
+use askama::Template;
+use axum::response::Response;
+
+use super::LogkafkaPage;
+use crate::app::{CreateLogkafka, DeleteLogkafka, DisableLogkafka, UpdateLogkafka};
+use crate::model::{Level, LogkafkaEntry, LogkafkaKey, LogkafkaListing, LogkafkaState, TOPIC_KEY};
+use crate::web::list::{Key, Row};
+use crate::web::pages::parts::{Cell, Fact, Link, Notice, Shell, Span, Tab, Table, TablesPage, format, values};
+use crate::web::urls::encode;
+
+/// How many unreadable znodes are spelt out.
+const PROBLEMS_SHOWN: usize = 3;
+
+#[derive(Template)]
+#[template(path = "logkafka/entry.html")]
+struct EntryPage {
+    shell: Shell,
+    entry: LogkafkaEntry,
+    facts: Vec<Fact>,
+    settings: Table,
+    /// The button that enables or disables it, and where that posts.
+    switch: Option<Link>,
+    delete: Option<String>,
+}
+
+pub async fn list(page: LogkafkaPage) -> Response {
+    let view = |LogkafkaListing { entries, problems }| {
+        let create = Link::new("Create Logkafka", page.links.path("/createLogkafka")).primary();
+        let mut shell = page.shell(Tab::Logkafka, "Logkafka").action(page.offers::<CreateLogkafka>(), create);
+        if !problems.is_empty() {
+            let more = problems
+                .len()
+                .checked_sub(PROBLEMS_SHOWN)
+                .filter(|&more| more > 0)
+                .map(|more| format!("And {more} more."));
+            let detail = Vec::from_iter(problems.iter().take(PROBLEMS_SHOWN).cloned().chain(more)).join(" ");
+            shell.notices.push(Notice::new(Level::Warning, "The list is incomplete.", detail));
+        }
+        TablesPage { shell, tables: vec![table(&page, &entries)] }
+    };
+    page.respond(Tab::Logkafka, page.app.logkafka_entries(page.name()).await.map(view))
+}
+
+pub async fn entry(page: LogkafkaPage) -> Response {
+    let view = |entry: LogkafkaEntry| {
+        let (url, exists) = (page.entry_url(&entry.id, &entry.log_path), entry.settings.is_some());
+        let update = Link::new("Update Config", format!("{url}/updateConfig"));
+        let switch = match entry.is_enabled() {
+            true => Link::new("Disable", format!("{url}/disableConfig")),
+            false => Link::new("Enable", format!("{url}/enableConfig")),
+        };
+        let delete =
+            page.links.path(&format!("/logkafkas/delete?h={}&l={}", encode(&entry.id), encode(&entry.log_path)));
+        let settings = Table::plain("Settings", entry.settings.iter().flatten())
+            .text("Key", "", |(key, _)| Span::explained(key, LogkafkaKey::named(key).map_or("", |key| key.help)))
+            .text("Value", "", |(_, value)| Span::text(value).code().name())
+            .build();
+        let mut shell =
+            page.shell(Tab::Logkafka, &entry.log_path).action(exists && page.offers::<UpdateLogkafka>(), update);
+        shell.marks = mark(&entry).into_iter().collect();
+        EntryPage {
+            shell,
+            facts: facts(&page, &entry),
+            settings,
+            switch: (exists && page.offers::<DisableLogkafka>()).then_some(switch),
+            delete: (exists && page.offers::<DeleteLogkafka>()).then_some(delete),
+            entry,
+        }
+    };
+    page.respond(Tab::Logkafka, page.app.logkafka_entry(&page.target_in_path()).await.map(view))
+}
+
+fn table(page: &LogkafkaPage, entries: &[LogkafkaEntry]) -> Table {
+    Table::main(page, "log", entries)
+        .text("Logkafka Id", "id", |entry| {
+            let level = if entry.state == LogkafkaState::Inactive { Level::Critical } else { Level::Fine };
+            Span::text(&entry.id).name().class("short").flag(level)
+        })
+        .text("Log Path", "logPath", |entry| {
+            Span::text(&entry.log_path).name().link(page.entry_url(&entry.id, &entry.log_path)).and(mark(entry))
+        })
+        .text("Real Path", "realPath", |entry| real_path(entry))
+        .text("Last Rotate Time", "rotatedAt", |entry| reported(entry.rotated_at().map(format::time)))
+        .number("File Inode", "inode", |entry| reported(entry.inode()))
+        .number("File Pos", "filePosition", |entry| reported(entry.file_position().map(format::integer)))
+        .number("File Size", "fileSize", |entry| file_size(entry))
+        .text("Topic", "topic", |entry| topic(page, entry))
+        .text("", "", |entry| operations(page, entry))
+        .empty("There is no Logkafka entry.")
+        .build()
+}
+
+fn facts(page: &LogkafkaPage, entry: &LogkafkaEntry) -> Vec<Fact> {
+    vec![
+        Fact::new("Logkafka Id", Span::text(&entry.id).name()),
+        Fact::new("Log Path", Span::text(&entry.log_path).class("wrap")),
+        Fact::new("Topic", topic(page, entry)),
+        Fact::new("Real Path", real_path(entry)),
+        Fact::new("Last Rotate Time", reported(entry.rotated_at().map(format::time))),
+        Fact::new("File Inode", reported(entry.inode())),
+        Fact::new("File Pos", reported(entry.file_position().map(format::integer))),
+        Fact::new("File Size", file_size(entry)),
+    ]
+}
+
+/// All but the first lead to the entry's page, which has the buttons.
+fn operations(page: &LogkafkaPage, entry: &LogkafkaEntry) -> Cell {
+    let (url, enabled) = (page.entry_url(&entry.id, &entry.log_path), entry.is_enabled());
+    let all = [
+        ("Modify", "/updateConfig", enabled && page.offers::<UpdateLogkafka>()),
+        (if enabled { "Disable…" } else { "Enable…" }, "", page.offers::<DisableLogkafka>()),
+        ("Delete…", "", !enabled && page.offers::<DeleteLogkafka>()),
+    ];
+    let offered = all.into_iter().filter(|&(.., offered)| offered && entry.settings.is_some());
+    offered.map(|(text, rest, _)| Span::text(text).class("item").link(format!("{url}{rest}"))).collect()
+}
+
+fn mark(entry: &LogkafkaEntry) -> Option<Span> {
+    (!entry.is_enabled())
+        .then(|| Span::badge(if entry.settings.is_some() { "disabled" } else { "deleted" }, Level::Notice))
+}
+
+fn real_path(entry: &LogkafkaEntry) -> Span {
+    match entry.state {
+        LogkafkaState::Collecting => Span::text(entry.real_path().unwrap_or("")).name(),
+        LogkafkaState::Scanning => Span::badge("looking for a file", Level::Warning),
+        LogkafkaState::NoFile => Span::badge("no such file", Level::Critical),
+        LogkafkaState::Inactive => Span::badge("collector inactive", Level::Critical),
+        LogkafkaState::Unknown => Span::unknown("the collector's report cannot be read"),
+    }
+}
+
+fn file_size(entry: &LogkafkaEntry) -> Span {
+    let level = if entry.file_size().is_some_and(i64::is_negative) { Level::Warning } else { Level::Fine };
+    reported(entry.file_size().map(format::integer)).flag(level)
+}
+
+fn topic(page: &LogkafkaPage, entry: &LogkafkaEntry) -> Span {
+    entry.setting(TOPIC_KEY).map_or_else(values::none, |name| values::topic(&page.links, name).class("short"))
+}
+
+fn reported(value: Option<impl std::fmt::Display>) -> Span {
+    values::text_or(value, "the collector does not report it")
+}
+
+impl Row for &LogkafkaEntry {
+    const SORTS: &'static [&'static str] =
+        &["id", "logPath", "realPath", "rotatedAt", "inode", "filePosition", "fileSize", "topic"];
+
+    fn key(&self, sort: &str) -> Key<'_> {
+        match sort {
+            "logPath" => self.log_path.as_str().into(),
+            "realPath" => self.real_path().into(),
+            "rotatedAt" => self
+                .rotated_at()
+                .and_then(|at| at.duration_since(SystemTime::UNIX_EPOCH).ok())
+                .map(|it| it.as_secs())
+                .into(),
+            "inode" => self.inode().into(),
+            "filePosition" => self.file_position().into(),
+            "fileSize" => self.file_size().into(),
+            "topic" => self.setting(TOPIC_KEY).into(),
+            _ => self.id.as_str().into(),
+        }
+    }
+
+    fn identity(&self) -> String {
+        format!("{} {}", self.id, self.log_path)
+    }
+
+    fn any_text(&self, test: &dyn Fn(&str) -> bool) -> bool {
+        test(&self.id) || test(&self.log_path) || self.real_path().into_iter().chain(self.setting(TOPIC_KEY)).any(test)
+    }
+
+    fn filters() -> Vec<(&'static str, &'static str)> {
+        vec![
+            ("collecting", "collecting"),
+            ("scanning", "looking for a file"),
+            ("no-file", "no such file"),
+            ("inactive", "collector inactive"),
+            ("disabled", "disabled"),
+        ]
+    }
+
+    fn shows(&self, filter: &str) -> bool {
+        filter == self.state.key() || (filter == "disabled" && !self.is_enabled())
+    }
+}
