@@ -1,5 +1,8 @@
 //! Certificates, a Kerberos KDC, and brokers that ask for them.
 
 mod authority;
+mod kdc;
+mod listeners;
 
 pub use authority::*;
+pub use kdc::*;
