@@ -47,8 +47,9 @@ pub async fn probe(config: ClusterConfig, settings: &Settings) -> Vec<Check> {
     }
     let (Ok((source, view)), Some(setting)) = (reached, setting) else { return checks };
 
+    let (cluster, is_ancient) = (&cluster, view.vintage.oldest.is_ancient());
     let brokers = view.live_brokers().map(|(id, address)| async move {
-        let reached = kafka.reach(address).await.map(|()| format!("answers at {address}"));
+        let reached = cluster.meet(address, is_ancient).await.map(|_| format!("answers at {address}"));
         Check::new(
             &format!("Broker {id}"),
             reached.map_err(|error| format!("{error}; this is the address that it advertises")),

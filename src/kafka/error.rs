@@ -137,7 +137,10 @@ impl Refusal {
 impl fmt::Display for Refusal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         use ResponseError::*;
+        // Kafka's stock words for a missing ACL only repeat the code.
+        let is_stock = |message: &str| message.trim_end_matches('.').ends_with("uthorization failed");
         let words = match self.code {
+            _ if self.message.as_deref().is_some_and(is_stock) => Some("an ACL is missing"),
             _ if self.message.is_some() => self.message.as_deref(),
             NotLeaderOrFollower | LeaderNotAvailable => Some("the partition's leader is changing"),
             OffsetNotAvailable => Some("the new leader withholds its end offset until enough replicas are in sync"),

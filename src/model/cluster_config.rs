@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::str::FromStr;
 
-use super::{Address, BrokerId, Secret, Tuning, ZkHosts};
+use super::{Address, BrokerId, Endpoint, Secret, Tuning, ZkHosts};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct ClusterConfig {
@@ -29,6 +29,9 @@ pub struct ClusterConfig {
     pub active_offset_cache_enabled: bool,
     pub display_size_enabled: bool,
     pub tuning: Tuning,
+    /// The Kafka Connect clusters that work with it, by name.
+    pub connect: BTreeMap<String, Endpoint>,
+    pub schema_registry: Option<Endpoint>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -84,6 +87,8 @@ impl ClusterConfig {
             active_offset_cache_enabled: false,
             display_size_enabled: false,
             tuning: Tuning::new(),
+            connect: BTreeMap::new(),
+            schema_registry: None,
         }
     }
 }

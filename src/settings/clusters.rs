@@ -85,10 +85,7 @@ fn cluster<'a>(
     client_properties(reader, &block.key, config_dir, &mut cluster);
     cluster.properties.extend(ZkSecurity::read_block(reader, &block.key.join("zookeeper"), config_dir));
     cluster.jmx = jmx(reader, &block.key.join("jmx"));
-    let unused = [reader.find(&key("connect")), reader.find(&key("schema-registry"))];
-    for entry in unused.into_iter().flatten() {
-        reader.report(Severity::Note, &entry, "has no effect in this version");
-    }
+    (cluster.connect, cluster.schema_registry) = super::endpoints::read(reader, &block.key, config_dir);
     Some(cluster)
 }
 

@@ -59,6 +59,8 @@ pub fn read(form: &mut Form, stored: &ClusterConfig) -> (ClusterConfig, Inherite
             .required("name", |name| check_name("The name", name, MAX_CLUSTER_NAME).map(|()| name.to_owned()))
             .unwrap_or_default(),
         enabled: stored.enabled,
+        connect: stored.connect.clone(),
+        schema_registry: stored.schema_registry.clone(),
         bootstrap_servers: match form.has("bootstrapServers") {
             true => form.optional("bootstrapServers", Address::parse_bootstrap).unwrap_or_default(),
             false => stored.bootstrap_servers.clone(),
