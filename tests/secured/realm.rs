@@ -1,6 +1,7 @@
 //! Kerberos, against MIT's KDC.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use sandbox::{REALM, wait_until};
 use serde_json::json;
@@ -14,14 +15,19 @@ fn keytab_login(principal: &str, keytab: &Path) -> String {
     )
 }
 
+/// The keytab of `admin`, and a ticket cache filled from it.
+static ADMIN: LazyLock<(PathBuf, PathBuf)> = LazyLock::new(|| {
+    let keytab = RIG.kdc.add_principal("admin");
+    (keytab.clone(), RIG.kdc.log_in("admin", &keytab))
+});
+
 #[test]
 fn principals_log_in_and_do_not_mix() {
-    let rig = &*RIG;
-    let [admin, stranger, outdated] = ["admin", "stranger", "outdated"].map(|name| rig.kdc.add_principal(name));
+    let (rig, (admin, cache)) = (&*RIG, ADMIN.clone());
+    let [stranger, outdated] = ["stranger", "outdated"].map(|name| rig.kdc.add_principal(name));
     let old_keys = rig.cmak.dir().join("outdated.keytab");
     std::fs::copy(outdated, &old_keys).unwrap();
     let new_keys = rig.kdc.renew_keytab("outdated");
-    let cache = rig.kdc.log_in("admin", &admin);
     let sasl = |login: &str| rig.properties("SASL", "SASL_PLAINTEXT", login);
     let as_admin = keytab_login("admin", &admin);
     let from_cache = |path: &Path| {
@@ -43,8 +49,14 @@ fn principals_log_in_and_do_not_mix() {
             (sasl(&format!("{as_admin}sasl.kerberos.service.name=other")), "no ticket for other/127.0.0.1"),
         ],
     );
+}
 
-    // Logins last three seconds here, and Kafka refuses a renewal under another name.
+/// Logins last three seconds here, and Kafka refuses a renewal under another name.
+#[test]
+#[ignore = "slow"]
+fn two_principals_renew_their_logins_and_tickets_side_by_side() {
+    let (rig, (_, cache), brief) = (&*RIG, &*ADMIN, RIG.kdc.add_principal("brief"));
+    rig.kdc.limit_tickets("brief", 8);
     let login_file = format!("KafkaClient {{ {KRB5} required useTicketCache=true; }};");
     let cmak = (cmak().env("KRB5_CONFIG", rig.kdc.config().to_str().unwrap()))
         .env("KRB5CCNAME", &format!("FILE:{}", cache.display()))
@@ -52,11 +64,13 @@ fn principals_log_in_and_do_not_mix() {
         .flag("java.security.auth.login.config", "jaas.conf")
         .start();
     add(&cmak, "admin", &rig.properties("BRIEF", "SASL_PLAINTEXT", ""));
-    add(&cmak, "stranger", &rig.properties("BRIEF", "SASL_PLAINTEXT", &keytab_login("stranger", &stranger)));
-    let logins = |name: &str| rig.kafka.log(1).matches(&format!("authenticationID={name}@")).count();
-    let before = logins("stranger");
-    wait_until("renewed logins", || if logins("stranger") >= before + 8 { Ok(()) } else { Err(logins("stranger")) });
-    for (name, sees_topics) in [("admin", true), ("stranger", false)] {
+    add(&cmak, "brief", &rig.properties("BRIEF", "SASL_PLAINTEXT", &keytab_login("brief", &brief)));
+    wait_until("a fourth ticket, by when the first has expired", || {
+        let is_ticket = |line: &&str| ["AS_REQ", "ISSUE", " brief@"].iter().all(|word| line.contains(word));
+        let tickets = rig.kdc.log().lines().filter(is_ticket).count();
+        if tickets >= 4 { Ok(()) } else { Err(tickets) }
+    });
+    for (name, sees_topics) in [("admin", true), ("brief", false)] {
         wait_for_topic(&cmak, name, sees_topics);
         let steps = steps(&cmak, &format!("/clusters/{name}/connection-test"), json!({}));
         assert_eq!(steps.last().map(String::as_str), Some(WORKS), "{steps:?}");

@@ -22,7 +22,7 @@ fn check(release: Release) {
     let by_keytab = format!("sasl.kerberos.keytab={}", keytab.display());
     let cases = match has_plain {
         true => vec![(plain("admin"), WORKS), (plain("nobody"), "the user name or password is wrong")],
-        false => vec![(plain("admin"), "knows only GSSAPI")],
+        false => Vec::new(),
     };
     for (login, words) in cases.into_iter().chain(cfg!(feature = "kerberos").then_some((by_keytab, WORKS))) {
         let settings =

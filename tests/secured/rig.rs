@@ -108,9 +108,9 @@ impl Rig {
         thread::scope(|scope| {
             for mechanism in ["SCRAM-SHA-256", "SCRAM-SHA-512"] {
                 let (kafka, config) = (&kafka, format!("{mechanism}=[password={SCRAM_PASSWORD}]"));
-                let arguments =
+                let add_user =
                     move || kafka.tools().run(CONFIG_TOOL, &["--alter", "--user", "admin", "--add-config", &config]);
-                scope.spawn(arguments);
+                scope.spawn(add_user);
             }
             let rule = "--add --allow-principal User:viewer --operation Describe --cluster --topic * --group *";
             kafka.tools().run("org.apache.kafka.tools.AclCommand", &rule.split(' ').collect::<Vec<_>>());

@@ -58,6 +58,10 @@ impl Kdc {
         keytab
     }
 
+    pub fn limit_tickets(&self, name: &str, seconds: u32) {
+        run(&self.home, "kadmin.local", &["modprinc", "-maxlife", &format!("{seconds}s"), name]);
+    }
+
     /// Runs `kinit`, and gives the ticket cache.
     pub fn log_in(&self, name: &str, keytab: &Path) -> PathBuf {
         let cache = keytab.with_extension("tickets");
