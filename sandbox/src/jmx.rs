@@ -31,7 +31,7 @@ static AGENT: LazyLock<PathBuf> = LazyLock::new(|| {
             let (status, output, log) = enclosure.run("the JMX agent's build", command);
             assert!(status.success(), "the JMX agent could not be built:\n{output}{log}");
         };
-        run(Command::new("javac").args(["--release", "17", "-d", "classes"]).arg(source));
+        run(Command::new("javac").args(["--release", "8", "-d", "classes"]).arg(source));
         run(Command::new("jar").arg("cfm").arg(&partial).arg(manifest).args(["-C", "classes", "."]));
         fs::rename(partial, &jar).expect("store the JMX agent");
     }

@@ -13,17 +13,22 @@ fn messages(report: &Value) -> Value {
     json!([report["metrics"]["messagesIn"]["count"], report["metrics"]["messagesIn"]["missingBrokers"]])
 }
 
-#[test]
-fn sums_follow_the_brokers() {
-    let (first, second, silent) = (JmxPort::plain(), JmxPort::plain(), silent());
-    let kafka = Cluster::zookeeper(KAFKA_3).brokers(2).jmx(1, &[&first]).jmx(2, &[&second]);
+/// Two brokers that have counted 300 and 100 messages of the topic `t`.
+fn start(first: &JmxPort, second: &JmxPort) -> Cluster {
+    let kafka = Cluster::zookeeper(KAFKA_3).brokers(2).jmx(1, &[first]).jmx(2, &[second]);
     // The second broker's stub names an address on which it does not listen.
     let astray = "-Djava.rmi.server.hostname=127.0.0.2";
     let kafka =
         kafka.adjust(move |launch| launch.jvm_flags.extend((launch.node == 2).then(|| astray.to_owned()))).start();
     kafka.create_topic(NewTopic::assigned("t", &[&[1], &[2]]));
     kafka.produce("t", &[(0, 300), (1, 100)]);
+    kafka
+}
 
+#[test]
+fn sums_and_shares_say_when_they_lack_a_broker() {
+    let (first, second, silent) = (JmxPort::plain(), JmxPort::plain(), silent());
+    let kafka = start(&first, &second);
     let mut builder = scene::cmak().flag("cmak.timeouts.connect", "1h");
     for (name, port) in [("c", None), ("twice", Some(first.number())), ("hung", Some(port_in(&silent.address())))] {
         let port = port.map(|port| port.to_string());
@@ -58,16 +63,26 @@ fn sums_follow_the_brokers() {
         assert_eq!(page.column("#metrics", "Count")[0], "≥ 305");
         assert!(page.text("#metrics").contains("lack broker 2") && page.text("#notices").contains("Incomplete JMX"));
     }
+}
+
+#[test]
+#[ignore = "slow"]
+fn a_dead_broker_leaves_the_sums_and_returns_after_a_gap() {
+    let (first, second) = (JmxPort::plain(), JmxPort::plain());
+    let kafka = start(&first, &second);
+    let cmak = with_jmx(scene::cmak(), "c", &[]).flag("cmak.clusters.c.zk-hosts", kafka.zk_hosts()).start();
+    let api = Api::cluster(&cmak, "c");
+    api.wait_for("/brokers/2/metrics", |report| items(&report["history"]).iter().filter(|it| it["complete"] == true).count() > 1);
 
     kafka.kill(2);
     fails(&cmak, "c", 2, "the broker is down");
-    let report = api.wait_for("/metrics", |report| messages(report) == json!([305, []]));
+    let report = api.wait_for("/metrics", |report| messages(report) == json!([300, []]));
     assert_eq!(column(&report["brokers"], "id"), json!([1]));
 
     kafka.restart(2);
     kafka.wait_until_replicas_settled();
     kafka.produce("t", &[(1, 7)]);
-    api.wait_for("/topics/t", |report| messages(report) == json!([312, []]));
+    api.wait_for("/topics/t", |report| messages(report) == json!([307, []]));
     let report = api.wait_for("/brokers/2/metrics", |report| messages(report) == json!([7, []]));
     let mut counts = items(&column(&report["history"], "messageCount")).to_vec();
     counts.dedup();

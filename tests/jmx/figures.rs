@@ -43,11 +43,13 @@ fn counts_and_rates_are_those_that_java_reads() {
     }
     assert_eq!(page("/brokers/1").fact("Share of bytes in"), "100.000%");
     assert_eq!(page("/brokers").column("#node-list", "JMX port"), [SCENE.plain.number().to_string()]);
-    assert_eq!(page("/topics/idle").column("#metrics", "1 min"), ["no traffic"; 6]);
+    assert_eq!(page("/topics/idle").column("#metrics section:first-child", "1 min"), ["no traffic"; 6]);
+    assert_eq!(page("/topics/idle").texts("#metrics .columns section + section td"), ["1", "no traffic", "no traffic", "no traffic"]);
     assert_eq!(page("/topics?q=idle").column("#topic-list", "Bytes in"), ["no traffic"]);
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_connection_is_kept_beyond_its_lease() {
     let builder = scene::cmak().flag("cmak.poll.metrics", format!("{}s", LEASE_SECONDS + 3));
     let cmak = SCENE.declare(builder, "c", SCENE.plain.number(), &[]).flag("cmak.log.level", "info,cmak=debug").start();

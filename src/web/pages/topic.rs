@@ -4,11 +4,11 @@ use askama::Template;
 use axum::response::Response;
 
 use super::context::ClusterPage;
-use super::metrics::{self, Panel};
+use super::metrics::Panel;
 use super::parts::{Builder, Cell, Fact, Link, Notice, Shell, Span, Tab, Table, format, values};
 use crate::app::{AddPartitions, DeleteTopic, EditTopicConfig, ElectLeaders, Error, MakePlan, PurgeTopic};
 use crate::model::{
-    Ability, BrokerId, BrokerShare, ConfigEntry, Figure, Group, GroupTopic, Level, MeterKind, MetricsScope, Role,
+    Ability, BrokerId, BrokerShare, ConfigEntry, Figure, Group, GroupTopic, Level, MetricsScope, Role,
     Source, Topic, TopicFault, TopicFigures,
 };
 use crate::web::list::{Key, Row};
@@ -191,7 +191,7 @@ fn replicas(row: &PartitionRow<'_>, ids: &[BrokerId]) -> Cell {
 
 fn brokers(page: &ClusterPage, row: &TopicRow<'_>, topic: &Topic) -> Table {
     let down = |id| page.snapshot.metadata.get().is_some_and(|metadata| metadata.live_address(id).is_none());
-    let mut table = Table::section(page, "Partitions by broker", "broker", topic.shares())
+    Table::section(page, "Partitions by broker", "broker", topic.shares())
         .text("Broker", "id", |share| {
             let down = down(share.broker).then(|| Span::badge("down", Level::Critical));
             values::broker(&page.links, share.broker).and(down.into_iter().chain(values::skew_marks(share)))
@@ -201,15 +201,8 @@ fn brokers(page: &ClusterPage, row: &TopicRow<'_>, topic: &Topic) -> Table {
         .number("Leaders", "leaders", |share| Span::integer(share.leaders.len()))
         .number("Size", "", |share| {
             values::size(row.sizes().and_then(|sizes| sizes.bytes_on(share.broker, &share.replicas)))
-        });
-    for (title, kind) in [("Bytes in", MeterKind::BytesIn), ("Bytes out", MeterKind::BytesOut)] {
-        if page.managed.config.jmx.enabled {
-            let rate =
-                |share: &BrokerShare| metrics::rate(page, kind, |all| all.of_topic_on(topic, share.broker, kind));
-            table = table.number(title, "", rate).help(metrics::ONE_MINUTE);
-        }
-    }
-    table.text("Partitions", "", |share| values::partition_list(&share.replicas).name().class("short")).build()
+        })
+.text("Partitions", "", |share| values::partition_list(&share.replicas).name().class("short")).build()
 }
 
 fn groups(page: &ClusterPage, name: &str) -> Table {

@@ -83,8 +83,8 @@ impl Chart {
                 before.value.is_some() && before.complete == sample.complete && apart < period * 3
             });
             let point = format!("{:.1} {:.1}", x(sample.at), y(value));
-            // A line of no length shows as a dot.
-            let step = if joined { format!("L{point}") } else { format!("M{point}h0") };
+            // A line of next to no length shows as a dot.
+            let step = if joined { format!("L{point}") } else { format!("M{point}h.1") };
             if sample.complete { &mut exact } else { &mut at_least }.push_str(&step);
         }
         Self {
@@ -116,8 +116,8 @@ mod tests {
             });
         let draw = |samples: &[Sample]| Chart::new("", samples, Duration::from_secs(1), Floor::Zero, format::rate);
         let chart = draw(&samples.collect::<Vec<_>>());
-        assert_eq!(chart.exact, "M0.0 100.0h0L60.0 0.0M180.0 50.0h0M420.0 50.0h0M600.0 0.0h0");
-        assert_eq!(chart.at_least, "M480.0 75.0h0L540.0 75.0");
+        assert_eq!(chart.exact, "M0.0 100.0h.1L60.0 0.0M180.0 50.0h.1M420.0 50.0h.1M600.0 0.0h.1");
+        assert_eq!(chart.at_least, "M480.0 75.0h.1L540.0 75.0");
         assert_eq!((&*chart.slots[2].title, &*chart.slots[5].title), ("00:00:02 unknown", "00:00:08 ≥ 1.00"));
         assert!(draw(&[]).render().unwrap().contains("No readings."));
     }

@@ -8,7 +8,7 @@ use super::context::ClusterPage;
 use super::parts::{Cell, Fact, Shell, Span, Table, format, values};
 use crate::app::UpdateCluster;
 use crate::model::{
-    BrokerId, Cause, Cpu, Level, Meter, MeterKind, MeterReading, Metrics, MetricsHistory, MetricsPoint, MetricsScope,
+    BrokerId, Cause, Cpu, Level, Meter, MeterKind, MeterReading, Metrics, MetricsHistory, MetricsPoint, MetricsScope, Topic,
 };
 use crate::web::rows::BrokerRow;
 use chart::{Chart, Floor, Sample};
@@ -24,6 +24,8 @@ pub struct Panel {
     /// Where JMX can be turned on.
     settings: Option<String>,
     stats: Vec<Fact>,
+    /// Each broker's part in a topic's traffic.
+    parts: Option<Table>,
     charts: Vec<Chart>,
 }
 
@@ -44,8 +46,12 @@ impl Panel {
             ],
             _ => Vec::new(),
         };
+        let parts = match scope {
+            MetricsScope::Topic(topic) => Some(parts(page, topic)),
+            _ => None,
+        };
         let charts = metrics(page).map(|metrics| charts(&metrics.history, scope)).unwrap_or_default();
-        Self { table: Some(meters(page, shell, scope)), settings: None, stats, charts }
+        Self { table: Some(meters(page, shell, scope)), settings: None, stats, parts, charts }
     }
 }
 
@@ -137,6 +143,16 @@ fn meters(page: &ClusterPage, shell: &Shell, scope: MetricsScope<'_>) -> Table {
         .number("Count", "", |(_, reading)| figure(reading, |meter| format::integer(meter.count)))
         .help("A broker counts from zero when it starts.")
         .build()
+}
+
+fn parts(page: &ClusterPage, topic: &Topic) -> Table {
+    let mut table = Table::plain("Traffic by broker", topic.shares().into_iter().map(|share| share.broker))
+        .text("Broker", "", |&id| values::broker(&page.links, id));
+    for kind in MeterKind::TRAFFIC {
+        let part = |&id: &BrokerId| rate(page, kind, |metrics| metrics.of_topic_on(topic, id, kind));
+        table = table.number(label(kind), "", part).help(ONE_MINUTE);
+    }
+    table.build()
 }
 
 fn charts(history: &MetricsHistory, scope: MetricsScope<'_>) -> Vec<Chart> {
