@@ -194,7 +194,10 @@ impl App {
         name: &str,
         change: impl FnOnce(&ClusterConfig) -> Result<ClusterConfig, Error>,
     ) -> Result<(), Error> {
-        self.change(name, |stored| change(stored).inspect(|config| cluster_audit::record(permit, Some(stored), Some(config)))).await
+        self.change(name, |stored| {
+            change(stored).inspect(|config| cluster_audit::record(permit, Some(stored), Some(config)))
+        })
+        .await
     }
 
     pub(super) async fn change(

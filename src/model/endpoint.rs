@@ -31,8 +31,15 @@ pub struct EndpointUrl(Url);
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Keys {
     /// JKS, PKCS12 or PEM. Only the config file may name one.
-    File { path: PathBuf, password: Option<Secret>, key_password: Option<Secret> },
-    Pem { text: Secret, key_password: Option<Secret> },
+    File {
+        path: PathBuf,
+        password: Option<Secret>,
+        key_password: Option<Secret>,
+    },
+    Pem {
+        text: Secret,
+        key_password: Option<Secret>,
+    },
 }
 
 impl Endpoint {

@@ -72,7 +72,9 @@ fn a_dead_broker_leaves_the_sums_and_returns_after_a_gap() {
     let kafka = start(&first, &second);
     let cmak = with_jmx(scene::cmak(), "c", &[]).flag("cmak.clusters.c.zk-hosts", kafka.zk_hosts()).start();
     let api = Api::cluster(&cmak, "c");
-    api.wait_for("/brokers/2/metrics", |report| items(&report["history"]).iter().filter(|it| it["complete"] == true).count() > 1);
+    api.wait_for("/brokers/2/metrics", |report| {
+        items(&report["history"]).iter().filter(|it| it["complete"] == true).count() > 1
+    });
 
     kafka.kill(2);
     fails(&cmak, "c", 2, "the broker is down");

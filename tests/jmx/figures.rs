@@ -44,7 +44,10 @@ fn counts_and_rates_are_those_that_java_reads() {
     assert_eq!(page("/brokers/1").fact("Share of bytes in"), "100.000%");
     assert_eq!(page("/brokers").column("#node-list", "JMX port"), [SCENE.plain.number().to_string()]);
     assert_eq!(page("/topics/idle").column("#metrics section:first-child", "1 min"), ["no traffic"; 6]);
-    assert_eq!(page("/topics/idle").texts("#metrics .columns section + section td"), ["1", "no traffic", "no traffic", "no traffic"]);
+    assert_eq!(
+        page("/topics/idle").texts("#metrics .columns section + section td"),
+        ["1", "no traffic", "no traffic", "no traffic"]
+    );
     assert_eq!(page("/topics?q=idle").column("#topic-list", "Bytes in"), ["no traffic"]);
 }
 

@@ -8,10 +8,18 @@ const HEARTBEATS: &str = "heartbeats";
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum MirrorTopic<'a> {
     /// `prefix` is empty for the topic that they are written to, and such as `east.` for a copy of it.
-    Heartbeats { prefix: &'a str },
-    Checkpoints { source: &'a str, separator: &'a str },
+    Heartbeats {
+        prefix: &'a str,
+    },
+    Checkpoints {
+        source: &'a str,
+        separator: &'a str,
+    },
     /// `alias` is the cluster at the other end of the flow from the one that holds the topic.
-    OffsetSyncs { alias: &'a str, separator: &'a str },
+    OffsetSyncs {
+        alias: &'a str,
+        separator: &'a str,
+    },
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

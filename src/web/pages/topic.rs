@@ -8,8 +8,8 @@ use super::metrics::Panel;
 use super::parts::{Builder, Cell, Fact, Link, Notice, Shell, Span, Tab, Table, format, values};
 use crate::app::{AddPartitions, DeleteTopic, EditTopicConfig, ElectLeaders, Error, MakePlan, PurgeTopic};
 use crate::model::{
-    Ability, BrokerId, BrokerShare, ConfigEntry, Figure, Group, GroupTopic, Level, MetricsScope, Role,
-    Source, Topic, TopicFault, TopicFigures,
+    Ability, BrokerId, BrokerShare, ConfigEntry, Figure, Group, GroupTopic, Level, MetricsScope, Role, Source, Topic,
+    TopicFault, TopicFigures,
 };
 use crate::web::list::{Key, Row};
 use crate::web::rows::{PartitionRow, TopicRow};
@@ -202,7 +202,8 @@ fn brokers(page: &ClusterPage, row: &TopicRow<'_>, topic: &Topic) -> Table {
         .number("Size", "", |share| {
             values::size(row.sizes().and_then(|sizes| sizes.bytes_on(share.broker, &share.replicas)))
         })
-.text("Partitions", "", |share| values::partition_list(&share.replicas).name().class("short")).build()
+        .text("Partitions", "", |share| values::partition_list(&share.replicas).name().class("short"))
+        .build()
 }
 
 fn groups(page: &ClusterPage, name: &str) -> Table {

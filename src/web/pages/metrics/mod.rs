@@ -8,7 +8,8 @@ use super::context::ClusterPage;
 use super::parts::{Cell, Fact, Shell, Span, Table, format, values};
 use crate::app::UpdateCluster;
 use crate::model::{
-    BrokerId, Cause, Cpu, Level, Meter, MeterKind, MeterReading, Metrics, MetricsHistory, MetricsPoint, MetricsScope, Topic,
+    BrokerId, Cause, Cpu, Level, Meter, MeterKind, MeterReading, Metrics, MetricsHistory, MetricsPoint, MetricsScope,
+    Topic,
 };
 use crate::web::rows::BrokerRow;
 use chart::{Chart, Floor, Sample};
@@ -146,8 +147,11 @@ fn meters(page: &ClusterPage, shell: &Shell, scope: MetricsScope<'_>) -> Table {
 }
 
 fn parts(page: &ClusterPage, topic: &Topic) -> Table {
-    let mut table = Table::plain("Traffic by broker", topic.shares().into_iter().map(|share| share.broker))
-        .text("Broker", "", |&id| values::broker(&page.links, id));
+    let mut table = Table::plain("Traffic by broker", topic.shares().into_iter().map(|share| share.broker)).text(
+        "Broker",
+        "",
+        |&id| values::broker(&page.links, id),
+    );
     for kind in MeterKind::TRAFFIC {
         let part = |&id: &BrokerId| rate(page, kind, |metrics| metrics.of_topic_on(topic, id, kind));
         table = table.number(label(kind), "", part).help(ONE_MINUTE);
