@@ -52,6 +52,10 @@ impl Actor {
             let period = source.period(&cluster.config, settings);
             tasks.spawn(cluster.clone().keep_polling(source, period).instrument(span));
         }
+        if cluster.zookeeper.is_some() {
+            tasks.spawn(cluster.clone().follow_znodes());
+        }
+        cluster.spawn_connect_pollers(&mut tasks, settings);
         Self { cluster, _tasks: tasks }
     }
 

@@ -17,7 +17,7 @@ use super::actor::Wake;
 use crate::jmx::Options;
 use crate::model::{
     Address, BrokerId, BrokerMetrics, Cause, ClusterConfig, Freshness, JMX_NOT_READ, LogDir, LogDirs, Metadata,
-    Metrics, Part, Partial, ReplicaSize, Snapshot, Source, VIEW_POOL,
+    Metrics, Part, ReplicaSize, Snapshot, Source, VIEW_POOL,
 };
 use crate::settings::Settings;
 use worker::{Order, Shared, Worker};
@@ -46,10 +46,6 @@ impl MetricsReader {
 }
 
 impl Cluster {
-    pub(super) async fn read_metrics(&self) -> Result<Partial<Metrics>, Cause> {
-        Err("JMX is not read".into())
-    }
-
     /// Fails if no broker has figures. They are published as unknown even then, as an old rate is a wrong one.
     pub(super) fn poll_metrics(&self, wake: Wake) -> Result<(), Cause> {
         let mut state = self.metrics.state.lock().unwrap_or_else(PoisonError::into_inner);
