@@ -17,7 +17,9 @@ const SALT_BYTES: usize = 32;
 
 impl Client {
     pub async fn scram_users(&self, address: &Address) -> Result<BTreeMap<String, ScramCredentials>, Error> {
-        let reply = self.call(address, &DescribeUserScramCredentialsRequest::default().with_users(None)).await?;
+        // Null also means all users, but a broker that must refuse that request never answers it.
+        let request = DescribeUserScramCredentialsRequest::default().with_users(Some(Vec::new()));
+        let reply = self.call(address, &request).await?;
         Refusal::check(reply.error_code, reply.error_message.as_deref())?;
         let mut users = BTreeMap::new();
         for user in reply.results.iter().filter(|user| user.error_code != ResponseError::ResourceNotFound.code()) {
