@@ -13,7 +13,8 @@ const READER: &str = "cn=reader,dc=example,dc=org";
 
 /// A running `slapd`. It has `user-a` in the group `ops`, `user-b` in `readers`, and `user-c` in none.
 ///
-/// Only its `reader` may search. Like Active Directory, it takes a bind with an empty password for an anonymous one.
+/// Only its `reader` may search, except in `ou=open`, where only the anonymous may. Like Active Directory, it takes a
+/// bind with an empty password for an anonymous one.
 pub struct Directory {
     process: Process,
     port: Port,
@@ -119,7 +120,8 @@ impl Directory {
         let config = format!(
             "{}\nmodulepath /usr/lib/ldap\nmoduleload back_mdb\nmoduleload memberof\nallow bind_anon_dn\nthreads 4\n{}\n\
              database mdb\nsuffix {SUFFIX}\nrootdn {ROOT}\nrootpw root\ndirectory .\ndbnosync\noverlay memberof\n\
-             access to attrs=userPassword by anonymous auth\naccess to * by dn.exact={READER} read by * auth\n",
+             access to attrs=userPassword by anonymous auth\naccess to dn.subtree=ou=open,{SUFFIX} by anonymous read\n\
+             access to * by dn.exact={READER} read by * auth\n",
             schemas.join("\n"),
             tls.unwrap_or(""),
         );
@@ -133,7 +135,7 @@ impl Directory {
              dn: {READER}\nobjectClass: person\ncn: reader\nsn: reader\nuserPassword: {}\n\n",
             Self::password("reader")
         );
-        ldif.extend(["people", "groups"].map(unit));
+        ldif.extend(["people", "groups", "open"].map(unit));
         ldif.extend(["user-a", "user-b", "user-c"].map(Self::user));
         ldif.extend([Self::group("ops", &["user-a"]), Self::group("readers", &["user-b"])]);
         directory.change(&ldif);

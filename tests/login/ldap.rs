@@ -54,6 +54,16 @@ fn only_the_right_password_of_one_entry_passes() {
 }
 
 #[test]
+fn without_a_name_of_our_own_we_search_anonymously_even_after_a_users_bind() {
+    let directory = Directory::start();
+    directory.change(&Directory::user("user-d").replace("ou=people", "ou=open"));
+    let cmak = (cmak(&directory).flag("basicAuthentication.ldap.username", ""))
+        .flag("basicAuthentication.ldap.search-base-dn", "ou=open,dc=example,dc=org")
+        .start();
+    assert_eq!(["user-d", "user-d", "user-a"].map(|user| log_in(&cmak, user).status), [200, 200, 401]);
+}
+
+#[test]
 fn groups_come_from_member_of_or_a_search_and_one_may_be_required() {
     let directory = Directory::start();
     let unix = Directory::group_dn("unix");

@@ -6,7 +6,8 @@ use std::sync::LazyLock;
 
 use openssl::ssl::{SslAcceptor, SslFiletype, SslMethod};
 use sandbox::{
-    CLIENT_ID, Cmak, CmakBuilder, IdentityProvider, PROVIDER_PASSWORD, Port, Request, Response, Server, wait_for_equal,
+    CLIENT_ID, Cmak, CmakBuilder, IdentityProvider, PROVIDER_PASSWORD, Port, Request, Response, Server, ZOOKEEPER_3_9,
+    ZooKeeper, wait_for_equal,
 };
 use serde_json::{Value, json};
 
@@ -197,6 +198,29 @@ fn sessions_and_tokens_follow_the_groups_of_the_last_login_for_a_while() {
     assert_eq!(browser.me(&cmak).status, 200);
     cmak.restart_with("cmak.login.oidc.session", "1s");
     wait_for_equal("the status of an old session", 401, || browser.me(&cmak).status);
+}
+
+#[test]
+fn instances_on_one_ensemble_share_logins_and_tokens() {
+    let ensemble = ZooKeeper::start(ZOOKEEPER_3_9);
+    let shared = [("cmak.zkhosts", ensemble.address()), ("cmak.state.secret", "planted-state-secret".to_owned())];
+    let [one, other] = [(); 2].map(|()| with_mock().flags(shared.clone()).start());
+    let mut browser = Browser::default();
+    let back = browser.visit_mock(&one, &user_a(&["ops"]));
+    assert_eq!(browser.get(&back.replace(one.url(), other.url())).status, 303);
+    let mut make = |name| browser.send(one.request("POST", "/api/v1/tokens").json(&json!({"name": name}))).json();
+    let (kept, revoked) = (make("kept"), make("revoked"));
+    let with_token =
+        |cmak: &Cmak, token: &Value| cmak.request("GET", WHO).bearer(token["token"].as_str().unwrap()).send();
+    assert_eq!(with_token(&other, &revoked).json()["groups"], json!(["ops"]));
+    let path = format!("/api/v1/tokens/{}", revoked["id"].as_str().unwrap());
+    assert_eq!(browser.send(one.request("DELETE", &path)).status, 204);
+    assert_eq!(with_token(&other, &revoked).status, 401);
+
+    ensemble.kill();
+    assert_eq!([with_token(&other, &kept).status, browser.me(&other).status], [503, 200]);
+    ensemble.restart();
+    wait_for_equal("the token's status", 200, || with_token(&other, &kept).status);
 }
 
 #[test]
