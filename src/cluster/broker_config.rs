@@ -10,6 +10,7 @@ use crate::kafka::{Mode, Resource};
 use crate::model::{
     Ability, Address, BrokerId, BrokerKeys, Cause, ConfigChange, ConfigEntry, ConfigSource, Metadata, Source,
 };
+use crate::zookeeper::Versioned;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum BrokerScope {
@@ -98,7 +99,8 @@ impl Cluster {
                 }
             })?;
         let keys = self.broker_keys(edit.scope).await.map_err(Error::Unreachable)?;
-        if edit.read_version.is_some_and(|version| version != keys.read_version()) {
+        let znode = if let BrokerScope::Broker(id) = edit.scope { Some(Versioned::BrokerConfig(id)) } else { None };
+        if !self.is_unchanged(edit.read_version, keys.read_version(), znode).await {
             return Err(Error::Changed { what: format!("The {}", edit.scope) });
         }
         let changes = keys.changes(&edit.wanted);

@@ -24,6 +24,7 @@ mod survey;
 mod topic_config;
 mod topics;
 mod writing;
+mod znode_versions;
 
 use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, Mutex, PoisonError};

@@ -6,6 +6,7 @@ use super::writing::{Turn, until_visible};
 use super::{Applied, Cluster, Error};
 use crate::kafka::{Mode, Resource};
 use crate::model::{Ability, Config, ConfigChange};
+use crate::zookeeper::Versioned;
 
 #[derive(Debug, Clone)]
 pub struct ConfigEdit {
@@ -42,7 +43,7 @@ impl Cluster {
         let admin = self.admin()?;
         admin.route(Ability::EditTopicConfigs)?;
         let current = self.refresh_topic_config(&edit.topic).await.map_err(Error::Unreachable)?;
-        if edit.read_version.is_some_and(|version| version != current.read_version()) {
+        if !self.is_unchanged(edit.read_version, current.read_version(), Some(Versioned::TopicConfig(&edit.topic))).await {
             return Err(Error::Changed { what: format!("The config of {}", edit.topic) });
         }
         let changes = current.changes(&edit.wanted);

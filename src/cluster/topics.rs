@@ -8,6 +8,7 @@ use super::{Applied, Cluster, Error};
 use crate::kafka::{self, Growth, Mode, NewTopic};
 use crate::model::{Ability, BrokerId, Line, Metadata, Source};
 use crate::planner::place_new_partitions;
+use crate::zookeeper::Versioned;
 
 /// For the brokers that do not tell their config.
 const UNLESS_ENABLED: &str =
@@ -76,6 +77,11 @@ impl Cluster {
     /// Grows no topic unless Kafka finds nothing wrong with any of them.
     pub async fn add_partitions(&self, increase: &PartitionIncrease) -> Result<Applied, Error> {
         let turn = self.take_turn().await?;
+        for (name, seen) in &increase.topics {
+            if !self.is_unchanged(*seen, turn.topic(name)?.read_version(), Some(Versioned::Assignment(name))).await {
+                return Err(Error::Changed { what: format!("The topic {name}") });
+            }
+        }
         let growths = plan_growth(&turn, increase, self.snapshot().brokers().len())?;
         let reasons = |refused: Vec<(String, kafka::Refusal)>| {
             refused.into_iter().map(|(topic, refusal)| format!("{topic}: {refusal}."))
@@ -122,11 +128,8 @@ fn plan_growth(turn: &Turn<'_>, increase: &PartitionIncrease, known_brokers: usi
     let brokers: Vec<_> = chosen.intersection(&live).filter_map(|id| turn.metadata.brokers.get(id)).collect();
 
     let mut growths = Vec::new();
-    for (name, read_version) in &increase.topics {
+    for (name, _) in &increase.topics {
         let topic = turn.topic(name)?;
-        if read_version.is_some_and(|version| version != topic.read_version()) {
-            return Err(Error::Changed { what: format!("The topic {name}") });
-        }
         let (current, replication_factor) = (topic.partitions.len(), topic.figures.replication_factor);
         let added = usize::try_from(increase.total).unwrap_or(0).saturating_sub(current);
         if topic.internal {

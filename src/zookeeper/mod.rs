@@ -9,6 +9,7 @@ mod logkafka;
 mod mirror;
 mod orders;
 mod topics;
+mod versions;
 
 pub use configs::{Entity, Overrides};
 pub use consumers::*;
@@ -17,3 +18,4 @@ use documents::unless_missing;
 pub use ensemble::*;
 pub use mirror::Mirror;
 pub use orders::Targets;
+pub use versions::Versioned;

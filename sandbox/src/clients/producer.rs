@@ -69,13 +69,16 @@ impl Producer {
 
     /// Waits until Kafka has acknowledged every queued record, and panics if it refused one.
     pub fn flush(&self) {
+        self.try_flush().unwrap_or_else(|failure| panic!("cannot produce to {failure}"));
+    }
+
+    /// [`Producer::flush`] for records that Kafka may refuse. The error names the first.
+    pub fn try_flush(&self) -> Result<(), String> {
         wait_for_equal("the number of unacknowledged records", 0, || {
             let _ = self.0.flush(Duration::from_secs(1));
             self.0.in_flight_count()
         });
-        if let Some(failure) = locked(&self.0.context().0).take() {
-            panic!("cannot produce to {failure}");
-        }
+        locked(&self.0.context().0).take().map_or(Ok(()), Err)
     }
 }
 

@@ -96,7 +96,7 @@ impl Cluster {
 
     /// As the tools of every old release do it. Asking an old broker about a topic by name would create that topic.
     fn create_in_zookeeper(&self, topics: &[CreatableTopic]) {
-        let live = self.live_broker_ids();
+        let (live, znodes) = (self.live_broker_ids(), self.znodes());
         for topic in topics {
             let placed = (0..usize::try_from(topic.num_partitions).unwrap_or(0)).map(|partition| {
                 let replicas = live.iter().cycle().skip(partition).take(topic.replication_factor.unsigned_abs().into());
@@ -106,9 +106,9 @@ impl Cluster {
             let partitions: BTreeMap<_, _> = (0..).zip(placed.chain(assigned)).collect();
             let config: BTreeMap<_, _> = topic.configs.iter().map(|key| (&*key.name, key.value.as_deref())).collect();
             let name = topic.name.as_str();
-            self.create_znode(&format!("/config/topics/{name}"), &json!({"version": 1, "config": config}).to_string());
+            znodes.create(&format!("/config/topics/{name}"), json!({"version": 1, "config": config}).to_string());
             let assignment = json!({"version": 1, "partitions": partitions});
-            self.create_znode(&format!("/brokers/topics/{name}"), &assignment.to_string());
+            znodes.create(&format!("/brokers/topics/{name}"), assignment.to_string());
         }
         for broker in live {
             wait_until("the new topics to have leaders", || {

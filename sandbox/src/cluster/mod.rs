@@ -20,7 +20,7 @@ pub use release::*;
 
 use crate::enclosure::{Enclosure, Process, locked};
 use crate::jvm::Jvm;
-use crate::{Port, wait_for_equal, wait_until};
+use crate::{Port, ZnodeClient, wait_for_equal, wait_until};
 
 /// The listener that every broker has, and that brokers use among themselves.
 pub const MAIN_LISTENER: &str = "PLAINTEXT";
@@ -219,9 +219,9 @@ impl Cluster {
         }
     }
 
-    /// Creates a persistent znode, with its parents, under the cluster's chroot.
-    pub(crate) fn create_znode(&self, path: &str, data: &str) {
-        zookeeper::create(&self.control_port, &format!("{}{path}", self.shape.chroot), data);
+    /// A client of the cluster's ZooKeeper, within its chroot.
+    pub fn znodes(&self) -> ZnodeClient {
+        ZnodeClient::new(&self.zk_hosts())
     }
 
     /// For our own clients, which should not lose time on a frozen broker.

@@ -14,7 +14,7 @@ use super::{Cluster, ClusterBuilder, Endpoint, Node, PROXIED_LISTENER, Proxy, zo
 use crate::clients::Connection;
 use crate::enclosure::{Enclosure, locked};
 use crate::jvm::Jvm;
-use crate::{NewTopic, Port};
+use crate::{NewTopic, Port, ZnodeClient};
 
 const CONTROLLER_ID: i32 = 100;
 
@@ -35,7 +35,7 @@ impl Cluster {
             cluster.format_storage();
         }
         if !cluster.shape.chroot.is_empty() && !cluster.release().at_least("0.8.2") {
-            cluster.create_znode("", "");
+            ZnodeClient::new(&cluster.control_port.address()).create(&cluster.shape.chroot, "");
         }
         for node in cluster.nodes.iter().rev() {
             cluster.launch(node);

@@ -4,11 +4,9 @@ use std::io::{self, Read, Write};
 use std::net::TcpStream;
 use std::time::Duration;
 
-use zookeeper_client::{Acls, Client, CreateMode, Error};
-
+use crate::Port;
 use crate::enclosure::{Enclosure, Process};
 use crate::jvm::Jvm;
-use crate::{PATIENCE, Port};
 
 pub(super) fn start(enclosure: &Enclosure, jvm: &Jvm, port: &Port, heap_megabytes: u32) -> Process {
     let config = enclosure.write(
@@ -33,24 +31,6 @@ pub(super) fn start(enclosure: &Enclosure, jvm: &Jvm, port: &Port, heap_megabyte
 /// Whether a session still holds the ephemeral znode at this path.
 pub(super) fn has_ephemeral(port: &Port, path: &str) -> io::Result<bool> {
     Ok(ask(port, "dump")?.lines().any(|line| line.trim() == path))
-}
-
-/// Creates a persistent znode with its parents, in a way that every version of ZooKeeper accepts.
-pub(super) fn create(port: &Port, path: &str, data: &str) {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().expect("start a runtime");
-    runtime.block_on(async {
-        let connector = Client::connector().with_server_version(3, 4, 0).with_session_timeout(PATIENCE);
-        let client = connector.connect(&port.address()).await.expect("connect to ZooKeeper");
-        let options = CreateMode::Persistent.with_acls(Acls::anyone_all());
-        for (end, _) in path.match_indices('/').skip(1) {
-            match client.create(&path[..end], b"", &options).await {
-                Ok(_) | Err(Error::NodeExists) => {}
-                Err(error) => panic!("cannot create the parents of {path}: {error}"),
-            }
-        }
-        let created = client.create(path, data.as_bytes(), &options).await;
-        created.unwrap_or_else(|error| panic!("cannot create {path}: {error}"));
-    });
 }
 
 fn ask(port: &Port, word: &str) -> io::Result<String> {

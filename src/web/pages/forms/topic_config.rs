@@ -3,7 +3,7 @@
 use askama::Template;
 use axum::response::Response;
 
-use super::Form;
+use super::{Form, number};
 use super::config_editor::{self, ConfigEditor};
 use crate::app::{ConfigEdit, EditTopicConfig, Error, PreviewTopicConfig};
 use crate::model::{Ability, Config, ConfigChange, Level};
@@ -58,7 +58,8 @@ pub async fn submit(mut page: ClusterPage, mut form: Form) -> Response {
     let edit = ConfigEdit {
         topic: topic.clone(),
         wanted: config_editor::wanted(&mut form),
-        read_version: form.read_version("readVersion"),
+        // A topic without a config znode is at version -1.
+        read_version: form.optional("readVersion", number(-1..=i32::MAX)),
     };
     if form.is_valid() && form.value("step") != "edit" {
         match run(&page, &form, EditTopicConfig { cluster: page.name().to_owned(), edit }).await {
