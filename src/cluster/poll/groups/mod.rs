@@ -10,8 +10,8 @@ use super::{AllFailed, first_cause, from_each_broker};
 use crate::cluster::Cluster;
 use crate::kafka::CoordinatedGroup;
 use crate::model::{
-    Cause, Commits, Ends, Group, GroupKind, GroupReport, GroupStore, Line, Metadata, Name, Offsets, Partial, Problem,
-    Source, Topic, TopicEnds,
+    Cause, Commits, Ends, Group, GroupKind, GroupReport, GroupStore, LagTotal, Line, Metadata, Name, Offsets, Partial,
+    Problem, Source, Topic, TopicEnds,
 };
 use crate::zookeeper::ZkGroup;
 
@@ -189,5 +189,8 @@ impl Cluster {
 /// lag is what shows that it has stopped.
 fn is_unused(group: &Group) -> bool {
     let is_idle = group.report.members.as_ref().is_ok_and(Vec::is_empty);
-    is_idle && group.report.kind.commits_offsets() && group.commits_error.is_none() && group.topics.is_empty()
+    is_idle
+        && group.report.kind.commits_offsets()
+        && group.commits_error.is_none()
+        && group.total == LagTotal::default()
 }
