@@ -54,7 +54,7 @@ fn every_route_answers_as_cmak_does() {
     let described = kafka.tools().describe_topics();
     let replicas = |topic: &str| described[topic].partitions.iter().map(|one| one.replicas.clone()).collect::<Vec<_>>();
     assert_eq!(described.keys().collect::<Vec<_>>(), ["__consumer_offsets", "events", "in-json", "in-parts", "quiet"]);
-    assert_eq!((replicas("events"), replicas("quiet").len()), (vec![vec![2, 1], vec![1, 2]], 3));
+    assert_eq!((replicas("events"), replicas("quiet").len()), (vec![vec![1, 2], vec![1, 2]], 3));
     assert!(znodes.get("/config/topics/quiet").unwrap().contains(r#""retention.ms":"7200000""#));
     assert!(znodes.get("/config/brokers/1").unwrap().contains(r#""leader.replication.throttled.rate":"5000000""#));
     assert_eq!(znodes.get("/logkafka/config/host-b").as_deref(), Some("{}"));
@@ -115,6 +115,9 @@ impl Walk<'_> {
 
     fn write(&mut self) {
         for (path, _, body, link) in FORMS {
+            if *path == "C/leader" {
+                self.unsettle_a_leader();
+            }
             let response = self.post(path, body);
             let page = Page::from(response.clone());
             let is_right = match link.starts_with(['C', '/']) {
@@ -156,6 +159,14 @@ impl Walk<'_> {
                 .filter(|list| list.text().contains("brief"))
                 .map_or(Ok(()), Err)
         });
+    }
+
+    /// Broker 2 leads `events-0` by now, and goes on doing so when another tool puts it second.
+    fn unsettle_a_leader(&self) {
+        let order = json!({"version": 1, "partitions": [{"topic": "events", "partition": 0, "replicas": [1, 2]}]});
+        ZnodeClient::new(&self.zk_hosts).create("/admin/reassign_partitions", order.to_string());
+        let is_reordered = |topic: &Value| topic["partitions"][0]["replicas"] == json!([1, 2]);
+        Api::cluster(self.cmak, "c").wait_for("/topics/events", is_reordered);
     }
 
     fn meet_gates(&mut self) {
