@@ -179,6 +179,12 @@ impl Managed {
         Ok((held.config.clone(), freshness))
     }
 
+    /// The versions of each topic's znode and of its config's, which CMAK calls its read versions. `None` where ZooKeeper
+    /// does not give them in time; writes take our hashes as well.
+    pub async fn znode_versions(&self, topics: &[&str]) -> Option<Vec<(i32, i32)>> {
+        timeout(self.live_read, self.running().ok()?.znode_versions(topics)).await.ok()??.ok()
+    }
+
     /// Asks a broker for its keys. It is not polled, since the help alone is some 100 kB.
     pub async fn broker_keys(&self, scope: BrokerScope) -> Result<BrokerKeys, Error> {
         self.require_ability(match scope {

@@ -159,7 +159,10 @@ fn judge(kafka: &Cluster, subject: &Subject) -> Value {
             ("kafka.tools.ConsumerOffsetChecker", vec!["--zookeeper", &zk_hosts, "--topic", "t"])
         }
         "ZK" => ("kafka.admin.ConsumerGroupCommand", vec!["--zookeeper", &zk_hosts, "--describe"]),
-        _ => ("kafka.admin.ConsumerGroupCommand", vec!["--bootstrap-server", &servers, "--describe"]),
+        _ => (
+            "kafka.admin.ConsumerGroupCommand",
+            vec!["--bootstrap-server", &servers, "--describe", "--timeout", "80000"],
+        ),
     };
     let output = kafka.tools().run_class(class, &[&arguments[..], &["--group", subject.id]].concat());
     let row = |line: &str| {

@@ -127,12 +127,16 @@ pub async fn identities(app: Access, Path(cluster): Path<String>) -> Reply {
     let has_config = |topic: &Topic| {
         lacks_configs || snapshot.topic_config(&topic.name).is_some() || !snapshot.configs.freshness.problems.is_empty()
     };
-    let topics: Vec<_> = metadata
+    let mut topics: Vec<_> = metadata
         .topics
         .values()
         .filter(|topic| has_config(topic) && ends.is_none_or(|ends| ends.of(topic).is_some()))
         .map(|topic| Identity::new(topic, &snapshot, ends.and_then(|ends| ends.of(topic)), &context, with_sizes))
         .collect();
+    let names: Vec<_> = topics.iter().map(|topic| topic.topic).collect();
+    for (topic, versions) in topics.iter_mut().zip(managed.znode_versions(&names).await.unwrap_or_default()) {
+        (topic.read_version, topic.config_read_version) = versions;
+    }
     indented(BTreeMap::from([("topicIdentities", topics)]))
 }
 
