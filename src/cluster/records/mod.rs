@@ -1,0 +1,124 @@
+//! Reading records. It joins no group, commits nothing, and needs no right but to read the topic.
+
+mod lane;
+mod reading;
+
+use std::collections::BTreeMap;
+use std::ops::{ControlFlow, Range};
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use tokio::time::{sleep, timeout};
+
+pub use reading::{ReadRequest, Reading, Stopped};
+
+use super::Cluster;
+use crate::kafka::{Fetch, MAX_BATCH_BYTES, Seek, Sink};
+use crate::model::{Address, Cause, LogRange, Metadata};
+
+const FETCH_BYTES: usize = 1 << 20;
+/// A leader that takes longer to say where its logs end is left out, so that the other partitions can be shown.
+const SEEK_LIMIT: Duration = Duration::from_secs(5);
+/// A broker may answer with nothing, as under a quota. It is asked again this often, after ever longer pauses.
+const EMPTY_FETCHES: u32 = 6;
+
+/// How far one fetch came.
+struct Step {
+    next: i64,
+    /// Nothing more can be read for now, although the log may be longer: a transaction is open.
+    at_end: bool,
+    unreadable: Vec<Cause>,
+}
+
+impl Cluster {
+    /// Where each partition's log starts and ends. It fails unless every leader answers.
+    pub async fn record_bounds(&self, topic: &str) -> Result<BTreeMap<i32, LogRange>, Cause> {
+        let metadata = self.metadata()?;
+        let known = metadata.topics.get(topic).ok_or_else(|| format!("there is no topic {topic}"))?;
+        let ids: Vec<_> = known.partitions.iter().map(|partition| partition.id).collect();
+        let named = |(id, range): (i32, Result<_, Cause>)| Ok((id, range.map_err(|cause| format!("{topic}-{id}: {cause}"))?));
+        self.bounds(&metadata, topic, &ids).await.into_iter().map(named).collect()
+    }
+
+    /// Passes on the committed records within `offsets`, until `sink` declines one.
+    pub async fn read_range(&self, topic: &str, partition: i32, offsets: Range<i64>, sink: &mut Sink<'_>) -> Result<(), Cause> {
+        let address = leader(&*self.metadata()?, topic, partition)?;
+        let mut fetch = Fetch { topic, partition, offset: offsets.start, max_bytes: FETCH_BYTES, committed: true };
+        let mut wanted = true;
+        while wanted && fetch.offset < offsets.end {
+            let mut pass_on = |record: crate::model::Record| {
+                wanted = record.offset < offsets.end && sink(record).is_continue();
+                if wanted { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+            };
+            let step = self.step(&address, fetch, &mut pass_on).await?;
+            if let Some(cause) = step.unreadable.into_iter().next() {
+                return Err(format!("{topic}-{partition}: {cause}").into());
+            }
+            (fetch.offset, wanted) = (step.next, wanted && !step.at_end);
+        }
+        Ok(())
+    }
+
+    /// One fetch that gets somewhere, or finds that there is nowhere to get.
+    async fn step(&self, address: &Address, mut fetch: Fetch<'_>, sink: &mut Sink<'_>) -> Result<Step, Cause> {
+        for attempt in 0..EMPTY_FETCHES {
+            let fetched = self.kafka.fetch(address, fetch).await.map_err(|error| error.cause())?;
+            let mut declined = false;
+            let reached = fetched.read(fetch.offset, &mut |record| {
+                let flow = sink(record);
+                declined = flow.is_break();
+                flow
+            });
+            let skipped = |(offset, cause)| format!("the batch at offset {offset} is left out, as {cause}").into();
+            let unreadable = reached.unreadable.into_iter().map(skipped).collect();
+            match (reached.next.filter(|&next| declined || next > fetch.offset), reached.cut) {
+                (Some(next), _) => return Ok(Step { next, at_end: false, unreadable }),
+                _ if fetched.end <= fetch.offset => return Ok(Step { next: fetched.end, at_end: true, unreadable }),
+                (None, Some(size)) if size > MAX_BATCH_BYTES => {
+                    return Err(format!("the batch at offset {} is over 32 MiB", fetch.offset).into());
+                }
+                (None, Some(size)) => fetch.max_bytes += size,
+                (None, None) => sleep(Duration::from_millis(50) * (1 << attempt)).await,
+            }
+        }
+        Err(format!("its leader sends nothing from offset {}; a quota may be holding it back", fetch.offset).into())
+    }
+
+    async fn bounds(&self, metadata: &Metadata, topic: &str, ids: &[i32]) -> BTreeMap<i32, Result<LogRange, Cause>> {
+        let (starts, ends) =
+            tokio::join!(self.places(metadata, topic, ids, Seek::Start), self.places(metadata, topic, ids, Seek::End));
+        let range = |start: Result<Option<i64>, Cause>, end: Result<Option<i64>, Cause>| {
+            let (start, end) = start?.zip(end?).ok_or("its leader gave no offset")?;
+            Ok(LogRange { start: start.min(end), end })
+        };
+        starts.into_iter().zip(ends.into_values()).map(|((id, start), end)| (id, range(start, end))).collect()
+    }
+
+    /// An answer for each of `ids`, which must ascend.
+    async fn places(&self, metadata: &Metadata, topic: &str, ids: &[i32], seek: Seek) -> BTreeMap<i32, Result<Option<i64>, Cause>> {
+        let (mut places, mut led) = (BTreeMap::new(), BTreeMap::<Address, Vec<i32>>::new());
+        for &id in ids {
+            match leader(metadata, topic, id) {
+                Ok(address) => led.entry(address).or_default().push(id),
+                Err(cause) => drop(places.insert(id, Err(cause))),
+            }
+        }
+        let ask = |(address, ids): (Address, Vec<i32>)| async move {
+            let wanted = [(topic, ids.clone())];
+            let answers = match timeout(SEEK_LIMIT, self.kafka.seek_offsets(&address, &wanted, seek)).await {
+                Ok(Ok(answers)) => answers.concat(),
+                Ok(Err(error)) => vec![Err(error.cause()); ids.len()],
+                Err(_) => vec![Err(format!("{address} did not answer within {SEEK_LIMIT:?}").into()); ids.len()],
+            };
+            ids.into_iter().zip(answers)
+        };
+        places.extend(join_all(led.into_iter().map(ask).collect::<Vec<_>>()).await.into_iter().flatten());
+        places
+    }
+}
+
+fn leader(metadata: &Metadata, topic: &str, partition: i32) -> Result<Address, Cause> {
+    let partition = metadata.topics.get(topic).and_then(|topic| topic.partition(partition));
+    let leader = partition.ok_or("there is no such partition")?.leader;
+    leader.and_then(|leader| metadata.live_address(leader)).cloned().ok_or_else(|| "it has no leader".into())
+}

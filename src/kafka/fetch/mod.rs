@@ -1,0 +1,72 @@
+//! Fetching records. librdkafka's consumer wants a group and looks for its coordinator, which needs an ACL on the group
+//! and makes Kafka create its offsets topic; a plain Fetch does neither.
+
+mod codecs;
+mod log;
+
+use kafka_protocol::messages::FetchRequest;
+use kafka_protocol::messages::fetch_request::{FetchPartition, FetchTopic};
+
+pub use codecs::MAX_BATCH_BYTES;
+pub use log::{Fetched, Reached, Sink};
+
+use super::raw::Raw;
+use super::{Client, Error, Refusal, topic_name};
+use crate::model::Address;
+
+/// Later versions name topics only by id.
+const NEWEST_BY_NAME: i16 = 12;
+
+#[derive(Debug, Clone, Copy)]
+pub struct Fetch<'a> {
+    pub topic: &'a str,
+    pub partition: i32,
+    pub offset: i64,
+    /// From Kafka 0.10.1, a first batch that is larger comes all the same.
+    pub max_bytes: usize,
+    /// Whether to stop at an open transaction, and to learn which ones were aborted.
+    pub committed: bool,
+}
+
+impl Client {
+    /// It does not wait for new records.
+    pub async fn fetch(&self, address: &Address, fetch: Fetch<'_>) -> Result<Fetched, Error> {
+        let Fetch { topic, partition, offset, committed, .. } = fetch;
+        let max_bytes = fetch.max_bytes.try_into().unwrap_or(i32::MAX);
+        let mut link = self.link(address).await?;
+        if let Some(version @ ..4) = link.newest::<1>() {
+            let version = version.min(2);
+            // As a client, with no wait and no least size.
+            let request = Raw::<1>::default().i32(-1).i32(0).i32(0);
+            let request = request.i32(1).string(topic).i32(1).i32(partition).i64(offset).i32(max_bytes);
+            let reply = link.ask(&request, version, |reply| {
+                reply.take(if version == 0 { 4 } else { 8 })?;
+                let (_topic, _count_and_partition) = (reply.string()?, reply.take(8)?);
+                let (code, end, length) = (reply.i16()?, reply.i64()?, reply.i32()?);
+                Some((code, end, reply.take(length.try_into().unwrap_or(0))?))
+            });
+            let (code, end, bytes) = reply.await?;
+            Refusal::check(code, None)?;
+            return Ok(Fetched { partition, bytes, aborted: Vec::new(), end });
+        }
+        let wanted = FetchPartition::default().with_partition(partition).with_fetch_offset(offset);
+        let wanted = vec![wanted.with_partition_max_bytes(max_bytes)];
+        let request = FetchRequest::default()
+            .with_max_bytes(max_bytes)
+            .with_isolation_level(committed.into())
+            .with_topics(vec![FetchTopic::default().with_topic(topic_name(topic)).with_partitions(wanted)]);
+        let version = link.version::<FetchRequest>()?.min(NEWEST_BY_NAME);
+        let reply = link.call(&request, version).await?;
+        Refusal::check(reply.error_code, None)?;
+        let data = reply.responses.into_iter().flat_map(|topic| topic.partitions).next();
+        // A broker that throttles a client answers with nothing.
+        let Some(data) = data else { return Ok(Fetched { partition, end: i64::MAX, ..Fetched::default() }) };
+        Refusal::check(data.error_code, None)?;
+        Ok(Fetched {
+            partition,
+            bytes: data.records.unwrap_or_default(),
+            aborted: data.aborted_transactions.iter().flatten().map(|it| (it.producer_id.0, it.first_offset)).collect(),
+            end: if committed && data.last_stable_offset >= 0 { data.last_stable_offset } else { data.high_watermark },
+        })
+    }
+}

@@ -1,1 +1,0 @@
-//! Records, and how they are shown.

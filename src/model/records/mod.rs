@@ -1,0 +1,34 @@
+//! Records: as Kafka holds them, as they are shown, and how they are chosen.
+
+mod coordinator;
+mod cursor;
+mod filter;
+mod shown;
+
+use bytes::Bytes;
+
+pub use coordinator::describe_coordinator_record;
+pub use cursor::{Cursor, Direction, MAX_READ_PARTITIONS, Origin};
+pub use filter::RecordFilter;
+pub use shown::{Encoding, Message, Payload, indent_json};
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Record {
+    pub partition: i32,
+    pub offset: i64,
+    /// Milliseconds since 1970. Records from before Kafka 0.10 have none.
+    pub timestamp: Option<i64>,
+    pub key: Option<Bytes>,
+    /// `None` is a tombstone.
+    pub value: Option<Bytes>,
+    pub headers: Vec<(String, Option<Bytes>)>,
+}
+
+impl Record {
+    /// About how much memory it takes.
+    pub fn weight(&self) -> usize {
+        let length = |bytes: &Option<Bytes>| bytes.as_ref().map_or(0, Bytes::len);
+        let headers = self.headers.iter().map(|header| size_of_val(header) + header.0.len() + length(&header.1));
+        size_of::<Self>() + length(&self.key) + length(&self.value) + headers.sum::<usize>()
+    }
+}
