@@ -99,7 +99,7 @@ fn build(hocon: &Hocon, flags: &Flags, findings: &mut Vec<Finding>) -> Result<Co
 fn read(reader: &mut Reader, environment: &Environment, config_dir: Option<&Path>) -> Settings {
     let (polling, timeouts) = (Polling::default(), Timeouts::default());
     let settings = Settings {
-        http: server::http(reader),
+        http: server::listening(reader, config_dir),
         pid_file: server::pid_file(reader, environment),
         log: server::log(reader),
         features: features(reader),
@@ -126,6 +126,8 @@ fn read(reader: &mut Reader, environment: &Environment, config_dir: Option<&Path
         tuning: tuning(reader),
         clusters: clusters::read(reader, config_dir),
     };
+    clusters::check(reader, &settings);
+    settings.roles.require_login(reader, settings.login.is_on());
     unsupported::check(reader);
     reader.warn_of_unknown_keys();
     settings

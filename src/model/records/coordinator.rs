@@ -164,7 +164,8 @@ mod tests {
     #[test]
     fn an_old_commit_is_read_and_no_damage_panics() {
         let key = b"\0\x01\0\x01g\0\x01t\0\0\0\x02";
-        let value = [&[0, 1][..], &7_i64.to_be_bytes(), b"\xff\xff", &8_i64.to_be_bytes(), &9_i64.to_be_bytes()].concat();
+        let value =
+            [&[0, 1][..], &7_i64.to_be_bytes(), b"\xff\xff", &8_i64.to_be_bytes(), &9_i64.to_be_bytes()].concat();
         assert_eq!(
             describe_coordinator_record(key, Some(&value)),
             [
@@ -177,7 +178,8 @@ mod tests {
         }
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..20_000 {
-            let mut noise = |kinds| [0, random.u8(..kinds)].into_iter().chain((0..40).map(|_| random.u8(..3))).collect::<Vec<_>>();
+            let mut noise =
+                |kinds| [0, random.u8(..kinds)].into_iter().chain((0..40).map(|_| random.u8(..3))).collect::<Vec<_>>();
             let [key, _] = describe_coordinator_record(&noise(10), Some(&noise(5)));
             assert!(key.is_err() || key.is_ok_and(|key| key["type"].is_string()));
         }

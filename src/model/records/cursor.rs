@@ -64,7 +64,10 @@ impl FromStr for Cursor {
             Some((partition, offset.parse().ok().filter(|&offset: &i64| offset >= 0)?))
         };
         let places: Option<BTreeMap<_, _>> = text.split('.').take(MAX_READ_PARTITIONS + 1).map(place).collect();
-        places.filter(|places| places.len() <= MAX_READ_PARTITIONS).map(Self).ok_or("must be as an earlier reply gave it")
+        places
+            .filter(|places| places.len() <= MAX_READ_PARTITIONS)
+            .map(Self)
+            .ok_or("must be as an earlier reply gave it")
     }
 }
 

@@ -22,7 +22,12 @@ pub struct RecordFilter {
 
 impl RecordFilter {
     /// `key` and `value` are looked for anywhere, in any case. `header` and `field` are `NAME`, or `NAME=TEXT`.
-    pub fn new(key: Option<&str>, value: Option<&str>, header: Option<&str>, field: Option<&str>) -> Result<Self, String> {
+    pub fn new(
+        key: Option<&str>,
+        value: Option<&str>,
+        header: Option<&str>,
+        field: Option<&str>,
+    ) -> Result<Self, String> {
         if [key, value, header, field].into_iter().flatten().any(|text| text.len() > MAX_TEXT_BYTES) {
             return Err(format!("A filter's text has at most {MAX_TEXT_BYTES} bytes."));
         }
@@ -90,7 +95,8 @@ mod tests {
 
     #[test]
     fn what_passes() {
-        let value = r#"{"ip":"10.0.0.1", "n": 9007199254740993, "a.b":{"c":[{"d":true},{"d":null}]},"e":"\u00e9","t":[1,2]}"#;
+        let value =
+            r#"{"ip":"10.0.0.1", "n": 9007199254740993, "a.b":{"c":[{"d":true},{"d":null}]},"e":"\u00e9","t":[1,2]}"#;
         let message = Message {
             partition: 0,
             offset: 0,
@@ -116,7 +122,9 @@ mod tests {
         ] {
             assert_eq!(passes(None, None, None, Some(field)), expected, "{field}");
         }
-        for (header, expected) in [("trace", true), ("trace=C=1", true), ("empty", true), ("empty=x", false), ("x", false)] {
+        for (header, expected) in
+            [("trace", true), ("trace=C=1", true), ("empty", true), ("empty=x", false), ("x", false)]
+        {
             assert_eq!(passes(None, None, Some(header), None), expected, "{header}");
         }
         assert!(passes(Some("ORDER ("), Some("10.0"), None, None));

@@ -65,7 +65,9 @@ impl Payload {
     pub fn guess(bytes: &[u8]) -> Self {
         let is_binary = |c: char| c.is_control() && !"\t\n\r\x1b".contains(c);
         match str::from_utf8(bytes) {
-            Ok(text) if text.trim_start().starts_with(['{', '[']) && serde_json::from_str::<&RawValue>(text).is_ok() => {
+            Ok(text)
+                if text.trim_start().starts_with(['{', '[']) && serde_json::from_str::<&RawValue>(text).is_ok() =>
+            {
                 Self::new(bytes, Encoding::Json, text.to_owned())
             }
             Ok(text) if !text.contains(is_binary) => Self::new(bytes, Encoding::Text, text.to_owned()),
@@ -123,7 +125,9 @@ impl Encoding {
 /// Changes only the white space of valid JSON, and stops at about `limit` bytes.
 pub fn indent_json(json: &str, limit: usize) -> String {
     let (mut out, mut depth, mut quoted, mut escaped) = (String::new(), 0_usize, false, false);
-    let line = |out: &mut String, depth: usize| out.extend(iter::once("\n").chain(iter::repeat_n("  ", depth.min(MAX_INDENT))));
+    let line = |out: &mut String, depth: usize| {
+        out.extend(iter::once("\n").chain(iter::repeat_n("  ", depth.min(MAX_INDENT))))
+    };
     let mut just_opened = false;
     for c in json.chars() {
         if out.len() >= limit {
