@@ -1,1 +1,131 @@
-//! Schema registries, and the formats that they describe.
+//! A Confluent-compatible schema registry, and the three formats that it describes.
+
+mod avro;
+mod protobuf;
+mod rest;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use serde_json::value::RawValue;
+
+pub use rest::SchemaText;
+
+use crate::connect::HttpClient;
+use crate::model::{Cause, Encoding, Endpoint, Payload};
+use crate::settings::Settings;
+
+/// Of schemas' text, to which their compiled forms are in proportion.
+const CACHED_BYTES: usize = 8 << 20;
+/// What an entry counts for at the least.
+const ENTRY_BYTES: usize = 1 << 10;
+/// How long a failed look-up is remembered.
+const RETRY_AFTER: Duration = Duration::from_secs(10);
+
+pub struct Registry {
+    http: HttpClient,
+    cache: Mutex<Cache>,
+}
+
+#[derive(Default)]
+struct Cache {
+    by_id: HashMap<u32, (Instant, Result<Arc<Schema>, Cause>)>,
+    bytes: usize,
+    /// Set when the registry itself failed, so that not every record waits for it anew.
+    down: Option<(Instant, Cause)>,
+}
+
+pub enum Schema {
+    Avro(Box<avro::Avro>),
+    Protobuf(protobuf::Protobuf),
+    Json,
+}
+
+/// The schema's id and the rest, for bytes that begin as a registry's serializers write them.
+pub fn framed(bytes: &[u8]) -> Option<(u32, &[u8])> {
+    let (&id, body) = bytes.strip_prefix(&[0])?.split_first_chunk()?;
+    Some((u32::from_be_bytes(id), body)).filter(|&(id, _)| id > 0)
+}
+
+impl Registry {
+    pub fn new(endpoint: &Endpoint, settings: &Settings) -> Self {
+        Self { http: HttpClient::new(endpoint, settings), cache: Mutex::default() }
+    }
+
+    /// What is known without asking the registry.
+    pub fn cached(&self, id: u32) -> Option<Result<Arc<Schema>, Cause>> {
+        let cache = self.cache();
+        let known = cache.by_id.get(&id).filter(|(at, schema)| schema.is_ok() || at.elapsed() < RETRY_AFTER);
+        let down = cache.down.as_ref().filter(|(at, _)| at.elapsed() < RETRY_AFTER);
+        known.map(|(_, schema)| schema.clone()).or_else(|| Some(Err(down?.1.clone())))
+    }
+
+    pub async fn look_up(&self, id: u32) -> Result<Arc<Schema>, Cause> {
+        let found = self.with_references(id).await.inspect_err(|cause| self.cache().down = Some((Instant::now(), cause.clone())))?;
+        let bytes = found.iter().flat_map(|(root, referenced)| referenced.iter().map(|it| &it.1).chain([&root.text]));
+        let bytes = bytes.map(String::len).sum::<usize>().max(ENTRY_BYTES);
+        let compile = move || found.and_then(|(root, referenced)| Schema::compile(&root, referenced));
+        let schema = tokio::task::spawn_blocking(compile).await.unwrap_or_else(|_| Err("its parser failed".to_owned()));
+        let schema = schema.map(Arc::new).map_err(|cause| format!("schema {id} cannot be used: {cause}").into());
+
+        let mut cache = self.cache();
+        if cache.bytes + bytes > CACHED_BYTES {
+            *cache = Cache::default();
+        }
+        cache.bytes += bytes;
+        cache.by_id.insert(id, (Instant::now(), schema.clone()));
+        schema
+    }
+
+    fn cache(&self) -> MutexGuard<'_, Cache> {
+        self.cache.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Schema {
+    /// `referenced` has each schema by the name that refers to it, after those that it needs.
+    fn compile(root: &SchemaText, referenced: Vec<(String, String)>) -> Result<Self, String> {
+        match &*root.kind {
+            "AVRO" => avro::Avro::compile(&root.text, &referenced).map(Box::new).map(Self::Avro),
+            "PROTOBUF" => protobuf::Protobuf::compile(&root.text, referenced).map(Self::Protobuf),
+            "JSON" => Ok(Self::Json),
+            other => Err(format!("its type, {other}, is not known")),
+        }
+    }
+
+    /// `body` is what follows the schema's id in `whole`.
+    pub fn decode(&self, whole: &[u8], body: &[u8]) -> Result<Payload, String> {
+        let (encoding, json) = match self {
+            Self::Avro(avro) => (Encoding::Avro, avro.to_json(body)),
+            Self::Protobuf(protobuf) => (Encoding::Protobuf, protobuf.to_json(body)),
+            Self::Json => {
+                let json = serde_json::from_slice::<&RawValue>(body);
+                (Encoding::JsonSchema, json.map(|json| json.get().to_owned()).map_err(|error| error.to_string()))
+            }
+        };
+        Ok(Payload::new(whole, encoding, json?))
+    }
+}
+
+/// Gives JSON of at most 32 MiB. A few bytes can stand for a long name, so a record's own size is no limit.
+fn write_json(write: impl FnOnce(&mut serde_json::Serializer<Bounded>) -> serde_json::Result<()>) -> Result<String, String> {
+    let mut serializer = serde_json::Serializer::new(Bounded(Vec::new()));
+    write(&mut serializer).map_err(|error| error.to_string())?;
+    String::from_utf8(serializer.into_inner().0).map_err(|error| error.to_string())
+}
+
+struct Bounded(Vec<u8>);
+
+impl std::io::Write for Bounded {
+    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+        if self.0.len() + bytes.len() > 32 << 20 {
+            return Err(std::io::Error::other("it is over 32 MiB as JSON"));
+        }
+        self.0.write(bytes)
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        Ok(())
+    }
+}

@@ -1,25 +1,21 @@
 //! What the page and the API share of the audit log: the query, a record in JSON, and the downloads.
 
-use axum::body::Body;
 use axum::response::Response;
-use futures_util::{StreamExt, stream};
-use jiff::Timestamp;
-use jiff::civil::DateTime;
-use jiff::tz::TimeZone;
+use futures_util::stream;
 use serde::Serialize;
 use serde_json::Value;
 use utoipa::ToSchema;
 
 use super::extract::Params;
 use super::list::{Key, Row, Selection, Slice};
-use super::uploads::download;
+use super::rows::exports::{self, parse_time};
 use crate::app::{Access, Error};
 use crate::model::{AuditFilter, AuditOutcome, AuditRecord};
 
 const MAX_WORDS: usize = 20;
 /// A download holds this many records in memory at a time.
 const BATCH: usize = 100;
-const CSV_HEADER: &str = "id,time,user,login,from,action,cluster,subject,before,after,outcome,error\n";
+const COLUMNS: &str = "id,time,user,login,from,action,cluster,subject,before,after,outcome,error";
 
 #[derive(Serialize, ToSchema)]
 #[schema(as = AuditRecord)]
@@ -67,23 +63,14 @@ pub async fn search(app: &Access, params: &Params, selection: &Selection) -> Res
     Ok(Slice { rows: page.records, all: page.all, matching: page.matching })
 }
 
-/// All that matches, newest first. A failure on the way breaks the download off, so that it cannot pass for whole.
+/// All that matches, newest first.
 pub fn export(app: &Access, params: &Params) -> Result<Response, Error> {
-    let filter = filter(app, params)?;
-    let (csv, content_type, name) = match params.get("format").unwrap_or("jsonl") {
-        "csv" => (true, "text/csv; charset=utf-8", "audit.csv"),
-        "jsonl" => (false, "application/jsonl", "audit.jsonl"),
-        _ => return Err(Error::Invalid("format must be csv or jsonl.".to_owned())),
-    };
-    let batches = stream::try_unfold((app.clone(), filter), move |(app, filter)| async move {
+    let batches = stream::try_unfold((app.clone(), filter(app, params)?), |(app, filter)| async move {
         let records = app.audit_records(&filter, 0, BATCH).await?;
-        let Some(last) = records.last().map(|record| record.id) else { return Ok(None) };
-        let records = records.into_iter().map(Record::from);
-        let bytes = if csv { csv_rows(records) } else { json_lines(records) }.ok_or(Error::Bug)?;
-        Ok::<_, Error>(Some((bytes, (app, AuditFilter { before_id: Some(last), ..filter }))))
+        let rest = records.last().map(|last| (app, AuditFilter { before_id: Some(last.id), ..filter }));
+        Ok(rest.map(|rest| (records.into_iter().map(Record::from).collect(), rest)))
     });
-    let header = stream::iter(csv.then(|| Ok(CSV_HEADER.into())));
-    Ok(download(content_type, name, Body::from_stream(header.chain(batches))))
+    exports::export(params, "audit", COLUMNS, batches)
 }
 
 fn filter(app: &Access, params: &Params) -> Result<AuditFilter, Error> {
@@ -107,32 +94,6 @@ fn filter(app: &Access, params: &Params) -> Result<AuditFilter, Error> {
         until: time("until")?,
         before_id: None,
     })
-}
-
-/// Without an offset it is UTC.
-fn parse_time(text: &str) -> Option<Timestamp> {
-    text.parse().ok().or_else(|| TimeZone::UTC.to_timestamp(text.parse::<DateTime>().ok()?).ok())
-}
-
-fn json_lines(records: impl Iterator<Item = Record>) -> Option<Vec<u8>> {
-    let lines: Option<String> = records.map(|record| Some(serde_json::to_string(&record).ok()? + "\n")).collect();
-    lines.map(Vec::from)
-}
-
-fn csv_rows(records: impl Iterator<Item = Record>) -> Option<Vec<u8>> {
-    let mut writer = csv::Writer::from_writer(Vec::new());
-    for record in records {
-        let fields = serde_json::to_value(record).ok()?;
-        let cell = |name: &str| match &fields[name] {
-            Value::Null => String::new(),
-            // A spreadsheet would take these for formulas.
-            Value::String(text) if text.starts_with(['=', '+', '-', '@', '\t', '\r']) => format!("'{text}"),
-            Value::String(text) => text.clone(),
-            other => other.to_string(),
-        };
-        writer.write_record(CSV_HEADER.trim_end().split(',').map(cell)).ok()?;
-    }
-    writer.into_inner().ok()
 }
 
 impl From<AuditRecord> for Record {

@@ -12,9 +12,10 @@ use tokio::time::{sleep, timeout};
 
 pub use reading::{ReadRequest, Reading, Stopped};
 
-use super::Cluster;
-use crate::kafka::{Fetch, MAX_BATCH_BYTES, Seek, Sink};
-use crate::model::{Address, Cause, LogRange, Metadata};
+use super::actor::Wake;
+use super::{Cluster, Error};
+use crate::kafka::{Fetch, MAX_BATCH_BYTES, ProduceError, Seek, Sink};
+use crate::model::{Address, Cause, Line, LogRange, Metadata, NewRecord, Record, Source};
 
 const FETCH_BYTES: usize = 1 << 20;
 /// A leader that takes longer to say where its logs end is left out, so that the other partitions can be shown.
@@ -46,7 +47,7 @@ impl Cluster {
         let mut fetch = Fetch { topic, partition, offset: offsets.start, max_bytes: FETCH_BYTES, committed: true };
         let mut wanted = true;
         while wanted && fetch.offset < offsets.end {
-            let mut pass_on = |record: crate::model::Record| {
+            let mut pass_on = |record: Record| {
                 wanted = record.offset < offsets.end && sink(record).is_continue();
                 if wanted { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
             };
@@ -57,6 +58,29 @@ impl Cluster {
             (fetch.offset, wanted) = (step.next, wanted && !step.at_end);
         }
         Ok(())
+    }
+
+    /// Gives the partition and the offset.
+    pub async fn produce(&self, record: NewRecord, limit: Duration) -> Result<(i32, i64), Error> {
+        // Before Kafka 0.11 a producer cannot keep from creating a topic, so one that was just deleted must be noticed.
+        self.poll(Source::Metadata, Wake::Nudged).await;
+        let (metadata, name) = (self.metadata().map_err(Error::Unreachable)?, &record.topic);
+        let unknown = || Error::UnknownTopic { cluster: self.config.name.clone(), topic: name.clone() };
+        if metadata.topics.get(&**name).ok_or_else(unknown)?.internal {
+            return Err(Error::rejected(format!("Only Kafka itself writes to {name}.")));
+        }
+        if let Some(id) = record.partition {
+            leader(&metadata, name, id).map_err(|cause| Error::rejected(format!("Partition {id}: {cause}.")))?;
+        }
+        // librdkafka would drop them without a word.
+        if !record.headers.is_empty() && metadata.vintage.oldest < Line::V0_11 {
+            return Err(Error::Unsupported("Headers need Kafka 0.11 or later.".to_owned()));
+        }
+        let servers: Vec<_> = metadata.live_brokers().map(|(_, address)| address.clone()).collect();
+        self.kafka.produce(&servers, record, limit).await.map_err(|error| match error {
+            ProduceError::Refused(cause) => Error::rejected(format!("The record was not written: {cause}.")),
+            ProduceError::Unconfirmed(cause) => Error::OutcomeUnknown(cause.into()),
+        })
     }
 
     /// One fetch that gets somewhere, or finds that there is nowhere to get.

@@ -59,6 +59,17 @@ pub struct Stopped {
     pub held: Vec<(i32, i64)>,
 }
 
+impl Stopped {
+    /// Where what is newer than the read begins, and how many offsets it has.
+    pub fn newer(&self) -> (&Cursor, u64) {
+        if self.direction == Direction::Forward { (&self.position, self.remaining) } else { (&self.origin, self.behind) }
+    }
+
+    pub fn older(&self) -> (&Cursor, u64) {
+        if self.direction == Direction::Forward { (&self.origin, self.behind) } else { (&self.position, self.remaining) }
+    }
+}
+
 impl Cluster {
     /// `patience` is how long the read may go on once it has its first records.
     pub async fn read_records<'a>(&'a self, request: &'a ReadRequest, patience: Duration) -> Result<Reading<'a>, Error> {

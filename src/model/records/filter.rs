@@ -48,6 +48,12 @@ impl RecordFilter {
         self.key.is_some() || self.value.is_some() || self.header.is_some() || self.field.is_some()
     }
 
+    /// The parts of a record whose text decides.
+    pub fn looks_into<'a>(&self, message: &'a Message) -> impl Iterator<Item = &'a Payload> {
+        let value = message.value.as_ref().filter(|_| self.value.is_some() || self.field.is_some());
+        message.key.as_ref().filter(|_| self.key.is_some()).into_iter().chain(value)
+    }
+
     pub fn passes(&self, message: &Message) -> bool {
         let holds = |search: &Option<Regex>, payload: &Option<Payload>| {
             search.as_ref().is_none_or(|search| payload.as_ref().is_some_and(|payload| search.is_match(&payload.text)))

@@ -24,6 +24,16 @@ pub struct Record {
     pub headers: Vec<(String, Option<Bytes>)>,
 }
 
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct NewRecord {
+    pub topic: String,
+    /// Unless given, the key chooses it, or chance.
+    pub partition: Option<i32>,
+    pub key: Option<Vec<u8>>,
+    pub value: Option<Vec<u8>>,
+    pub headers: Vec<(String, Option<Vec<u8>>)>,
+}
+
 impl Record {
     /// About how much memory it takes.
     pub fn weight(&self) -> usize {

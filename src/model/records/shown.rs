@@ -111,6 +111,11 @@ impl Encoding {
         }
     }
 
+    /// One of [`Encoding::PLAIN`]. What was read as JSON can be written back as text.
+    pub fn typed(name: &str) -> Option<Self> {
+        Self::PLAIN.into_iter().find(|encoding| encoding.name() == name).or((name == "json").then_some(Self::Text))
+    }
+
     /// The bytes that `text` stands for. Hex and Base64 may be broken up by white space.
     pub fn read(self, text: &str) -> Result<Vec<u8>, String> {
         let packed = || text.split_whitespace().collect::<String>();

@@ -31,6 +31,7 @@ use axum::routing::{get, post};
 
 pub use clusters::list as home;
 pub use context::{Page, render};
+pub use forms::partition_list;
 pub use outcome::{Outcome, not_found};
 
 use super::uploads::takes_files;

@@ -3,7 +3,9 @@
 mod broker_keys;
 mod brokers;
 mod clusters;
+pub mod exports;
 mod groups;
+pub mod messages;
 mod plans;
 mod topics;
 

@@ -1,1 +1,0 @@
-//! Reading and producing records.

@@ -1,0 +1,145 @@
+//! Reading and producing records.
+
+mod decoder;
+mod topic_schemas;
+
+use std::collections::HashMap;
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::time::Duration;
+
+use serde_json::json;
+use tokio::sync::Semaphore;
+use tokio::time::timeout;
+
+pub use topic_schemas::{Subject, TopicSchemas};
+
+use super::{Access, App, ClusterError, Command, Error, Managed, Permit};
+pub use crate::cluster::{ReadRequest, Stopped};
+use crate::model::{Encoding, Endpoint, Feature, Message, NewRecord, Reach, RecordFilter};
+use crate::schemas::Registry;
+use decoder::Decoder;
+
+pub const MAX_MESSAGES: usize = 1000;
+/// A page ends with the record that takes it over this.
+const PAGE_BYTES: usize = 4 << 20;
+/// How long one request searches before it says how far it came.
+const SEARCH_TIME: Duration = Duration::from_secs(1);
+/// Each read's memory is bounded, and this bounds their sum.
+const PARALLEL_READS: usize = 8;
+const QUEUE_TIME: Duration = Duration::from_secs(10);
+
+static READERS: LazyLock<Readers> = LazyLock::new(Readers::default);
+
+pub struct Readers {
+    turns: Semaphore,
+    /// By cluster.
+    registries: Mutex<HashMap<String, (Endpoint, Arc<Registry>)>>,
+}
+
+#[derive(Debug, Clone)]
+pub struct MessageQuery {
+    pub read: ReadRequest,
+    pub limit: usize,
+    pub filter: RecordFilter,
+    /// One of [`Encoding::PLAIN`], or `None` to go by what the bytes look like.
+    pub key_format: Option<Encoding>,
+    pub value_format: Option<Encoding>,
+}
+
+pub struct MessagePage {
+    /// In the order of reading.
+    pub messages: Vec<Message>,
+    pub stopped: Stopped,
+    /// Whether it ended for want of room, rather than of time or of records.
+    pub full: bool,
+    pub scanned: u64,
+    /// The records that a filter passed over although they could not be decoded, so that they may match after all.
+    pub undecoded: u64,
+}
+
+pub struct ProduceRecord {
+    pub cluster: String,
+    pub record: NewRecord,
+}
+
+impl Default for Readers {
+    fn default() -> Self {
+        Self { turns: Semaphore::new(PARALLEL_READS), registries: Mutex::default() }
+    }
+}
+
+impl Access {
+    pub fn require_records(&self, cluster: &str, topic: &str) -> Result<(), Error> {
+        let refusal = || Error::Forbidden(format!("This needs the permission to read the records of {topic}."));
+        self.rights().reads_records(cluster, topic).then_some(()).ok_or_else(|| self.note("records.read", cluster, refusal()))
+    }
+
+    /// Nothing goes on once this returns or is dropped, so a reader that is slow or gone costs nothing.
+    pub async fn read_messages(&self, cluster: &str, query: &MessageQuery) -> Result<MessagePage, Error> {
+        self.require_records(cluster, &query.read.topic)?;
+        let managed = self.enabled_cluster(cluster)?;
+        let unavailable = |cause| Error::Unavailable { cluster: cluster.to_owned(), cause };
+        let failed = |error| if let ClusterError::Unreachable(cause) = error { unavailable(cause) } else { error.into() };
+        let turn = timeout(QUEUE_TIME, READERS.turns.acquire()).await;
+        let _turn = turn.map_err(|_| unavailable("too many reads of records are under way".into()))?;
+
+        let mut reading = managed.running()?.read_records(&query.read, SEARCH_TIME).await.map_err(failed)?;
+        let mut decoder = Decoder::new(self.registry(&managed), query);
+        let (mut messages, mut bytes, mut scanned, mut undecoded) = (Vec::new(), 0, 0, 0);
+        let mut full = false;
+        while !full && let Some(record) = reading.next().await {
+            let message = decoder.decode(record).await;
+            scanned += 1;
+            if query.filter.passes(&message) {
+                bytes += message.weight();
+                messages.push(message);
+            } else {
+                undecoded += u64::from(query.filter.looks_into(&message).any(|payload| payload.undecoded.is_some()));
+            }
+            full = messages.len() >= query.limit || bytes > PAGE_BYTES;
+            tokio::task::coop::consume_budget().await;
+        }
+        Ok(MessagePage { messages, stopped: reading.stop().map_err(failed)?, full, scanned, undecoded })
+    }
+}
+
+impl App {
+    fn registry(&self, managed: &Managed) -> Option<Arc<Registry>> {
+        let endpoint = managed.config.schema_registry.as_ref()?;
+        let mut registries = READERS.registries.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_current = |name: &str, held: &Endpoint| self.cluster(name).is_ok_and(|it| it.config.schema_registry.as_ref() == Some(held));
+        registries.retain(|name, (held, _)| is_current(name, held));
+        let connect = || (endpoint.clone(), Arc::new(Registry::new(endpoint, &self.settings)));
+        Some(registries.entry(managed.name().to_owned()).or_insert_with(connect).1.clone())
+    }
+}
+
+impl Command for ProduceRecord {
+    /// The partition and the offset.
+    type Output = (i32, i64);
+    const ACTION: &'static str = "record.produce";
+    const FEATURE: Feature = Feature::TopicManager;
+    const WRITES_TO_KAFKA: bool = true;
+    const LIMITABLE: bool = true;
+
+    fn cluster(&self) -> &str {
+        &self.cluster
+    }
+
+    fn reach(&self) -> Reach {
+        Reach::topics([&*self.record.topic])
+    }
+
+    fn subject(&self) -> String {
+        self.record.topic.clone()
+    }
+
+    /// The audit log gets the record's place and size. Its content is for those who may read records.
+    async fn run(&self, app: &App, permit: Permit) -> Result<Self::Output, Error> {
+        let managed = app.cluster(&self.cluster)?;
+        let (partition, offset) = managed.running()?.produce(self.record.clone(), app.settings.timeouts.request).await?;
+        let [key, value] = [&self.record.key, &self.record.value].map(|bytes| bytes.as_ref().map(Vec::len));
+        permit.changes((), json!({ "partition": partition, "offset": offset, "keyBytes": key, "valueBytes": value }));
+        Ok((partition, offset))
+    }
+}

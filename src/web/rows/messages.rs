@@ -1,0 +1,210 @@
+//! What the page and the API share of records: the query, a record in JSON, and the downloads.
+
+use std::collections::BTreeSet;
+
+use axum::response::Response;
+use futures_util::stream;
+use serde::Serialize;
+use utoipa::{IntoParams, ToSchema};
+
+use super::exports::{self, parse_time};
+use crate::app::{Access, Error, MAX_MESSAGES, MessagePage, MessageQuery, ReadRequest};
+use crate::model::{self, Cursor, Direction, Encoding, Origin, Payload, RecordFilter};
+use crate::web::extract::Params;
+use crate::web::list::DEFAULT_SIZE;
+use crate::web::pages::partition_list;
+
+const COLUMNS: &str = "partition,offset,timestamp,key,keyEncoding,value,valueEncoding,headers";
+/// The parameters that go on from an earlier reply.
+pub const CURSORS: [&str; 3] = ["after", "before", "tail"];
+
+#[derive(IntoParams)]
+#[into_params(parameter_in = Query, rename_all = "camelCase")]
+#[expect(dead_code, reason = "it only describes the query")]
+pub struct Query {
+    /// One, or a list such as `0,3-5`. All by default.
+    partition: Option<String>,
+    /// `newest`, which reads backward and is the default, or `oldest`.
+    from: Option<String>,
+    /// Reads forward from this offset, in place of `from`.
+    offset: Option<i64>,
+    /// Reads forward from this time, in place of `from`: milliseconds since 1970, or a date or time, by default in UTC.
+    time: Option<String>,
+    /// Reads forward from a cursor.
+    after: Option<String>,
+    /// Reads backward from a cursor.
+    before: Option<String>,
+    /// Reads backward from the newest, as far as a cursor.
+    tail: Option<String>,
+    /// 50 by default, and 1000 at most. A download has no limit by default.
+    limit: Option<u64>,
+    /// Text that the key must hold, in any case.
+    key: Option<String>,
+    /// Text that the value must hold, in any case.
+    value: Option<String>,
+    /// `NAME`, or `NAME=TEXT` for a header that holds this text.
+    header: Option<String>,
+    /// `PATH`, or `PATH=VALUE` for a JSON field with exactly this value.
+    field: Option<String>,
+    /// `auto`, `text`, `hex` or `base64`.
+    key_format: Option<String>,
+    /// As `keyFormat`.
+    value_format: Option<String>,
+    /// `committed`, the default, or `all` to include aborted and open transactions.
+    isolation: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Message {
+    partition: i32,
+    offset: i64,
+    /// Milliseconds since 1970.
+    timestamp: Option<i64>,
+    key: Option<String>,
+    /// `text`, `json`, `hex`, `base64`, or for JSON that was decoded, `avro`, `protobuf`, `json-schema` or `internal`.
+    key_encoding: Option<&'static str>,
+    key_size: Option<usize>,
+    key_schema_id: Option<u32>,
+    /// Why the key is given as hex, although it looks like more.
+    key_error: Option<String>,
+    value: Option<String>,
+    value_encoding: Option<&'static str>,
+    value_size: Option<usize>,
+    value_schema_id: Option<u32>,
+    value_error: Option<String>,
+    /// In order. A key may repeat.
+    headers: Vec<MessageHeader>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct MessageHeader {
+    key: String,
+    value: Option<String>,
+    encoding: Option<&'static str>,
+}
+
+pub fn query(topic: &str, params: &Params) -> Result<MessageQuery, Error> {
+    let limit = parse(params, "limit", |text| {
+        let limit = text.parse().ok().filter(|limit| (1..=MAX_MESSAGES).contains(limit));
+        limit.ok_or_else(|| format!("must be a whole number from 1 to {MAX_MESSAGES}"))
+    });
+    with_limit(topic, params, limit?.unwrap_or(DEFAULT_SIZE))
+}
+
+/// All that matches, up to where the logs ended when it began. The first batch is read now, so that a failure then is an
+/// ordinary reply; each further one is read when the client has taken the one before.
+pub async fn export(app: &Access, cluster: &str, topic: &str, params: &Params) -> Result<Response, Error> {
+    let positive = |text: &str| text.parse().ok().filter(|&limit| limit > 0).ok_or("must be a whole number from 1");
+    let wanted: usize = parse(params, "limit", positive)?.unwrap_or(usize::MAX);
+    let mut download = Download { app: app.clone(), cluster: cluster.to_owned(), query: with_limit(topic, params, 0)?, wanted };
+    let first = download.batch().await?;
+    let batches = stream::try_unfold((download, first), |(mut download, first)| async move {
+        let batch = if first.is_some() { first } else { download.batch().await? };
+        Ok(batch.map(|batch| (batch, (download, None))))
+    });
+    exports::export(params, topic, COLUMNS, batches)
+}
+
+/// The subject and the version that a list of schemas is to show.
+pub fn chosen_schema(params: &Params) -> Result<Option<(&str, i32)>, Error> {
+    let version = parse(params, "version", |text| text.parse().map_err(|_| "must be a whole number"))?;
+    Ok(params.get("subject").zip(version))
+}
+
+struct Download {
+    app: Access,
+    cluster: String,
+    query: MessageQuery,
+    wanted: usize,
+}
+
+impl Download {
+    async fn batch(&mut self) -> Result<Option<Vec<Message>>, Error> {
+        if self.wanted == 0 {
+            return Ok(None);
+        }
+        self.query.limit = self.wanted.min(10 * MAX_MESSAGES);
+        let MessagePage { messages, stopped, .. } = self.app.read_messages(&self.cluster, &self.query).await?;
+        if !stopped.problems.is_empty() {
+            return Err(Error::Unavailable { cluster: self.cluster.clone(), cause: stopped.problems.join(" ").into() });
+        }
+        self.wanted = if stopped.remaining == 0 { 0 } else { self.wanted - messages.len() };
+        let read = &mut self.query.read;
+        read.origin = match stopped.direction {
+            Direction::Backward => Origin::Before(stopped.position),
+            Direction::Forward => {
+                read.goal.get_or_insert(stopped.ends);
+                Origin::After(stopped.position)
+            }
+        };
+        Ok(Some(messages.into_iter().map(Message::from).collect()))
+    }
+}
+
+fn with_limit(topic: &str, params: &Params, limit: usize) -> Result<MessageQuery, Error> {
+    let cursor = |name| parse(params, name, str::parse::<Cursor>);
+    let (after, before, tail) = (cursor("after")?, cursor("before")?, cursor("tail")?);
+    let offset = parse(params, "offset", |text| {
+        text.parse().ok().filter(|&offset| offset >= 0).ok_or("must be a whole number from 0")
+    })?;
+    let time = parse(params, "time", |text| {
+        let time = text.parse().ok().or_else(|| Some(parse_time(text)?.as_millisecond()));
+        time.filter(|&time| time >= 0).ok_or("must be such as 2026-01-31 12:00, or milliseconds since 1970")
+    })?;
+    if offset.is_some() && time.is_some() || [&after, &before, &tail].into_iter().flatten().count() > 1 {
+        return Err(Error::Invalid("Give an offset or a time, not both, and at most one cursor.".to_owned()));
+    }
+    let from = choice(params, "from", &[("newest", Origin::Newest), ("oldest", Origin::Oldest)])?;
+    let origin = (after.map(Origin::After).or(before.map(Origin::Before)).or(tail.as_ref().and(Some(Origin::Newest))))
+        .or(offset.map(Origin::Offset).or(time.map(Origin::Time)).or(from))
+        .unwrap_or(Origin::Newest);
+    let formats: Vec<_> = [("auto", None)].into_iter().chain(Encoding::PLAIN.map(|it| (it.name(), Some(it)))).collect();
+    let text = |name| params.get(name).filter(|text| !text.trim().is_empty());
+    Ok(MessageQuery {
+        read: ReadRequest {
+            topic: topic.to_owned(),
+            partitions: parse::<BTreeSet<_>, _>(params, "partition", |text| partition_list(text).map_err(str::to_lowercase))?,
+            origin,
+            goal: tail,
+            committed: choice(params, "isolation", &[("committed", true), ("all", false)])?.unwrap_or(true),
+        },
+        limit,
+        filter: RecordFilter::new(text("key"), text("value"), text("header"), text("field")).map_err(Error::Invalid)?,
+        key_format: choice(params, "keyFormat", &formats)?.flatten(),
+        value_format: choice(params, "valueFormat", &formats)?.flatten(),
+    })
+}
+
+fn parse<T, E: std::fmt::Display>(params: &Params, name: &str, parse: impl FnOnce(&str) -> Result<T, E>) -> Result<Option<T>, Error> {
+    let text = params.get(name).map(str::trim).filter(|text| !text.is_empty());
+    text.map(parse).transpose().map_err(|cause| Error::Invalid(format!("{name} {cause}.")))
+}
+
+fn choice<T: Clone>(params: &Params, name: &str, choices: &[(&str, T)]) -> Result<Option<T>, Error> {
+    parse(params, name, |text| {
+        let names = || choices.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ");
+        let found = choices.iter().find(|(name, _)| *name == text);
+        found.map(|(_, value)| value.clone()).ok_or_else(|| format!("must be one of {}", names()))
+    })
+}
+
+impl From<model::Message> for Message {
+    fn from(model::Message { partition, offset, timestamp, key, value, headers }: model::Message) -> Self {
+        let fields = |payload: Option<Payload>| match payload {
+            Some(it) => (Some(it.text), Some(it.encoding.name()), Some(it.size), it.schema_id, it.undecoded),
+            None => Default::default(),
+        };
+        let (key, key_encoding, key_size, key_schema_id, key_error) = fields(key);
+        let (value, value_encoding, value_size, value_schema_id, value_error) = fields(value);
+        let header = |(key, payload)| {
+            let (value, encoding, ..) = fields(payload);
+            MessageHeader { key, value, encoding }
+        };
+        Self {
+            partition, offset, timestamp, key, key_encoding, key_size, key_schema_id, key_error,
+            value, value_encoding, value_size, value_schema_id, value_error,
+            headers: headers.into_iter().map(header).collect(),
+        }
+    }
+}
