@@ -1,6 +1,7 @@
 //! Why a request was not served. The first words of some messages are CMAK's, which scripts look for.
 
 use crate::model::{BrokerId, Cause, Feature};
+pub use crate::store::Error as StoreError;
 use crate::{cluster, store};
 
 #[derive(Debug, thiserror::Error)]
@@ -49,7 +50,7 @@ pub enum Error {
     Cluster(#[from] cluster::Error),
     #[error(transparent)]
     Plan(cluster::PlanError),
-    #[error("Nothing was saved: {0}")]
+    #[error("{}: {}", if .0.is_uncertain() { "The outcome is unknown" } else { "Nothing was saved" }, .0)]
     Store(#[from] store::Error),
     #[error("The request hit a bug in cmak; its log has the details.")]
     Bug,

@@ -1,6 +1,7 @@
 //! The real binary on real Kafka, with Kafka's own tools as the judge. It is one program so that tests share clusters.
 
 mod browser;
+mod chromium;
 mod clusters;
 mod forms;
 mod gates;

@@ -19,7 +19,10 @@ use crate::web::rows::ClusterRow;
 type Query = ListQuery<ClusterRow>;
 
 #[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct ClusterList {
+    /// Why the state in ZooKeeper cannot be read. Clusters may then be missing.
+    state_trouble: Option<String>,
     clusters: Vec<ClusterSummary>,
     page: Page,
 }
@@ -105,7 +108,7 @@ struct QuorumMember {
 #[utoipa::path(get, path = "/clusters", tag = "clusters", params(Query), responses((status = OK, body = ClusterList)))]
 pub async fn list_clusters(app: Access, params: Params) -> Reply<ClusterList> {
     let (rows, page) = select(&params, ClusterRow::all(&app))?;
-    Ok(Json(ClusterList { clusters: rows.iter().map(ClusterSummary::new).collect(), page }))
+    Ok(Json(ClusterList { clusters: rows.iter().map(ClusterSummary::new).collect(), page, state_trouble: app.state_trouble().as_deref().map(str::to_owned) }))
 }
 
 /// Get a cluster's health, controller and settings

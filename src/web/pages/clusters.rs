@@ -6,7 +6,7 @@ use axum::response::Response;
 
 use super::context::{Page, render};
 use super::overview::fault_url;
-use super::parts::{Cell, Link, Shell, Span, Table, format, values};
+use super::parts::{Cell, Link, Notice, Shell, Span, Table, format, values};
 use crate::app::{AddCluster, UpdateCluster};
 use crate::model::{Level, Reach};
 use crate::web::rows::ClusterRow;
@@ -25,10 +25,15 @@ pub async fn list(page: Page) -> Response {
     let edits = |row: &ClusterRow| {
         !row.managed.declared && page.app.offers::<UpdateCluster>(row.managed.name(), &Reach::Cluster)
     };
-    let shell = Shell { live: true, ..page.shell("Clusters") }.action(
+    let mut shell = Shell { live: true, ..page.shell("Clusters") }.action(
         page.app.offers::<AddCluster>("", &Reach::Cluster),
         Link::new("Add cluster", page.urls.path("/addCluster")).primary(),
     );
+    let trouble_with_state = page.app.state_trouble().map(|cause| {
+        let detail = format!("Clusters that are stored there may be missing, and cannot be changed: {cause}.");
+        Notice::new(Level::Critical, "The state in ZooKeeper cannot be read.", detail)
+    });
+    shell.notices.extend(trouble_with_state);
     let rows = ClusterRow::all(&page.app);
     let count = |row: &ClusterRow, value| {
         values::integer_or(value, if row.managed.config.enabled { values::NOT_READ } else { "the cluster is disabled" })

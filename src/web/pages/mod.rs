@@ -32,7 +32,7 @@ use axum::routing::{get, post};
 pub use clusters::list as home;
 pub use context::{Page, render};
 pub use forms::partition_list;
-pub use outcome::{Outcome, not_found};
+pub use outcome::not_found;
 
 use super::uploads::takes_files;
 use crate::app::App;
