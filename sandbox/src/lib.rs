@@ -14,6 +14,7 @@
 //! assert_eq!(cluster.tools().group_offsets()[0].lag, Some(60));
 //! ```
 
+mod archives;
 mod browser;
 mod clients;
 mod cluster;

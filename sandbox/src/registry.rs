@@ -7,7 +7,8 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use crate::enclosure::{Enclosure, Process};
-use crate::{Port, Request, cache_dir, jars};
+use crate::archives::archive;
+use crate::{Port, Request, cache_dir};
 
 const ARCHIVE: &str = "io.apicurio:apicurio-registry-app:3.3.3:tar.gz:all";
 const JAVA_NEEDED: u32 = 21;
@@ -22,7 +23,7 @@ pub struct Registry {
 impl Registry {
     pub fn start() -> Self {
         let (enclosure, ports) = (Enclosure::new("registry"), [Port::reserve(), Port::reserve()]);
-        let (status, _, log) = enclosure.run("tar", Command::new("tar").arg("-xzf").arg(jars::archive(ARCHIVE)));
+        let (status, _, log) = enclosure.run("tar", Command::new("tar").arg("-xzf").arg(archive(ARCHIVE)));
         assert!(status.success(), "cannot unpack the registry: {log}");
         let mut command = Command::new(recent_java());
         command.args(["-Xmx384m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData", "-Djava.io.tmpdir=."]);

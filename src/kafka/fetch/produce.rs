@@ -10,7 +10,7 @@ use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::producer::{BaseProducer, BaseRecord, DeliveryResult, ProducerContext};
 use rdkafka::{ClientContext, Message};
 
-use crate::kafka::{Client, Librdkafka, LibrdkafkaContext};
+use crate::kafka::Client;
 use crate::model::{Address, NewRecord};
 
 /// A partition and an offset.
@@ -24,13 +24,13 @@ pub enum ProduceError {
     Unconfirmed(String),
 }
 
-struct Context(LibrdkafkaContext, Sender<Delivery>);
+struct Context<C>(C, Sender<Delivery>);
 
 impl Client {
     /// A key chooses the partition as it does in Java's producer. It gives the partition and the offset.
     pub async fn produce(&self, servers: &[Address], record: NewRecord, limit: Duration) -> Result<(i32, i64), ProduceError> {
-        let refused = |error: &dyn ToString| ProduceError::Refused(error.to_string());
-        let Librdkafka { mut config, context } = self.librdkafka(servers).await.map_err(|error| refused(&error))?;
+        let parts = self.librdkafka(servers).await.map_err(|error| ProduceError::Refused(error.to_string()))?;
+let (mut config, context) = (parts.config, parts.context);
         // Without idempotence, which needs a right of its own on older brokers, a retry could write it twice.
         for (name, value) in [
             ("acks", "all"),
@@ -85,7 +85,7 @@ impl From<KafkaError> for ProduceError {
     }
 }
 
-impl ClientContext for Context {
+impl<C: ClientContext> ClientContext for Context<C> {
     const ENABLE_REFRESH_OAUTH_TOKEN: bool = true;
 
     fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
@@ -101,7 +101,7 @@ impl ClientContext for Context {
     }
 }
 
-impl ProducerContext for Context {
+impl<C: ClientContext> ProducerContext for Context<C> {
     type DeliveryOpaque = ();
 
     fn delivery(&self, result: &DeliveryResult<'_>, (): ()) {

@@ -107,7 +107,7 @@ impl ClusterPage {
 
     pub fn has_tab(&self, tab: Tab) -> bool {
         match tab {
-            Tab::Plans => self.app.holds(Role::Viewer, self.name()),
+            Tab::Plans | Tab::Connect | Tab::Mirrors => self.app.holds(Role::Viewer, self.name()),
             Tab::Access => self.app.holds(Role::Operator, self.name()),
             Tab::Logkafka => self.managed.config.logkafka_enabled && self.app.holds(Role::Viewer, self.name()),
             _ => true,
