@@ -6,8 +6,8 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::enclosure::{Enclosure, Process};
 use crate::archives::archive;
+use crate::enclosure::{Enclosure, Process};
 use crate::{Port, Request, cache_dir};
 
 const ARCHIVE: &str = "io.apicurio:apicurio-registry-app:3.3.3:tar.gz:all";
@@ -26,7 +26,13 @@ impl Registry {
         let (status, _, log) = enclosure.run("tar", Command::new("tar").arg("-xzf").arg(archive(ARCHIVE)));
         assert!(status.success(), "cannot unpack the registry: {log}");
         let mut command = Command::new(recent_java());
-        command.args(["-Xmx384m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData", "-Djava.io.tmpdir=."]);
+        command.args([
+            "-Xmx384m",
+            "-XX:+UseSerialGC",
+            "-XX:TieredStopAtLevel=1",
+            "-XX:-UsePerfData",
+            "-Djava.io.tmpdir=.",
+        ]);
         for (part, port) in ["http", "management"].iter().zip(&ports) {
             command.args([format!("-Dquarkus.{part}.host=127.0.0.1"), format!("-Dquarkus.{part}.port={port}")]);
         }
@@ -60,7 +66,8 @@ impl Registry {
 
 /// The system's, or the one that `./dev test --full` puts in the cache.
 fn recent_java() -> PathBuf {
-    let installed = fs::read_dir("/usr/lib/jvm").into_iter().flatten().flatten().map(|home| home.path().join("bin/java"));
+    let installed =
+        fs::read_dir("/usr/lib/jvm").into_iter().flatten().flatten().map(|home| home.path().join("bin/java"));
     let is_recent = |java: &PathBuf| {
         let said = Command::new(java).arg("-fullversion").output().map(|output| output.stderr).unwrap_or_default();
         let major = String::from_utf8_lossy(&said).split(['"', '.', '+']).nth(1).and_then(|major| major.parse().ok());

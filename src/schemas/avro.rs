@@ -76,7 +76,9 @@ impl Serialize for Shown<'_> {
             Value::Uuid(id) => json.collect_str(id),
             Value::Union(index, value) => part(value, *index as usize).serialize(json),
             Value::Array(items) => json.collect_seq(items.iter().map(|item| part(item, 0))),
-            Value::Map(items) => BTreeMap::from_iter(items.iter().map(|(key, item)| (key, part(item, 0)))).serialize(json),
+            Value::Map(items) => {
+                BTreeMap::from_iter(items.iter().map(|(key, item)| (key, part(item, 0)))).serialize(json)
+            }
             Value::Record(fields) => {
                 json.collect_map(fields.iter().enumerate().map(|(index, (name, field))| (name, part(field, index))))
             }
@@ -136,7 +138,11 @@ mod tests {
             (time, &longest, "9223372036854775807"),
             (time, &[2], r#""1970-01-01T00:00:00.001Z""#),
             (r#"{"type":"int","logicalType":"date"}"#, &[1], r#""1969-12-31""#),
-            (r#"["null",{"type":"bytes","logicalType":"decimal","precision":9,"scale":2}]"#, &[2, 4, 0xfb, 0x2e], r#""-12.34""#),
+            (
+                r#"["null",{"type":"bytes","logicalType":"decimal","precision":9,"scale":2}]"#,
+                &[2, 4, 0xfb, 0x2e],
+                r#""-12.34""#,
+            ),
             (r#""float""#, &f32::NAN.to_le_bytes(), r#""NaN""#),
             (r#""float""#, &0.1_f32.to_le_bytes(), "0.1"),
         ] {

@@ -62,7 +62,10 @@ impl Registry {
     }
 
     pub async fn look_up(&self, id: u32) -> Result<Arc<Schema>, Cause> {
-        let found = self.with_references(id).await.inspect_err(|cause| self.cache().down = Some((Instant::now(), cause.clone())))?;
+        let found = self
+            .with_references(id)
+            .await
+            .inspect_err(|cause| self.cache().down = Some((Instant::now(), cause.clone())))?;
         let bytes = found.iter().flat_map(|(root, referenced)| referenced.iter().map(|it| &it.1).chain([&root.text]));
         let bytes = bytes.map(String::len).sum::<usize>().max(ENTRY_BYTES);
         let compile = move || found.and_then(|(root, referenced)| Schema::compile(&root, referenced));
@@ -109,7 +112,9 @@ impl Schema {
 }
 
 /// Gives JSON of at most 32 MiB. A few bytes can stand for a long name, so a record's own size is no limit.
-fn write_json(write: impl FnOnce(&mut serde_json::Serializer<Bounded>) -> serde_json::Result<()>) -> Result<String, String> {
+fn write_json(
+    write: impl FnOnce(&mut serde_json::Serializer<Bounded>) -> serde_json::Result<()>,
+) -> Result<String, String> {
     let mut serializer = serde_json::Serializer::new(Bounded(Vec::new()));
     write(&mut serializer).map_err(|error| error.to_string())?;
     String::from_utf8(serializer.into_inner().0).map_err(|error| error.to_string())

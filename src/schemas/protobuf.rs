@@ -57,10 +57,12 @@ impl Protobuf {
 
     /// The bytes begin with the message's place among those of the file. No place at all is the first message.
     fn message(&self, bytes: &mut &[u8]) -> Option<MessageDescriptor> {
-        let mut index = || decode_varint(bytes).ok().filter(|raw| raw % 2 == 0).and_then(|raw| usize::try_from(raw / 2).ok());
+        let mut index =
+            || decode_varint(bytes).ok().filter(|raw| raw % 2 == 0).and_then(|raw| usize::try_from(raw / 2).ok());
         let depth = index().filter(|&depth| depth as i64 <= MAX_NESTING)?;
         let outer = self.0.messages().nth(if depth == 0 { 0 } else { index()? })?;
-        (1..depth).try_fold(outer, |outer, _| outer.child_messages().filter(|inner| !inner.is_map_entry()).nth(index()?))
+        (1..depth)
+            .try_fold(outer, |outer, _| outer.child_messages().filter(|inner| !inner.is_map_entry()).nth(index()?))
     }
 }
 
@@ -92,7 +94,9 @@ mod tests {
 
     #[test]
     fn a_schema_cannot_read_files_or_exhaust_the_stack() {
-        assert!(Protobuf::compile(r#"import "Cargo.toml";"#, Vec::new()).is_err_and(|error| error.contains("not found")));
+        assert!(
+            Protobuf::compile(r#"import "Cargo.toml";"#, Vec::new()).is_err_and(|error| error.contains("not found"))
+        );
         assert!(Protobuf::compile(&"message A {".repeat(100_000), Vec::new()).is_err());
     }
 }

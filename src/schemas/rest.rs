@@ -42,7 +42,8 @@ type Family = Result<(SchemaText, Vec<(String, String)>), String>;
 impl Registry {
     /// The subjects that serializers make for a topic: `TOPIC-key`, `TOPIC-value` and `TOPIC-a.record.Name`.
     pub async fn subjects_of(&self, topic: &str) -> Result<Vec<String>, Cause> {
-        let mut subjects: Vec<String> = self.get(&["subjects"], &[]).await?.ok_or("it has no list of subjects; check its URL")?;
+        let mut subjects: Vec<String> =
+            self.get(&["subjects"], &[]).await?.ok_or("it has no list of subjects; check its URL")?;
         // A name with a hyphen in it would be another topic's.
         let is_ours = |rest: &str| matches!(rest, "key" | "value") || rest.contains('.') && !rest.contains('-');
         subjects.retain(|subject| subject.strip_prefix(topic).and_then(|it| it.strip_prefix('-')).is_some_and(is_ours));

@@ -147,4 +147,3 @@ fn any_group_id_survives_a_click() {
     }
     browser.finish();
 }
-

@@ -23,10 +23,15 @@ fn flows_are_tailed_and_searched() {
 
     let ca = RIG.authority.pem().display().to_string();
     let probes = [("0", "gzip"), ("1", "snappy"), ("all", "lz4")].map(|(acks, codec)| {
-        let tls = [("security.protocol", "ssl"), ("ssl.ca.location", &*ca), ("bootstrap.servers", RIG.kafka.address_on(1, "TLS"))];
+        let tls = [
+            ("security.protocol", "ssl"),
+            ("ssl.ca.location", &*ca),
+            ("bootstrap.servers", RIG.kafka.address_on(1, "TLS")),
+        ];
         producer(&RIG.kafka, &[&tls[..], &[("acks", acks), ("compression.codec", codec)]].concat())
     });
-    let flow = |source: &str| json!({"IPV4_SRC_ADDR": source, "IPV4_DST_ADDR": "192.0.2.7", "IN_BYTES": u64::MAX}).to_string();
+    let flow =
+        |source: &str| json!({"IPV4_SRC_ADDR": source, "IPV4_DST_ADDR": "192.0.2.7", "IN_BYTES": u64::MAX}).to_string();
     let export = |source: &str| {
         for probe in &probes {
             probe.send(BaseRecord::<(), _>::to(TOPIC).payload(&flow(source))).unwrap();
@@ -66,7 +71,9 @@ fn flows_are_tailed_and_searched() {
     wait_until("a search that takes several requests", || {
         write(&probes[2], TOPIC, 0, (0..100_000).map(|_| ("", &filler)));
         let reply = RIG.api().get(&path);
-        (reply["remaining"].as_u64() > reply["scanned"].as_u64().map(|scanned| 3 * scanned)).then_some(()).ok_or(reply["scanned"].clone())
+        (reply["remaining"].as_u64() > reply["scanned"].as_u64().map(|scanned| 3 * scanned))
+            .then_some(())
+            .ok_or(reply["scanned"].clone())
     });
     browser.fill("#field", "IPV4_SRC_ADDR=192.0.2.1");
     browser.click("Show");

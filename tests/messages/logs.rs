@@ -22,7 +22,8 @@ fn read_every_codec(kafka: &Cluster, api: &Api, codecs: &[&str]) {
                 false => kafka.create_topic(topic(&name)),
             }
             wait_for_topic(api, &name);
-            let producer = producer(kafka, &[("compression.codec", sent), ("linger.ms", "50"), ("batch.num.messages", "700")]);
+            let producer =
+                producer(kafka, &[("compression.codec", sent), ("linger.ms", "50"), ("batch.num.messages", "700")]);
             write(&producer, &name, 0, values.iter().map(|value| ("key", value)));
             assert_values(api, &name, "limit=400", &values);
         }
@@ -33,7 +34,8 @@ fn read_every_codec(kafka: &Cluster, api: &Api, codecs: &[&str]) {
 fn every_codec_is_read() {
     read_every_codec(&RIG.kafka, &RIG.api(), &["gzip", "snappy", "lz4", "zstd"]);
     let size = |name: &str| {
-        RIG.api().wait_for(&format!("/topics/{name}"), |topic| topic["sizeBytes"].as_i64() > Some(0))["sizeBytes"].as_i64()
+        RIG.api().wait_for(&format!("/topics/{name}"), |topic| topic["sizeBytes"].as_i64() > Some(0))["sizeBytes"]
+            .as_i64()
     };
     for name in ["producer-gzip", "producer-snappy", "producer-lz4", "producer-zstd", "snappy-none", "lz4-none"] {
         assert!(size(name) < Some(100_000), "{name} was not compressed");
@@ -82,7 +84,10 @@ fn transactions_show_what_a_committed_reader_gets() {
 
     let held = api.wait_for("/topics/paid/messages", |reply| reply["openTransactions"][0]["offset"] == 6);
     assert_values(&api, "paid", "limit=1", &["one", "two"]);
-    assert_eq!(texts(&read_all(&api, "paid", "from=oldest&isolation=all"), "value")[..5], ["aborted", "one", "two", "open", "behind"]);
+    assert_eq!(
+        texts(&read_all(&api, "paid", "from=oldest&isolation=all"), "value")[..5],
+        ["aborted", "one", "two", "open", "behind"]
+    );
     second.commit_transaction(PATIENCE).unwrap();
     let tail = format!("/topics/paid/messages?limit=1000&tail={}", held["newer"].as_str().unwrap());
     let released = api.wait_for(&tail, |reply| !items(&reply["messages"]).is_empty());
@@ -113,19 +118,26 @@ fn a_compacted_log_is_read_across_its_gaps() {
 fn the_offsets_topic_is_decoded() {
     RIG.create("consumed", NewTopic::new("consumed", 1, 1));
     RIG.kafka.commit("decoded-idle", &[("consumed", 0, 41)]);
-    let _members =
-        [RIG.kafka.member("decoded-classic", &["consumed"]).join(), RIG.kafka.member("decoded-new", &["consumed"]).kip_848().join()];
+    let _members = [
+        RIG.kafka.member("decoded-classic", &["consumed"]).join(),
+        RIG.kafka.member("decoded-new", &["consumed"]).kip_848().join(),
+    ];
     wait_for_topic(&RIG.api(), "__consumer_offsets");
     let messages = read_all(&RIG.api(), "__consumer_offsets", "key=decoded-");
-    let parse = |text: &Value| text.as_str().and_then(|text| serde_json::from_str::<Value>(text).ok()).unwrap_or_default();
+    let parse =
+        |text: &Value| text.as_str().and_then(|text| serde_json::from_str::<Value>(text).ok()).unwrap_or_default();
     let latest = |kind: &str| {
-        let found = messages.iter().find(|message| parse(&message["key"])["type"] == kind && !message["value"].is_null());
+        let found =
+            messages.iter().find(|message| parse(&message["key"])["type"] == kind && !message["value"].is_null());
         let found = found.unwrap_or_else(|| panic!("no {kind} in {messages:?}"));
         assert_eq!(found["valueEncoding"], "internal", "{found}");
         (parse(&found["key"]), parse(&found["value"]))
     };
     let (key, value) = latest("offset-commit");
-    assert_eq!(json!([pick(&key, &["group", "topic", "partition"]), value["offset"]]), json!([["decoded-idle", "consumed", 0], 41]));
+    assert_eq!(
+        json!([pick(&key, &["group", "topic", "partition"]), value["offset"]]),
+        json!([["decoded-idle", "consumed", 0], 41])
+    );
     assert_eq!(pick(&latest("classic-group").1, &["protocolType", "generation"]), json!(["consumer", 1]));
     assert_eq!(latest("consumer-member").1["topics"], json!(["consumed"]));
     for kind in ["member-assignment", "member-target-assignment"] {

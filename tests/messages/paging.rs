@@ -12,7 +12,8 @@ use crate::support::{column, encode, items, pick, problem};
 #[test]
 fn pages_cover_every_record_once_in_the_order_of_time() {
     RIG.create("paged", NewTopic::new("paged", 4, 1).config("retention.ms", "-1"));
-    let (api, producer, mut random) = (RIG.api(), producer(&RIG.kafka, &[("batch.num.messages", "7")]), fastrand::Rng::with_seed(5));
+    let (api, producer, mut random) =
+        (RIG.api(), producer(&RIG.kafka, &[("batch.num.messages", "7")]), fastrand::Rng::with_seed(5));
     let values: Vec<_> = (0..600).map(|number| number.to_string()).collect();
     for (time, value) in (1_700_000_000_000..).zip(&values) {
         let record = BaseRecord::<(), _>::to("paged").partition(random.i32(0..3)).payload(value).timestamp(time);
@@ -69,7 +70,12 @@ fn filters_and_downloads_keep_what_was_written() {
     producer.send(BaseRecord::to("found").key("=1+1").payload(json).headers(headers)).unwrap();
     producer.send(BaseRecord::<_, str>::to("found").key("gone")).unwrap();
     write(&producer, "found", 0, [(&b"\xff"[..], &b"\0\0\0\0\x07x"[..]), (b"", b"")]);
-    write(&producer, "found", 0, (0..25_000).map(|number| (format!("filler-{number}"), r#"{"id":9223372036854775806}"#)));
+    write(
+        &producer,
+        "found",
+        0,
+        (0..25_000).map(|number| (format!("filler-{number}"), r#"{"id":9223372036854775806}"#)),
+    );
 
     let first = api.get("/topics/found/messages?offset=0&limit=4");
     let fields = ["key", "keyEncoding", "value", "valueEncoding"];
@@ -83,7 +89,8 @@ fn filters_and_downloads_keep_what_was_written() {
     assert_eq!(column(&first["messages"][0]["headers"], "value"), json!(["one", null, "two"]));
     assert!(first["messages"][2]["valueError"].as_str().unwrap().contains("schema 7"));
     assert_eq!(api.get("/topics/found/messages?offset=2&limit=1&keyFormat=base64")["messages"][0]["key"], "/w==");
-    for filter in ["field=id=9223372036854775807", "header=trace=TWO", &format!("value={}", encode("<b>")), "key=%3D1"] {
+    for filter in ["field=id=9223372036854775807", "header=trace=TWO", &format!("value={}", encode("<b>")), "key=%3D1"]
+    {
         assert_eq!(texts(&read_all(&api, "found", filter), "value"), [json], "{filter}");
     }
     assert_eq!(api.get("/topics/found/messages?offset=0&field=id&limit=2")["undecoded"], 1);
@@ -91,7 +98,8 @@ fn filters_and_downloads_keep_what_was_written() {
     assert!(page.text("pre").contains("\"id\": 9223372036854775807") && page.texts("td b").is_empty());
 
     let download = |query: &str| RIG.cmak.get(&format!("/clusters/main/topics/found/messages/export?{query}"));
-    let lines: Vec<Value> = download("from=oldest").text().lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let lines: Vec<Value> =
+        download("from=oldest").text().lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     assert!(lines.iter().map(|line| line["offset"].as_i64().unwrap()).eq(0..25_004));
     assert_eq!(lines[..4], *items(&first["messages"]));
     let csv = download("format=csv&offset=0&limit=2");
@@ -103,7 +111,12 @@ fn filters_and_downloads_keep_what_was_written() {
 fn records_larger_than_a_partitions_share_of_memory_come_whole() {
     RIG.create("large", NewTopic::new("large", 20, 1));
     let values = ["a", "b", "c"].map(|letter| letter.repeat(2_500_000));
-    write(&producer(&RIG.kafka, &[("message.max.bytes", "10000000")]), "large", 7, values.iter().map(|value| ("", value)));
+    write(
+        &producer(&RIG.kafka, &[("message.max.bytes", "10000000")]),
+        "large",
+        7,
+        values.iter().map(|value| ("", value)),
+    );
     assert_eq!(items(&RIG.api().get("/topics/large/messages")["messages"]).len(), 2, "a page ends beyond 4 MiB");
     let read = |query| texts(&read_all(&RIG.api(), "large", query), "value");
     assert!(read("from=oldest") == values && read("").iter().eq(values.iter().rev()));

@@ -12,15 +12,23 @@ fn kafkas_own_consumer_reads_what_was_produced() {
     RIG.create("typed", NewTopic::new("typed", 5, 1));
     let (api, path) = (RIG.api(), "/clusters/main/topics/typed/produce");
     let headers = json!([{"key": "h", "value": "6869", "encoding": "hex"}, {"key": "h", "value": null}]);
-    let sent = api.send("POST", "/topics/typed/messages", json!({"partition": 2, "key": "k", "value": "é", "headers": headers}));
+    let sent = api.send(
+        "POST",
+        "/topics/typed/messages",
+        json!({"partition": 2, "key": "k", "value": "é", "headers": headers}),
+    );
     assert_eq!(sent, json!({"partition": 2, "offset": 0}));
-    Page::post(&RIG.cmak, path, &[("partition", "2"), ("key", "k"), ("tombstone", "true"), ("headers", "a: b=c\r\n")]).done();
+    Page::post(&RIG.cmak, path, &[("partition", "2"), ("key", "k"), ("tombstone", "true"), ("headers", "a: b=c\r\n")])
+        .done();
     Page::post(&RIG.cmak, path, &[("partition", "2"), ("value", "aG k="), ("valueEncoding", "base64")]).done();
     let arguments = "--topic typed --partition 2 --offset 0 --max-messages 3 --formatter-property print.key=true \
                      --formatter-property print.headers=true";
     let arguments: Vec<_> = arguments.split_whitespace().collect();
     let read = RIG.kafka.tools().run("org.apache.kafka.tools.consumer.ConsoleConsumer", &arguments);
-    assert_eq!(Vec::from_iter(read.lines().filter(|line| line.contains('\t'))), ["h:hi,h:null\tk\té", "a:b=c\tk\tnull", "NO_HEADERS\tnull\thi"]);
+    assert_eq!(
+        Vec::from_iter(read.lines().filter(|line| line.contains('\t'))),
+        ["h:hi,h:null\tk\té", "a:b=c\tk\tnull", "NO_HEADERS\tnull\thi"]
+    );
 
     // Kafka's murmur2 of "foobar" is -790332482.
     let chosen = api.send("POST", "/topics/typed/messages", json!({"key": "foobar", "value": "planted-content"}));
@@ -29,7 +37,10 @@ fn kafkas_own_consumer_reads_what_was_produced() {
     assert_eq!(audit["records"][0]["after"]["valueBytes"], 15);
     assert!(!audit.to_string().contains("planted") && !RIG.cmak.log().contains("planted"));
 
-    RIG.create("keyed", NewTopic::new("keyed", 1, 1).config("cleanup.policy", "compact").config("max.message.bytes", "200"));
+    RIG.create(
+        "keyed",
+        NewTopic::new("keyed", 1, 1).config("cleanup.policy", "compact").config("max.message.bytes", "200"),
+    );
     for (body, cause) in [
         (json!({}), "null is a tombstone"),
         (json!({"value": "x"}), "needs a key"),
@@ -67,11 +78,17 @@ fn reading_needs_only_the_topic_and_outlasts_a_dead_broker() {
     wait_for_topic(&api, "guarded");
     assert_values(&api, "guarded", "", &["on one"]);
     assert_eq!(kafka.tools().run("org.apache.kafka.tools.TopicCommand", &["--list"]).trim(), "guarded");
-    assert!(problem(&api.try_send("POST", "/topics/guarded/messages", json!({"value": ""})), 400, "rejected").contains("ACL"));
+    assert!(
+        problem(&api.try_send("POST", "/topics/guarded/messages", json!({"value": ""})), 400, "rejected")
+            .contains("ACL")
+    );
 
     kafka.kill(2);
     let partial = api.wait_for("/topics/guarded/messages", |reply| !items(&reply["problems"]).is_empty());
-    assert!(partial["messages"][0]["value"] == "on one" && partial["problems"][0].as_str().unwrap().starts_with("Partition 1: "));
+    assert!(
+        partial["messages"][0]["value"] == "on one"
+            && partial["problems"][0].as_str().unwrap().starts_with("Partition 1: ")
+    );
     problem(&api.try_get("/topics/guarded/messages?partition=1"), 503, "unavailable");
     problem(&api.try_get("/topics/guarded/messages/export"), 503, "unavailable");
 }

@@ -14,14 +14,21 @@ fn schemas_and_their_references_decode_records() {
     let money = r#"{"type":"record","name":"Money","namespace":"shop","fields":[
         {"name":"amount","type":{"type":"bytes","logicalType":"decimal","precision":9,"scale":2}}]}"#;
     let order = |more: &str| {
-        format!(r#"{{"type":"record","name":"Order","namespace":"shop","fields":[{{"name":"id","type":"long"}},
-            {{"name":"total","type":"Money"}}{more}]}}"#)
+        format!(
+            r#"{{"type":"record","name":"Order","namespace":"shop","fields":[{{"name":"id","type":"long"}},
+            {{"name":"total","type":"Money"}}{more}]}}"#
+        )
     };
     registry.register("money", "AVRO", money, &[]);
     let avro = registry.register("shaped-value", "AVRO", &order(""), &[("shop.Money", "money")]);
     let noted = order(r#",{"name":"note","type":["null","string"],"default":null}"#);
     let newer = registry.register("shaped-value", "AVRO", &noted, &[("shop.Money", "money")]);
-    registry.register("place", "PROTOBUF", r#"syntax = "proto3"; package geo; message Place { string city = 1; }"#, &[]);
+    registry.register(
+        "place",
+        "PROTOBUF",
+        r#"syntax = "proto3"; package geo; message Place { string city = 1; }"#,
+        &[],
+    );
     let trip = r#"syntax = "proto3"; package geo; import "place.proto"; message First { bool a = 1; }
         message Trip { int64 trip_id = 1; Place to = 2; }"#;
     let protobuf = registry.register("shaped-geo.Trip", "PROTOBUF", trip, &[("place.proto", "place")]);

@@ -14,7 +14,9 @@ fn search(cmak: &Cmak, query: &str) -> Value {
 fn writes_and_refusals_are_recorded_and_outlive_a_kill() {
     RIG.kafka.create_topic(NewTopic::new("audited", 1, 1).config("retention.ms", "1000"));
     let mut cmak = builder(&RIG.kafka, &RIG.directory).start();
-    wait_until("the topic", || Some(ask(&cmak, "admin", "GET /C/topics/audited/config").send()).filter(|it| it.status == 200).ok_or(()));
+    wait_until("the topic", || {
+        Some(ask(&cmak, "admin", "GET /C/topics/audited/config").send()).filter(|it| it.status == 200).ok_or(())
+    });
     let edit = |value| json!({"configs": {"retention.ms": value}});
     for (user, route, body) in [
         ("operator", "PATCH /C/topics/audited/config", edit("2000")),
@@ -23,7 +25,11 @@ fn writes_and_refusals_are_recorded_and_outlive_a_kill() {
         ("team", "DELETE /C/topics/audited", json!({})),
         ("operator", "POST /clusters/hidden-cluster/topics/audited/updateConfig", json!({})),
         ("admin", "DELETE /C/topics/audited", json!({})),
-        ("admin", "POST /api/v1/clusters", json!({"name": "=x\ny", "bootstrapServers": "127.0.0.1:1", "jmxPass": "planted"})),
+        (
+            "admin",
+            "POST /api/v1/clusters",
+            json!({"name": "=x\ny", "bootstrapServers": "127.0.0.1:1", "jmxPass": "planted"}),
+        ),
     ] {
         ask(&cmak, user, route).json(&body).send();
     }
@@ -46,18 +52,24 @@ fn writes_and_refusals_are_recorded_and_outlive_a_kill() {
     assert_eq!(pick(&records[5], &["login", "from", "before", "after"]), change);
     assert_eq!(pick(&records[0]["before"], &["partitions", "configs"]), json!([1, {"retention.ms": "2000"}]));
     assert_eq!(items(&search(&cmak, "show=refused&q=login+operator")).len(), 1);
-    assert_eq!(search(&cmak, &format!("until={}&q=audited", records[4]["time"].as_str().unwrap())), json!([records[5]]));
+    assert_eq!(
+        search(&cmak, &format!("until={}&q=audited", records[4]["time"].as_str().unwrap())),
+        json!([records[5]])
+    );
 
     let lines: Vec<Value> = log.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
     let line = lines.iter().find(|line| line["id"] == records[5]["id"]).expect("a line of JSON");
     assert_eq!(pick(line, &["login", "from", "before", "after"]), change);
     let read = |path: &str| ask(&cmak, "admin", &format!("GET {path}")).send().text().to_owned();
-    let exported: Value = read("/audit/export?q=audited").lines().map(|line| serde_json::from_str::<Value>(line).unwrap()).collect();
+    let exported: Value =
+        read("/audit/export?q=audited").lines().map(|line| serde_json::from_str::<Value>(line).unwrap()).collect();
     assert_eq!(exported, records);
     let csv = read("/api/v1/audit/export?format=csv");
     assert!(csv.starts_with("id,time,user,") && csv.contains("\"'=x\ny\""), "{csv}");
     let page = read(&format!("/audit/{}", records[5]["id"]));
-    assert!(page.contains("retention.ms") && page.contains("2000") && read("/audit?user=team").contains("topic.delete"));
+    assert!(
+        page.contains("retention.ms") && page.contains("2000") && read("/audit?user=team").contains("topic.delete")
+    );
     assert!(![log, csv].iter().any(|text| text.contains("planted")));
 }
 

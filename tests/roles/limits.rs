@@ -11,19 +11,23 @@ fn what_a_role_leaves_out_is_on_no_route() {
     let done = |route, body| assert!(send("admin", route, body).status < 300, "{route}");
     done("POST /C/plans", json!({}));
     done("POST /C/leaders/elect", json!({"topic": "hidden-topic", "partitions": [0]}));
-    let preview = send("admin", "POST /C/offset-changes", json!({"group": "hidden-group", "to": "offset", "offset": 3})).json();
+    let preview =
+        send("admin", "POST /C/offset-changes", json!({"group": "hidden-group", "to": "offset", "offset": 3})).json();
     let change = format!("/C/offset-changes/{}", preview["id"]);
     done(&format!("POST {change}/apply"), json!({}));
     problem(&ask(&RIG.cmak, "team", &format!("GET {change}")).send(), 404, "unknown-change");
 
     let mut seen_by_admin = 0;
     for route in routes() {
-        let read = |user, topic, group| ask(&RIG.cmak, user, &format!("GET {}", fill(&route, "main", topic, group))).send();
-        let leaks = |text: &str| ["hidden-topic", "hidden-group", "hidden-cluster"].iter().any(|name| text.contains(name));
+        let read =
+            |user, topic, group| ask(&RIG.cmak, user, &format!("GET {}", fill(&route, "main", topic, group))).send();
+        let leaks =
+            |text: &str| ["hidden-topic", "hidden-group", "hidden-cluster"].iter().any(|name| text.contains(name));
         assert!(!leaks(read("team", "own-open", "own-group").text()), "{route}");
         seen_by_admin += usize::from(leaks(read("admin", "own-open", "own-group").text()));
         // Asked for by name, it is as if it did not exist.
-        let (hidden, absent) = (read("team", "hidden-topic", "hidden-group"), read("team", "absent-topic", "absent-group"));
+        let (hidden, absent) =
+            (read("team", "hidden-topic", "hidden-group"), read("team", "absent-topic", "absent-group"));
         let digitless = |text: &str| text.replace("hidden-", "absent-").replace(|c: char| c.is_ascii_digit(), "").len();
         assert_eq!(hidden.status, absent.status, "{route}");
         if route.contains("{topic}") || route.contains("{group}") {
@@ -35,7 +39,10 @@ fn what_a_role_leaves_out_is_on_no_route() {
     assert_eq!(column(&get("team", "/api/v1/clusters")["clusters"], "name"), json!(["main"]));
     assert_eq!(get("nobody", "/api/v1/clusters")["clusters"], json!([]));
     assert_eq!(get("team", "/C/topics?q=hidden")["topics"], json!([]));
-    assert_eq!([get("team", "/C/groups/own-group")["lag"].as_i64(), get("viewer", "/C/groups/own-group")["lag"].as_i64()], [Some(6), Some(15)]);
+    assert_eq!(
+        [get("team", "/C/groups/own-group")["lag"].as_i64(), get("viewer", "/C/groups/own-group")["lag"].as_i64()],
+        [Some(6), Some(15)]
+    );
     assert!(get("team", "/C/brokers/1/stop-check").to_string().contains("Your role does not show all"));
 }
 
@@ -66,7 +73,8 @@ fn a_limited_operator_changes_and_reads_only_its_own() {
     assert!(purge.text().contains("own-group") && !purge.text().contains("hidden"), "{purge:?}");
     assert_eq!(pick(&get("admin", "/C/topics/hidden-topic"), &["partitionCount", "summedOffsets"]), json!([1, 10]));
 
-    for (user, topic, status) in [("team", "own-open", 200), ("team", "own-closed", 403), ("operator", "own-open", 403)] {
+    for (user, topic, status) in [("team", "own-open", 200), ("team", "own-closed", 403), ("operator", "own-open", 403)]
+    {
         for path in ["/C/topics/T/messages", "/C/topics/T/messages/export", "/clusters/main/topics/T/messages"] {
             let reply = ask(&RIG.cmak, user, &format!("GET {}", path.replace('T', topic))).send();
             assert_eq!((reply.status, reply.text().contains("record 9 of")), (status, status == 200), "{user} {path}");
@@ -82,7 +90,8 @@ fn a_mistake_in_the_roles_stops_the_start() {
         ("a { users = [x] }", "must be a block with role"),
         ("a { role = viewer, users = [x] }", "there is no login"),
     ] {
-        let (status, log) = support::cmak().file("c.conf", format!("cmak.roles {{ {roles} }}")).flag("config.file", "c.conf").run();
+        let (status, log) =
+            support::cmak().file("c.conf", format!("cmak.roles {{ {roles} }}")).flag("config.file", "c.conf").run();
         assert!(!status.success() && log.contains(words), "{roles}: {log}");
     }
 }

@@ -1,12 +1,12 @@
 //! Roles and the audit log, with users in a real directory and a real broker.
 
 mod audit;
-mod limits;
-mod rig;
-mod routes;
 #[allow(dead_code)]
 #[path = "../kafka/html.rs"]
 mod html;
+mod limits;
+mod rig;
+mod routes;
 #[allow(dead_code, unused_imports, unused_macros)]
 #[path = "../kafka/support.rs"]
 mod support;

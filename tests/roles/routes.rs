@@ -13,11 +13,13 @@ const USERS: [&str; 4] = ["nobody", "viewer", "operator", "admin"];
 
 /// The least user who is let through. By default a read needs a viewer and a write needs an operator.
 fn least(method: &str, route: &str) -> &'static str {
-    let has = |parts: &str| parts.split_whitespace().any(|part| route.ends_with(part) || route.contains(&format!("{part}/")));
+    let has =
+        |parts: &str| parts.split_whitespace().any(|part| route.ends_with(part) || route.contains(&format!("{part}/")));
     let (is_read, is_api) = (method == "GET", route.starts_with("/api/"));
     let own = ["/", "/api/health", "/api/status/clusters", "/api/v1/clusters", "/api/v1/openapi.json"];
     let settings = "/addCluster /updateCluster /connection-test /endpoints /audit /mirrors/new";
-    let admins_change = "/acls /scram-users /users /quotas /{broker}/config /{id}/config /broker-config /loggers /unregister";
+    let admins_change =
+        "/acls /scram-users /users /quotas /{broker}/config /{id}/config /broker-config /loggers /unregister";
     let admins_forms = "/{broker}/updateConfig /brokerConfig/edit /loggers/edit /unregister /acls/new /acls/delete \
                         /users/edit /users/delete /quotas/edit /quotas/delete";
     let operators_forms = "/createTopic /addPartitions /confirm_delete /updateConfig /purge /produce /reset /import /consumer/delete \
@@ -25,8 +27,17 @@ fn least(method: &str, route: &str) -> &'static str {
     match () {
         () if is_read && own.contains(&route) || has("/account /tokens /login /logout /assets /vassets") => "nobody",
         () if has(settings) || is_read && has("/messages") || !is_api && has(admins_forms) => "admin",
-        () if !is_read && (has(admins_change) || ["/clusters", "/{cluster}", "/{cluster}/enable", "/{cluster}/disable"].iter().any(|end| route.ends_with(end))) => "admin",
-        () if !is_read || has("/acls /scram-users /users /quotas /readers") || !is_api && has(operators_forms) => "operator",
+        () if !is_read
+            && (has(admins_change)
+                || ["/clusters", "/{cluster}", "/{cluster}/enable", "/{cluster}/disable"]
+                    .iter()
+                    .any(|end| route.ends_with(end))) =>
+        {
+            "admin"
+        }
+        () if !is_read || has("/acls /scram-users /users /quotas /readers") || !is_api && has(operators_forms) => {
+            "operator"
+        }
         () => "viewer",
     }
 }
@@ -75,7 +86,10 @@ fn every_route_lets_through_only_the_roles_that_it_should() {
             }
             // Only an admin is sure to be told that there is no such route.
             let said = call("admin", "other");
-            if said.status == 405 || said.text().contains("unknown-route") || said.text().contains("There is no such page") {
+            if said.status == 405
+                || said.text().contains("unknown-route")
+                || said.text().contains("There is no such page")
+            {
                 continue;
             }
             let least = USERS.iter().position(|&user| user == least(method, &route));
@@ -93,8 +107,10 @@ fn every_route_lets_through_only_the_roles_that_it_should() {
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
     for user in ["nobody", "viewer"] {
-        let records = ask(&cmak, "admin", &format!("GET /api/v1/audit?user={user}&cluster=main&size=1000")).send().json();
-        let outcomes: BTreeSet<_> = records["records"].as_array().unwrap().iter().map(|it| it["outcome"].as_str()).collect();
+        let records =
+            ask(&cmak, "admin", &format!("GET /api/v1/audit?user={user}&cluster=main&size=1000")).send().json();
+        let outcomes: BTreeSet<_> =
+            records["records"].as_array().unwrap().iter().map(|it| it["outcome"].as_str()).collect();
         assert_eq!(outcomes, [Some("refused")].into());
     }
 }

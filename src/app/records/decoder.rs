@@ -30,7 +30,8 @@ impl<'a> Decoder<'a> {
         let (topic, key, value) = (&*self.query.read.topic, key.as_deref(), value.as_deref());
         let [internal_key, internal_value] = match key.filter(|_| topic == OFFSETS_TOPIC) {
             Some(key) => describe_coordinator_record(key, value).map(Some),
-            None => describe_mirror_record(topic, key, value).map_or([None, None], |(key, value)| [Some(Ok(key)), Some(Ok(value))]),
+            None => describe_mirror_record(topic, key, value)
+                .map_or([None, None], |(key, value)| [Some(Ok(key)), Some(Ok(value))]),
         };
         Message {
             partition,
@@ -61,7 +62,8 @@ impl<'a> Decoder<'a> {
 
     async fn by_schema(&mut self, side: usize, id: u32, whole: &[u8], body: &[u8]) -> Result<Payload, String> {
         let registry = self.registry.as_ref();
-        let registry = registry.ok_or_else(|| format!("it may be written with schema {id}, and no schema registry is set"))?;
+        let registry =
+            registry.ok_or_else(|| format!("it may be written with schema {id}, and no schema registry is set"))?;
         let schema = match registry.cached(id) {
             Some(schema) => schema,
             None if self.misses[side] >= MAX_UNKNOWN_SCHEMAS => {

@@ -71,7 +71,10 @@ impl Default for Readers {
 impl Access {
     pub fn require_records(&self, cluster: &str, topic: &str) -> Result<(), Error> {
         let refusal = || Error::Forbidden(format!("This needs the permission to read the records of {topic}."));
-        self.rights().reads_records(cluster, topic).then_some(()).ok_or_else(|| self.note("records.read", cluster, refusal()))
+        self.rights()
+            .reads_records(cluster, topic)
+            .then_some(())
+            .ok_or_else(|| self.note("records.read", cluster, refusal()))
     }
 
     /// Nothing goes on once this returns or is dropped, so a reader that is slow or gone costs nothing.
@@ -79,7 +82,8 @@ impl Access {
         self.require_records(cluster, &query.read.topic)?;
         let managed = self.enabled_cluster(cluster)?;
         let unavailable = |cause| Error::Unavailable { cluster: cluster.to_owned(), cause };
-        let failed = |error| if let ClusterError::Unreachable(cause) = error { unavailable(cause) } else { error.into() };
+        let failed =
+            |error| if let ClusterError::Unreachable(cause) = error { unavailable(cause) } else { error.into() };
         let turn = timeout(QUEUE_TIME, READERS.turns.acquire()).await;
         let _turn = turn.map_err(|_| unavailable("too many reads of records are under way".into()))?;
 
@@ -107,7 +111,9 @@ impl App {
     fn registry(&self, managed: &Managed) -> Option<Arc<Registry>> {
         let endpoint = managed.config.schema_registry.as_ref()?;
         let mut registries = READERS.registries.lock().unwrap_or_else(PoisonError::into_inner);
-        let is_current = |name: &str, held: &Endpoint| self.cluster(name).is_ok_and(|it| it.config.schema_registry.as_ref() == Some(held));
+        let is_current = |name: &str, held: &Endpoint| {
+            self.cluster(name).is_ok_and(|it| it.config.schema_registry.as_ref() == Some(held))
+        };
         registries.retain(|name, (held, _)| is_current(name, held));
         let connect = || (endpoint.clone(), Arc::new(Registry::new(endpoint, &self.settings)));
         Some(registries.entry(managed.name().to_owned()).or_insert_with(connect).1.clone())
@@ -137,7 +143,8 @@ impl Command for ProduceRecord {
     /// The audit log gets the record's place and size. Its content is for those who may read records.
     async fn run(&self, app: &App, permit: Permit) -> Result<Self::Output, Error> {
         let managed = app.cluster(&self.cluster)?;
-        let (partition, offset) = managed.running()?.produce(self.record.clone(), app.settings.timeouts.request).await?;
+        let (partition, offset) =
+            managed.running()?.produce(self.record.clone(), app.settings.timeouts.request).await?;
         let [key, value] = [&self.record.key, &self.record.value].map(|bytes| bytes.as_ref().map(Vec::len));
         permit.changes((), json!({ "partition": partition, "offset": offset, "keyBytes": key, "valueBytes": value }));
         Ok((partition, offset))

@@ -24,14 +24,23 @@ pub struct Subject {
 
 impl Access {
     /// `chosen` is a subject and the version of it to show.
-    pub async fn topic_schemas(&self, cluster: &str, topic: &str, chosen: Option<(&str, i32)>) -> Result<TopicSchemas, Error> {
+    pub async fn topic_schemas(
+        &self,
+        cluster: &str,
+        topic: &str,
+        chosen: Option<(&str, i32)>,
+    ) -> Result<TopicSchemas, Error> {
         let managed = self.enabled_cluster(cluster)?;
         if !managed.require(&managed.snapshot().metadata)?.topics.contains_key(topic) {
             return Err(Error::unknown_topic(cluster, topic));
         }
         let registry = self.registry(&managed);
-        let registry = &registry.ok_or_else(|| Error::Unsupported("This cluster has no schema registry set.".to_owned()))?;
-        let failed = |cause: Cause| Error::Unavailable { cluster: cluster.to_owned(), cause: format!("its schemas: {cause}").into() };
+        let registry =
+            &registry.ok_or_else(|| Error::Unsupported("This cluster has no schema registry set.".to_owned()))?;
+        let failed = |cause: Cause| Error::Unavailable {
+            cluster: cluster.to_owned(),
+            cause: format!("its schemas: {cause}").into(),
+        };
         let names = registry.subjects_of(topic).await.map_err(failed)?;
         let left_out = names.len().saturating_sub(MAX_SUBJECTS);
         let read = |name: String| async move {
@@ -43,7 +52,8 @@ impl Access {
             };
             Ok(Subject { name, versions, shown })
         };
-        let subjects = try_join_all(names.into_iter().take(MAX_SUBJECTS).map(read).collect::<Vec<_>>()).await.map_err(failed)?;
+        let subjects =
+            try_join_all(names.into_iter().take(MAX_SUBJECTS).map(read).collect::<Vec<_>>()).await.map_err(failed)?;
         match chosen.filter(|(name, _)| !subjects.iter().any(|it| it.name == *name && it.shown.is_some())) {
             Some((name, version)) => Err(Error::NotFound(format!("{topic} has no version {version} of {name}."))),
             None => Ok(TopicSchemas { subjects, left_out }),

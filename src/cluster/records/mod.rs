@@ -10,7 +10,7 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use tokio::time::{sleep, timeout};
 
-pub use reading::{ReadRequest, Reading, Stopped};
+pub use reading::{ReadRequest, Stopped};
 
 use super::actor::Wake;
 use super::{Cluster, Error};
@@ -37,12 +37,19 @@ impl Cluster {
         let metadata = self.metadata()?;
         let known = metadata.topics.get(topic).ok_or_else(|| format!("there is no topic {topic}"))?;
         let ids: Vec<_> = known.partitions.iter().map(|partition| partition.id).collect();
-        let named = |(id, range): (i32, Result<_, Cause>)| Ok((id, range.map_err(|cause| format!("{topic}-{id}: {cause}"))?));
+        let named =
+            |(id, range): (i32, Result<_, Cause>)| Ok((id, range.map_err(|cause| format!("{topic}-{id}: {cause}"))?));
         self.bounds(&metadata, topic, &ids).await.into_iter().map(named).collect()
     }
 
     /// Passes on the committed records within `offsets`, until `sink` declines one.
-    pub async fn read_range(&self, topic: &str, partition: i32, offsets: Range<i64>, sink: &mut Sink<'_>) -> Result<(), Cause> {
+    pub async fn read_range(
+        &self,
+        topic: &str,
+        partition: i32,
+        offsets: Range<i64>,
+        sink: &mut Sink<'_>,
+    ) -> Result<(), Cause> {
         let address = leader(&*self.metadata()?, topic, partition)?;
         let mut fetch = Fetch { topic, partition, offset: offsets.start, max_bytes: FETCH_BYTES, committed: true };
         let mut wanted = true;
@@ -119,7 +126,13 @@ impl Cluster {
     }
 
     /// An answer for each of `ids`, which must ascend.
-    async fn places(&self, metadata: &Metadata, topic: &str, ids: &[i32], seek: Seek) -> BTreeMap<i32, Result<Option<i64>, Cause>> {
+    async fn places(
+        &self,
+        metadata: &Metadata,
+        topic: &str,
+        ids: &[i32],
+        seek: Seek,
+    ) -> BTreeMap<i32, Result<Option<i64>, Cause>> {
         let (mut places, mut led) = (BTreeMap::new(), BTreeMap::<Address, Vec<i32>>::new());
         for &id in ids {
             match leader(metadata, topic, id) {

@@ -62,17 +62,29 @@ pub struct Stopped {
 impl Stopped {
     /// Where what is newer than the read begins, and how many offsets it has.
     pub fn newer(&self) -> (&Cursor, u64) {
-        if self.direction == Direction::Forward { (&self.position, self.remaining) } else { (&self.origin, self.behind) }
+        if self.direction == Direction::Forward {
+            (&self.position, self.remaining)
+        } else {
+            (&self.origin, self.behind)
+        }
     }
 
     pub fn older(&self) -> (&Cursor, u64) {
-        if self.direction == Direction::Forward { (&self.origin, self.behind) } else { (&self.position, self.remaining) }
+        if self.direction == Direction::Forward {
+            (&self.origin, self.behind)
+        } else {
+            (&self.position, self.remaining)
+        }
     }
 }
 
 impl Cluster {
     /// `patience` is how long the read may go on once it has its first records.
-    pub async fn read_records<'a>(&'a self, request: &'a ReadRequest, patience: Duration) -> Result<Reading<'a>, Error> {
+    pub async fn read_records<'a>(
+        &'a self,
+        request: &'a ReadRequest,
+        patience: Duration,
+    ) -> Result<Reading<'a>, Error> {
         let (metadata, topic) = (self.metadata().map_err(Error::Unreachable)?, &*request.topic);
         let unknown = || Error::UnknownTopic { cluster: self.config.name.clone(), topic: topic.to_owned() };
         let known = metadata.topics.get(topic).ok_or_else(unknown)?;
@@ -124,7 +136,9 @@ impl Cluster {
             });
             match lane {
                 Ok(lane) => reading.lanes.push(lane),
-                Err(cause) => reading.missing.push((id, given.or_else(|| request.goal.as_ref()?.0.get(&id).copied()), cause)),
+                Err(cause) => {
+                    reading.missing.push((id, given.or_else(|| request.goal.as_ref()?.0.get(&id).copied()), cause))
+                }
             }
         }
         reading.waiting = (0..reading.lanes.len()).collect();
@@ -200,7 +214,8 @@ impl Reading<'_> {
             let lane = &self.lanes[index];
             if let Some(head) = lane.head() {
                 let time = head.timestamp.unwrap_or(head.offset);
-                self.heads.push(Reverse((if self.course.direction == Direction::Forward { time } else { !time }, index)));
+                self.heads
+                    .push(Reverse((if self.course.direction == Direction::Forward { time } else { !time }, index)));
             }
             lane.needs_filling()
         });

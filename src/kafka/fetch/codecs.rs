@@ -14,7 +14,8 @@ const LZ4_MAGIC: u32 = 0x184d_2204;
 
 pub fn decompress(codec: u8, bytes: &[u8]) -> Result<Vec<u8>, &'static str> {
     let mut plain = Vec::new();
-    let mut drain = |reader: &mut dyn Read| reader.take(MAX_BATCH_BYTES as u64 + 1).read_to_end(&mut plain).ok().map(drop);
+    let mut drain =
+        |reader: &mut dyn Read| reader.take(MAX_BATCH_BYTES as u64 + 1).read_to_end(&mut plain).ok().map(drop);
     let read = match codec {
         1 => drain(&mut MultiGzDecoder::new(bytes)),
         2 => snappy(bytes, &mut plain),
@@ -63,4 +64,3 @@ fn lz4(mut bytes: &[u8], plain: &mut Vec<u8>) -> Option<()> {
     }
     Some(())
 }
-

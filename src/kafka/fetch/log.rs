@@ -59,7 +59,8 @@ impl Fetched {
     pub fn read(&self, from: i64, sink: &mut Sink<'_>) -> Reached {
         let mut aborted = self.aborted.clone();
         aborted.sort_by_key(|&(_, first)| std::cmp::Reverse(first));
-        let mut walk = Walk { partition: self.partition, from, sink, declined: None, aborted, aborting: HashSet::new() };
+        let mut walk =
+            Walk { partition: self.partition, from, sink, declined: None, aborted, aborting: HashSet::new() };
         let (mut bytes, mut reached) = (&self.bytes[..], Reached::default());
         while let (Ok(offset), Ok(length)) = (bytes.try_get_i64(), bytes.try_get_u32()) {
             let Some(batch) = bytes.split_off(..length as usize) else {
@@ -111,7 +112,11 @@ impl Walk<'_, '_> {
             let (delay, place) = take_signed(&mut fields).zip(take_signed(&mut fields)).ok_or(DAMAGED)?;
             let (offset, time) = (base.saturating_add(place), first_time.saturating_add(delay));
             if offset >= self.from {
-                self.offer(offset, if flags & BROKER_TIME == 0 { time } else { last_time }, content(fields).ok_or(DAMAGED)?);
+                self.offer(
+                    offset,
+                    if flags & BROKER_TIME == 0 { time } else { last_time },
+                    content(fields).ok_or(DAMAGED)?,
+                );
             }
         }
         Ok(())
@@ -172,7 +177,8 @@ impl<'a> Old<'a> {
 fn content(mut fields: &[u8]) -> Option<Record> {
     let (key, value) = (owned(take_run(&mut fields)?), owned(take_run(&mut fields)?));
     let count = take_signed(&mut fields).filter(|&count| count <= MAX_HEADERS)?;
-    let header = |_| Some((String::from_utf8_lossy(take_run(&mut fields)??).into_owned(), owned(take_run(&mut fields)?)));
+    let header =
+        |_| Some((String::from_utf8_lossy(take_run(&mut fields)??).into_owned(), owned(take_run(&mut fields)?)));
     Some(Record { key, value, headers: (0..count).map(header).collect::<Option<_>>()?, ..Record::default() })
 }
 
@@ -231,7 +237,12 @@ mod tests {
         bomb.write_all(&vec![0; MAX_BATCH_BYTES + 1]).unwrap();
         let mut flipped = batch(5, 0, 0, RECORD);
         *flipped.last_mut().unwrap() ^= 1;
-        let log = [batch(0, 4, 4, &bomb.finish().unwrap()), flipped, batch(6, 3, 0, RECORD), batch(10, 0, 0, RECORD)[..30].into()];
+        let log = [
+            batch(0, 4, 4, &bomb.finish().unwrap()),
+            flipped,
+            batch(6, 3, 0, RECORD),
+            batch(10, 0, 0, RECORD)[..30].into(),
+        ];
         let (offsets, Reached { next, cut, unreadable }) = read(log.concat());
         assert_eq!((offsets, next, cut), (vec![6], Some(10), Some(69)));
         assert_eq!(unreadable, [(0, "it is damaged, or over 32 MiB once decompressed"), (5, "its checksum is wrong")]);

@@ -28,9 +28,14 @@ struct Context<C>(C, Sender<Delivery>);
 
 impl Client {
     /// A key chooses the partition as it does in Java's producer. It gives the partition and the offset.
-    pub async fn produce(&self, servers: &[Address], record: NewRecord, limit: Duration) -> Result<(i32, i64), ProduceError> {
+    pub async fn produce(
+        &self,
+        servers: &[Address],
+        record: NewRecord,
+        limit: Duration,
+    ) -> Result<(i32, i64), ProduceError> {
         let parts = self.librdkafka(servers).await.map_err(|error| ProduceError::Refused(error.to_string()))?;
-let (mut config, context) = (parts.config, parts.context);
+        let (mut config, context) = (parts.config, parts.context);
         // Without idempotence, which needs a right of its own on older brokers, a retry could write it twice.
         for (name, value) in [
             ("acks", "all"),
@@ -46,13 +51,19 @@ let (mut config, context) = (parts.config, parts.context);
         config.remove("transactional.id");
         let send = move || {
             let (sender, deliveries) = channel();
-            let producer: BaseProducer<_> = config.create_with_context(Context(context, sender)).map_err(|error| match error {
-                KafkaError::ClientConfig(_, _, name, _) => ProduceError::Refused(format!("librdkafka refuses {name}")),
-                other => ProduceError::Refused(other.to_string()),
-            })?;
+            let producer: BaseProducer<_> =
+                config.create_with_context(Context(context, sender)).map_err(|error| match error {
+                    KafkaError::ClientConfig(_, _, name, _) => {
+                        ProduceError::Refused(format!("librdkafka refuses {name}"))
+                    }
+                    other => ProduceError::Refused(other.to_string()),
+                })?;
             let mut wire = BaseRecord::<[u8], [u8]>::to(&record.topic);
-            (wire.partition, wire.key, wire.payload) = (record.partition, record.key.as_deref(), record.value.as_deref());
-            let add = |all: OwnedHeaders, (key, value): &(String, Option<Vec<u8>>)| all.insert(Header { key, value: value.as_ref() });
+            (wire.partition, wire.key, wire.payload) =
+                (record.partition, record.key.as_deref(), record.value.as_deref());
+            let add = |all: OwnedHeaders, (key, value): &(String, Option<Vec<u8>>)| {
+                all.insert(Header { key, value: value.as_ref() })
+            };
             wire.headers = (!record.headers.is_empty()).then(|| record.headers.iter().fold(OwnedHeaders::new(), add));
             producer.send(wire).map_err(|(error, _)| ProduceError::from(error))?;
             let deadline = Instant::now() + 2 * limit;
@@ -64,7 +75,9 @@ let (mut config, context) = (parts.config, parts.context);
             }
             Err(ProduceError::Unconfirmed("the broker did not answer".to_owned()))
         };
-        tokio::task::spawn_blocking(send).await.unwrap_or_else(|error| Err(ProduceError::Unconfirmed(error.to_string())))
+        tokio::task::spawn_blocking(send)
+            .await
+            .unwrap_or_else(|error| Err(ProduceError::Unconfirmed(error.to_string())))
     }
 }
 
@@ -76,8 +89,16 @@ impl From<KafkaError> for ProduceError {
             Some(TopicAuthorizationFailed) => Self::Refused(format!("an ACL is missing: {words}")),
             Some(InvalidRecord) => Self::Refused(format!("{words}; a compacted topic needs a key")),
             Some(
-                MessageSizeTooLarge | MessageBatchTooLarge | NotEnoughReplicas | UnknownTopic | UnknownPartition
-                | UnknownTopicOrPartition | InvalidTopic | InvalidMessage | InvalidTimestamp | PolicyViolation
+                MessageSizeTooLarge
+                | MessageBatchTooLarge
+                | NotEnoughReplicas
+                | UnknownTopic
+                | UnknownPartition
+                | UnknownTopicOrPartition
+                | InvalidTopic
+                | InvalidMessage
+                | InvalidTimestamp
+                | PolicyViolation
                 | UnsupportedForMessageFormat,
             ) => Self::Refused(words),
             _ => Self::Unconfirmed(words),

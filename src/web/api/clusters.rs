@@ -108,7 +108,11 @@ struct QuorumMember {
 #[utoipa::path(get, path = "/clusters", tag = "clusters", params(Query), responses((status = OK, body = ClusterList)))]
 pub async fn list_clusters(app: Access, params: Params) -> Reply<ClusterList> {
     let (rows, page) = select(&params, ClusterRow::all(&app))?;
-    Ok(Json(ClusterList { clusters: rows.iter().map(ClusterSummary::new).collect(), page, state_trouble: app.state_trouble().as_deref().map(str::to_owned) }))
+    Ok(Json(ClusterList {
+        clusters: rows.iter().map(ClusterSummary::new).collect(),
+        page,
+        state_trouble: app.state_trouble().as_deref().map(str::to_owned),
+    }))
 }
 
 /// Get a cluster's health, controller and settings

@@ -139,7 +139,11 @@ async fn list_messages(app: Access, Segments((cluster, topic)): TopicPath, param
 #[utoipa::path(get, path = "/clusters/{cluster}/topics/{topic}/messages/export", tag = "messages",
     params(("format" = Option<String>, Query, description = "`jsonl`, the default, or `csv`"), Query),
     responses((status = OK, body = String, content_type = "application/jsonl")))]
-async fn export_messages(app: Access, Segments((cluster, topic)): TopicPath, params: Params) -> Result<Response, Problem> {
+async fn export_messages(
+    app: Access,
+    Segments((cluster, topic)): TopicPath,
+    params: Params,
+) -> Result<Response, Problem> {
     Ok(messages::export(&app, &cluster, &topic, &params).await?)
 }
 
@@ -174,7 +178,10 @@ async fn produce_message(
     responses((status = OK, body = SchemaList)))]
 async fn list_schemas(app: Access, Segments((cluster, topic)): TopicPath, params: Params) -> Reply<SchemaList> {
     let found = app.topic_schemas(&cluster, &topic, messages::chosen_schema(&params)?).await?;
-    Ok(Json(SchemaList { subjects: found.subjects.into_iter().map(SchemaSubject::from).collect(), left_out: found.left_out }))
+    Ok(Json(SchemaList {
+        subjects: found.subjects.into_iter().map(SchemaSubject::from).collect(),
+        left_out: found.left_out,
+    }))
 }
 
 fn bytes(field: &str, text: Option<String>, encoding: Option<String>) -> Result<Option<Vec<u8>>, Problem> {

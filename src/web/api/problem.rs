@@ -65,8 +65,10 @@ impl From<Error> for Problem {
             Error::Plan(PlanError::Unknown(_)) => (StatusCode::NOT_FOUND, "unknown-plan"),
             Error::Plan(PlanError::Outdated(_)) => (StatusCode::CONFLICT, "outdated"),
             Error::Plan(_) => (StatusCode::CONFLICT, "plan-state"),
-Error::Store(StoreError::Shared(_) | StoreError::Busy(_)) => (StatusCode::SERVICE_UNAVAILABLE, "state-unavailable"),
-Error::Store(StoreError::Conflict { .. }) => (StatusCode::CONFLICT, "conflict"),
+            Error::Store(StoreError::Shared(_) | StoreError::Busy(_)) => {
+                (StatusCode::SERVICE_UNAVAILABLE, "state-unavailable")
+            }
+            Error::Store(StoreError::Conflict) => (StatusCode::CONFLICT, "conflict"),
             Error::Store(_) => (StatusCode::INTERNAL_SERVER_ERROR, "not-saved"),
             Error::Forbidden(_) => (StatusCode::FORBIDDEN, "forbidden"),
             Error::NotFound(_) => (StatusCode::NOT_FOUND, "not-found"),

@@ -29,7 +29,8 @@ pub fn export<R: Serialize>(
     };
     let is_csv = format == "csv";
     let header = stream::iter(is_csv.then(|| Ok(format!("{columns}\n").into_bytes())));
-    let rows = batches.map(move |rows| if is_csv { csv_rows(columns, &rows?) } else { json_lines(&rows?) }.ok_or(Error::Bug));
+    let rows =
+        batches.map(move |rows| if is_csv { csv_rows(columns, &rows?) } else { json_lines(&rows?) }.ok_or(Error::Bug));
     Ok(download(content_type, &format!("{name}.{format}"), Body::from_stream(header.chain(rows))))
 }
 

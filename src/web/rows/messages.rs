@@ -97,7 +97,8 @@ pub fn query(topic: &str, params: &Params) -> Result<MessageQuery, Error> {
 pub async fn export(app: &Access, cluster: &str, topic: &str, params: &Params) -> Result<Response, Error> {
     let positive = |text: &str| text.parse().ok().filter(|&limit| limit > 0).ok_or("must be a whole number from 1");
     let wanted: usize = parse(params, "limit", positive)?.unwrap_or(usize::MAX);
-    let mut download = Download { app: app.clone(), cluster: cluster.to_owned(), query: with_limit(topic, params, 0)?, wanted };
+    let mut download =
+        Download { app: app.clone(), cluster: cluster.to_owned(), query: with_limit(topic, params, 0)?, wanted };
     let first = download.batch().await?;
     let batches = stream::try_unfold((download, first), |(mut download, first)| async move {
         let batch = if first.is_some() { first } else { download.batch().await? };
@@ -164,7 +165,9 @@ fn with_limit(topic: &str, params: &Params, limit: usize) -> Result<MessageQuery
     Ok(MessageQuery {
         read: ReadRequest {
             topic: topic.to_owned(),
-            partitions: parse::<BTreeSet<_>, _>(params, "partition", |text| partition_list(text).map_err(str::to_lowercase))?,
+            partitions: parse::<BTreeSet<_>, _>(params, "partition", |text| {
+                partition_list(text).map_err(str::to_lowercase)
+            })?,
             origin,
             goal: tail,
             committed: choice(params, "isolation", &[("committed", true), ("all", false)])?.unwrap_or(true),
@@ -176,7 +179,11 @@ fn with_limit(topic: &str, params: &Params, limit: usize) -> Result<MessageQuery
     })
 }
 
-fn parse<T, E: std::fmt::Display>(params: &Params, name: &str, parse: impl FnOnce(&str) -> Result<T, E>) -> Result<Option<T>, Error> {
+fn parse<T, E: std::fmt::Display>(
+    params: &Params,
+    name: &str,
+    parse: impl FnOnce(&str) -> Result<T, E>,
+) -> Result<Option<T>, Error> {
     let text = params.get(name).map(str::trim).filter(|text| !text.is_empty());
     text.map(parse).transpose().map_err(|cause| Error::Invalid(format!("{name} {cause}.")))
 }
@@ -202,8 +209,19 @@ impl From<model::Message> for Message {
             MessageHeader { key, value, encoding }
         };
         Self {
-            partition, offset, timestamp, key, key_encoding, key_size, key_schema_id, key_error,
-            value, value_encoding, value_size, value_schema_id, value_error,
+            partition,
+            offset,
+            timestamp,
+            key,
+            key_encoding,
+            key_size,
+            key_schema_id,
+            key_error,
+            value,
+            value_encoding,
+            value_size,
+            value_schema_id,
+            value_error,
             headers: headers.into_iter().map(header).collect(),
         }
     }

@@ -65,7 +65,10 @@ pub async fn show(page: ClusterPage) -> Response {
     let mut shell = (page.shell(Tab::Topics, "Messages").under(topic, page.links.topic(topic)))
         .action(list.is_ok(), download("Download JSON Lines", "jsonl"))
         .action(list.is_ok(), download("Download CSV", "csv"))
-        .action(!internal && page.offers::<ProduceRecord>(), Link::new("Produce…", page.links.topic_form(topic, "produce")));
+        .action(
+            !internal && page.offers::<ProduceRecord>(),
+            Link::new("Produce…", page.links.topic_form(topic, "produce")),
+        );
     shell.actions.extend(super::links(&page, topic).skip(1));
     let is_set = |name: &&str| !["", "auto", "committed"].contains(&form.value(name));
     let more_is_set = ["offset", "time", "header", "keyFormat", "valueFormat", "isolation"].iter().any(is_set);
@@ -81,8 +84,8 @@ impl List {
     fn new(page: &ClusterPage, query: &MessageQuery, read: MessagePage) -> Self {
         let MessagePage { messages, stopped, full, scanned, undecoded } = read;
         let is_given = |name| page.params.get(name).is_some_and(|text| !text.trim().is_empty());
-        let newest_first = is_given("tail")
-            || !is_given("offset") && !is_given("time") && page.params.get("from") != Some("oldest");
+        let newest_first =
+            is_given("tail") || !is_given("offset") && !is_given("time") && page.params.get("from") != Some("oldest");
         let grows_down = newest_first == (stopped.direction == Direction::Backward);
         let room = if query.limit == 1 { SINGLE_ROOM } else { (PAGE_ROOM / query.limit).clamp(1 << 10, 16 << 10) };
         let mut rows: Vec<_> = messages.iter().map(|message| MessageRow::new(page, message, room)).collect();
@@ -95,15 +98,19 @@ impl List {
         let onward = if stopped.direction == Direction::Forward { &newer } else { &older };
         let resume = onward.clone().filter(|_| !full && !is_given("tail"));
 
-        let mut notices: Vec<_> = stopped.problems.iter().map(|it| Notice::new(Level::Warning, "Incomplete:", it)).collect();
+        let mut notices: Vec<_> =
+            stopped.problems.iter().map(|it| Notice::new(Level::Warning, "Incomplete:", it)).collect();
         notices.extend(stopped.held.first().map(|(partition, offset)| {
             let more = stopped.held.len() - 1;
-            let more = if more == 0 { String::new() } else { format!(", and on {}", format::count(more, "more partition")) };
+            let more =
+                if more == 0 { String::new() } else { format!(", and on {}", format::count(more, "more partition")) };
             let detail = format!("It holds back the records from offset {offset} of partition {partition}{more}.");
             Notice::new(Level::Notice, "A transaction is open.", detail)
         }));
         let unjudged = "They were not decoded, so the filter saw only their bytes.";
-        notices.extend((undecoded > 0).then(|| Notice::new(Level::Warning, "Some records may match after all.", unjudged)));
+        notices.extend(
+            (undecoded > 0).then(|| Notice::new(Level::Warning, "Some records may match after all.", unjudged)),
+        );
         let searched = format!(" in {} searched", format::integer(scanned));
         Self {
             summary: format::count(rows.len(), "record") + if query.filter.is_set() { &searched } else { "" },
@@ -116,7 +123,14 @@ impl List {
             tail: (newer.is_none() && newest_first).then(|| link("tail", stopped.newer().0)),
             limit: query.limit,
             remaining: stopped.remaining,
-            rows, newest_first, grows_down, scanned, notices, newer, older, resume,
+            rows,
+            newest_first,
+            grows_down,
+            scanned,
+            notices,
+            newer,
+            older,
+            resume,
         }
     }
 }

@@ -28,7 +28,11 @@ pub fn routes() -> Router<Arc<App>> {
 pub fn links(page: &ClusterPage, topic: &str) -> impl Iterator<Item = Link> {
     let link = |offered: bool, text, form| offered.then(|| Link::new(text, page.links.topic_form(topic, form)));
     let messages = link(page.app.rights().reads_records(page.name(), topic), "Messages", "messages");
-    messages.map(Link::primary).into_iter().chain(link(page.managed.config.schema_registry.is_some(), "Schemas", "schemas"))
+    messages.map(Link::primary).into_iter().chain(link(
+        page.managed.config.schema_registry.is_some(),
+        "Schemas",
+        "schemas",
+    ))
 }
 
 fn record_url(page: &ClusterPage, partition: i32, offset: i64) -> String {

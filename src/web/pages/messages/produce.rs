@@ -51,7 +51,8 @@ fn read(topic: &str, form: &mut Form) -> NewRecord {
         form.reject("value", "A tombstone has no value");
     }
     let header = |line: &str| {
-        let (name, value) = line.split_once([':', '=']).filter(|(name, _)| !name.trim().is_empty() && !name.contains('\0'))?;
+        let (name, value) =
+            line.split_once([':', '=']).filter(|(name, _)| !name.trim().is_empty() && !name.contains('\0'))?;
         Some((name.trim().to_owned(), Some(value.trim().into())))
     };
     let headers = form.optional("headers", |text| {
@@ -68,7 +69,8 @@ fn read(topic: &str, form: &mut Form) -> NewRecord {
 }
 
 fn bytes(form: &mut Form, name: &str) -> Vec<u8> {
-    let encoding = form.optional(&format!("{name}Encoding"), |text| Encoding::typed(text).ok_or("Must be text, hex or base64"));
+    let encoding =
+        form.optional(&format!("{name}Encoding"), |text| Encoding::typed(text).ok_or("Must be text, hex or base64"));
     // Browsers send every line break as CR LF.
     let bytes = encoding.unwrap_or(Encoding::Text).read(&form.value(name).replace("\r\n", "\n"));
     bytes.map_err(|cause| form.reject(name, format!("It {cause}"))).unwrap_or_default()

@@ -37,9 +37,12 @@ impl MessageRow {
             Err(_) => millis.to_string(),
         });
         let shown = headers.iter().take(MAX_HEADERS);
-        let shown = shown.map(|(name, value)| Part::new(format!("Header {}", cut(name, GLIMPSE_BYTES)), value, room / 8));
-        let mut parts: Vec<_> =
-            [Part::new("Value".to_owned(), value, room), Part::new("Key".to_owned(), key, room)].into_iter().chain(shown).collect();
+        let shown =
+            shown.map(|(name, value)| Part::new(format!("Header {}", cut(name, GLIMPSE_BYTES)), value, room / 8));
+        let mut parts: Vec<_> = [Part::new("Value".to_owned(), value, room), Part::new("Key".to_owned(), key, room)]
+            .into_iter()
+            .chain(shown)
+            .collect();
         parts.extend((headers.len() > MAX_HEADERS).then(|| Part {
             label: format!("And {}", format::count(headers.len() - MAX_HEADERS, "more header")),
             about: "a download has them all".to_owned(),

@@ -41,8 +41,9 @@ fn card(Subject { name, versions, shown }: Subject) -> (String, Vec<Fact>, Strin
     let mut facts = vec![Fact::new("Versions", versions.iter().map(version).collect::<Cell>())];
     let Some((_, schema)) = shown else { return (name, facts, String::new()) };
     let references = schema.references.iter();
-    let references: Cell =
-        references.map(|it| Span::text(format!("{}: version {} of {}", it.name, it.version, it.subject)).class("line")).collect();
+    let references: Cell = references
+        .map(|it| Span::text(format!("{}: version {} of {}", it.name, it.version, it.subject)).class("line"))
+        .collect();
     facts.push(Fact::new("Type", Span::text(&schema.kind)));
     facts.push(Fact::new("Id", values::text_or(schema.id, "the registry gave none")));
     facts.extend((!references.0.is_empty()).then(|| Fact::new("References", references)));
