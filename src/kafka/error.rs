@@ -137,10 +137,11 @@ impl Refusal {
 impl fmt::Display for Refusal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         use ResponseError::*;
-        // Kafka's stock words for a missing ACL only repeat the code.
-        let is_stock = |message: &str| message.trim_end_matches('.').ends_with("uthorization failed");
         let words = match self.code {
-            _ if self.message.as_deref().is_some_and(is_stock) => Some("an ACL is missing"),
+            // The broker's words only repeat the code, or are a dump of the whole request.
+            TopicAuthorizationFailed | GroupAuthorizationFailed | ClusterAuthorizationFailed => {
+                Some("an ACL is missing")
+            }
             _ if self.message.is_some() => self.message.as_deref(),
             NotLeaderOrFollower | LeaderNotAvailable => Some("the partition's leader is changing"),
             OffsetNotAvailable => Some("the new leader withholds its end offset until enough replicas are in sync"),
@@ -149,9 +150,6 @@ impl fmt::Display for Refusal {
             CoordinatorNotAvailable | NotCoordinator => Some("the group's coordinator is changing"),
             KafkaStorageError => Some("the disk has failed"),
             RequestTimedOut => Some("the broker gave up waiting"),
-            TopicAuthorizationFailed | GroupAuthorizationFailed | ClusterAuthorizationFailed => {
-                Some("an ACL is missing")
-            }
             _ => None,
         };
         match words {
