@@ -90,10 +90,6 @@ pub(super) fn play_keys(short: &str) -> [Key; 2] {
     [Key::new("play.server").join(short), Key::new(short)]
 }
 
-pub(super) fn http(reader: &mut Reader) -> Http {
-    listening(reader, None)
-}
-
 pub(super) fn listening(reader: &mut Reader, config_dir: Option<&Path>) -> Http {
     let default = Http::default();
     let address_keys = play_keys("http.address");
