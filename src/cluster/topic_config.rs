@@ -43,7 +43,10 @@ impl Cluster {
         let admin = self.admin()?;
         admin.route(Ability::EditTopicConfigs)?;
         let current = self.refresh_topic_config(&edit.topic).await.map_err(Error::Unreachable)?;
-        if !self.is_unchanged(edit.read_version, current.read_version(), Some(Versioned::TopicConfig(&edit.topic))).await {
+        if !self
+            .is_unchanged(edit.read_version, current.read_version(), Some(Versioned::TopicConfig(&edit.topic)))
+            .await
+        {
             return Err(Error::Changed { what: format!("The config of {}", edit.topic) });
         }
         let changes = current.changes(&edit.wanted);

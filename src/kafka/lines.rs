@@ -13,10 +13,11 @@ use super::{Client, Error};
 use crate::model::{Address, Line};
 
 const METADATA: i16 = ApiKey::Metadata as i16;
+const OFFSET_COMMIT: i16 = ApiKey::OffsetCommit as i16;
 const OFFSET_FETCH: i16 = ApiKey::OffsetFetch as i16;
 
-/// Recognizes 0.8 and 0.9, which log an error for every request that they do not know. It sends only requests that
-/// every broker takes, on connections of its own, so that a wrong guess misleads no other caller.
+/// Recognizes 0.8 and 0.9, which log an error for every request that they do not know. It sends requests that change
+/// nothing, on connections of its own, so that a wrong guess misleads no other caller.
 pub struct Scout {
     client: Client,
     known: Mutex<HashMap<Address, Known>>,
@@ -47,7 +48,7 @@ impl Scout {
     pub async fn recognize(&self, kafka: &Client, address: &Address) -> Result<Option<Line>, Error> {
         let mut held = self.known().get_mut(address).and_then(|known| Some((known.line, known.witness.take()?)));
         if let Some((_, witness)) = &mut held
-            && ancient_line(witness).await.is_err()
+            && looks_up_topics(witness).await.is_err()
         {
             held = None;
         }
@@ -61,7 +62,13 @@ impl Scout {
                     kafka.ask_versions(address);
                     return Ok(None);
                 }
-                (ancient_line(&mut link).await?, link)
+                if !looks_up_topics(&mut link).await? {
+                    (Line::V0_9, link)
+                } else if checks_versions(&mut link).await? {
+                    (Line::V0_8_2, self.client.link(address).await?)
+                } else {
+                    (Line::V0_8_1, link)
+                }
             }
         };
         kafka.assume_versions(address, &versions_of(line));
@@ -114,19 +121,24 @@ async fn speaks_metadata_v1(link: &mut Link) -> Result<bool, Error> {
     link.ask(&Raw::<METADATA>::default().i32(0), 1, |reply| Some(is_v1(reply) == Some(true))).await
 }
 
-/// Asks for a commit on the topic with the empty name, which changes nothing and which each line refuses in its own way:
-/// 0.8.1 fails to make a ZooKeeper path of it, 0.8.2 looks the topic up, and 0.9 looks only for the group.
-async fn ancient_line(link: &mut Link) -> Result<Line, Error> {
+/// Asks for a commit on the topic with the empty name. 0.8 says that there is no such topic, while 0.9 looks only for
+/// the group.
+async fn looks_up_topics(link: &mut Link) -> Result<bool, Error> {
     let request = Raw::<OFFSET_FETCH>::default().string("cmak").i32(1).string("").i32(1).i32(0);
     let code = |reply: &mut Reader| {
         let _ = (reply.i32()?, reply.string()?, reply.i32()?, reply.i32()?, reply.i64()?, reply.nullable_string()?);
         reply.i16()
     };
-    Ok(match ResponseError::try_from_code(link.ask(&request, 1, code).await?) {
-        Some(ResponseError::UnknownServerError) => Line::V0_8_1,
-        Some(ResponseError::UnknownTopicOrPartition) => Line::V0_8_2,
-        _ => Line::V0_9,
-    })
+    Ok(link.ask(&request, 1, code).await? == ResponseError::UnknownTopicOrPartition.code())
+}
+
+/// Commits nothing, in a version that no 0.8 has. 0.8.1 ignores the version, while 0.8.2 logs an error and hangs up.
+async fn checks_versions(link: &mut Link) -> Result<bool, Error> {
+    match link.ask(&Raw::<OFFSET_COMMIT>::default().string("cmak").i32(0), 2, Reader::i32).await {
+        Ok(_) => Ok(false),
+        Err(Error::Closed { .. }) => Ok(true),
+        Err(error) => Err(error),
+    }
 }
 
 fn versions_of(line: Line) -> Vec<(i16, RangeInclusive<i16>)> {

@@ -43,7 +43,7 @@ pub fn running_brokers_apply_a_topic_edit(scene: &Scene) {
     let form_path = format!("/clusters/{MAIN}/topics/edited/updateConfig");
     let form = Page::get(&scene.cmak, &form_path);
     assert!(form.fields().iter().any(|(_, value)| value == "delete.retention.ms"), "keys that are not set are offered");
-    form.submit(&scene.cmak, &form_path, &[(&form.config_field("max.message.bytes"), "")]).done();
+    form.submit(&scene.cmak, &form_path, &[(&form.config_field("max.message.bytes"), ""), ("step", "")]).done();
     wait_until("the broker to lift the limit", send_large);
 }
 

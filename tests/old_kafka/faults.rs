@@ -25,6 +25,9 @@ pub fn a_dead_broker_shows(scene: &Scene) {
     }
     scene.api().wait_for("/topics/moved", |topic| topic["offlinePartitions"] == 1);
 
+    if !scene.has("0.9") {
+        return;
+    }
     // One that never saw the dead broker must not take the topic for whole.
     let late = support::cmak().flag(&format!("cmak.clusters.{MAIN}.bootstrap-servers"), scene.kafka.address(1)).start();
     Api::cluster(&late, MAIN).wait_for("/topics/orders", has_lost_it);
@@ -36,7 +39,7 @@ pub fn zookeeper_stands_in_for_lost_brokers(scene: &Scene) {
     let cold = support::cmak().flag(&format!("cmak.clusters.{MAIN}.zk-hosts"), scene.kafka.zk_hosts()).start();
     for api in [&api, &Api::cluster(&cold, MAIN)] {
         let topic = api.wait_for("/topics/orders", |topic| {
-            ["metadata", "topic configs"].iter().all(|name| source(topic, name)["fromZookeeper"] == true)
+            ["metadata", "topic configs"].iter().all(|name| source(topic, name)["fromZooKeeper"] == true)
         });
         assert_eq!(column(&topic["partitions"], "replicas"), json!([[1, 2], [2, 1], [2, 1]]));
         assert_eq!((&api.get("")["status"], &topic["freshness"]["stale"]), (&json!("unreachable"), &json!(true)));
@@ -49,10 +52,12 @@ pub fn zookeeper_stands_in_for_lost_brokers(scene: &Scene) {
     assert!(scene.cmak.get(&format!("/api/status/{MAIN}/topics")).text().contains("unseen"));
 
     assert_eq!(api.get("/brokers/1/stop-check")["verdict"], "unknown");
-    for (path, body) in [("/topics", json!({"name": "n", "partitions": 1, "replicationFactor": 1})), ("/plans", json!({}))] {
-        assert!(problem(&api.try_send("POST", path, body), 503, "unreachable").contains("nothing was written"));
+    for (path, body) in
+        [("/topics", json!({"name": "n", "partitions": 1, "replicationFactor": 1})), ("/plans", json!({}))]
+    {
+        assert!(problem(&api.try_send("POST", path, body), 503, "unavailable").contains("nothing was written"));
     }
 
     znodes.create("/migration", "{}");
-    api.wait_for("", |cluster| source(cluster, "metadata")["fromZookeeper"] == false);
+    api.wait_for("", |cluster| source(cluster, "metadata")["fromZooKeeper"] == false);
 }

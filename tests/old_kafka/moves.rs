@@ -78,7 +78,8 @@ pub fn a_throttle_holds_and_is_taken_back(scene: &Scene) {
     api.send("POST", &format!("{path}/run"), json!({"throttleBytesPerSecond": 1000, "movesPerBroker": 1}));
     let is_moving = |topic: &Value| topic["partitions"][0]["reassignment"] == json!({"adding": [2], "removing": [1]});
     api.wait_for("/topics/slow", is_moving);
-    let lists = json!({"leader.replication.throttled.replicas": "0:1", "follower.replication.throttled.replicas": "0:2"});
+    let lists =
+        json!({"leader.replication.throttled.replicas": "0:1", "follower.replication.throttled.replicas": "0:2"});
     assert_eq!(scene.znode("/config/topics/slow")["config"], lists);
     assert_eq!(scene.znode("/config/brokers/2")["config"], json!({"follower.replication.throttled.rate": "1000"}));
 

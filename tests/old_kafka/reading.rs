@@ -9,7 +9,8 @@ use crate::support::{MAIN, column, items, pick, table};
 
 pub fn an_empty_cluster_is_healthy_and_left_alone(scene: &Scene) {
     let controller = &scene.znode("/controller")["brokerid"];
-    let cluster = scene.api().wait_for("", |cluster| cluster["liveBrokers"] == 2 && cluster["controller"] == *controller);
+    let cluster =
+        scene.api().wait_for("", |cluster| cluster["liveBrokers"] == 2 && cluster["controller"] == *controller);
     assert_eq!(pick(&cluster, &["detectedVersion", "status", "mode"]), json!([scene.detected, "healthy", "zookeeper"]));
     assert_eq!(items(&cluster["unsupported"]).is_empty(), scene.has("2.4"), "{cluster}");
 
@@ -32,7 +33,8 @@ pub fn topics_and_offsets_are_as_kafkas_tools_say(scene: &Scene) {
         assert_eq!(table(&topic["partitions"], &["leader", "replicas"]), printed);
         assert_eq!(api.wait_until_read()["faults"], json!([]));
         let addresses = table(&api.get("/brokers")["brokers"], &["host", "port"]);
-        let joined: Vec<_> = items(&addresses).iter().map(|it| format!("{}:{}", it[0].as_str().unwrap(), it[1])).collect();
+        let joined: Vec<_> =
+            items(&addresses).iter().map(|it| format!("{}:{}", it[0].as_str().unwrap(), it[1])).collect();
         assert_eq!(joined.join(","), kafka.bootstrap_servers());
         if scene.has("1.0") {
             api.wait_for("/topics/orders", |topic| topic["sizeBytes"].as_i64() > Some(0));
@@ -49,7 +51,9 @@ pub fn topics_and_offsets_are_as_kafkas_tools_say(scene: &Scene) {
     assert_eq!(items(&config["entries"]).len() > 1, scene.has("0.11"), "only then are inherited values known");
     assert_eq!(set_on_topic(config), json!([["retention.ms", "7200000"]]));
     match scene.has("0.11") {
-        true => assert_eq!(set_on_topic(scene.bare().get("/topics/orders/config")), json!([["retention.ms", "7200000"]])),
+        true => {
+            assert_eq!(set_on_topic(scene.bare().get("/topics/orders/config")), json!([["retention.ms", "7200000"]]))
+        }
         false => assert_unsupported(&scene.bare().try_get("/topics/orders/config"), "Add zk-hosts"),
     }
     let identities = scene.cmak.get(&format!("/api/status/{MAIN}/topicIdentities")).json();

@@ -65,7 +65,8 @@ impl Scene {
     #[track_caller]
     pub fn wait_for_layout(&self, topic: &str, expected: Value) {
         let api = self.api();
-        let layout = || table(&api.wait_for(&format!("/topics/{topic}"), |_| true)["partitions"], &["leader", "replicas"]);
+        let layout =
+            || table(&api.wait_for(&format!("/topics/{topic}"), |_| true)["partitions"], &["leader", "replicas"]);
         wait_for_equal(&format!("the layout of {topic}"), expected, layout);
     }
 }

@@ -31,7 +31,8 @@ pub fn a_topic_is_created_grown_and_deleted(scene: &Scene) {
 
     let (printed, overrides) = kafka.tools().describe_through_zookeeper().remove("brief").expect("the topic exists");
     assert_eq!(json!(overrides), json!({"retention.ms": "60000000"}));
-    let layout: Value = printed.partitions.iter().map(|partition| json!([partition.leader, partition.replicas])).collect();
+    let layout: Value =
+        printed.partitions.iter().map(|partition| json!([partition.leader, partition.replicas])).collect();
     assert_eq!(table(&api.get("/topics/brief")["partitions"], &["leader", "replicas"]), layout);
     assert_ne!(layout[0][0], layout[1][0], "the leaders are spread");
     kafka.produce("brief", &[(0, 4), (2, 1)]);
@@ -70,7 +71,10 @@ pub fn bad_topics_are_refused(scene: &Scene) {
         assert!(detail.contains(cause), "{detail}");
     }
     assert_eq!(api.try_send("POST", "/topics", new_topic("../refused", 1, json!({}))).status, 400);
-    assert_eq!((scene.znode("/config/topics/refused"), scene.znode("/brokers/topics/refused")), (json!(null), json!(null)));
+    assert_eq!(
+        (scene.znode("/config/topics/refused"), scene.znode("/brokers/topics/refused")),
+        (json!(null), json!(null))
+    );
 
     let created = scene.bare().try_send("POST", "/topics", new_topic("bare", 2, json!({})));
     match scene.has("0.10.1") {
@@ -86,7 +90,10 @@ pub fn another_clusters_znodes_are_not_written(scene: &Scene) {
     let (hosts, closed) = (scene.kafka.zk_hosts(), Port::reserve());
     let server = hosts.trim_end_matches("/kafka");
     let znodes = ZnodeClient::new(server);
-    znodes.create("/other/brokers/ids/1", json!({"version": 1, "host": "127.0.0.1", "port": closed.number()}).to_string());
+    znodes.create(
+        "/other/brokers/ids/1",
+        json!({"version": 1, "host": "127.0.0.1", "port": closed.number()}).to_string(),
+    );
     let (zk_hosts, servers) = (format!("{server}/other"), scene.kafka.bootstrap_servers());
     let settings = json!({"name": "mixed", "zkHosts": zk_hosts, "bootstrapServers": servers});
     Api::root(&scene.bare_cmak).send("POST", "/clusters", settings);

@@ -13,11 +13,9 @@ fn each_step_of_a_rolling_upgrade_is_noticed() {
     scene.kafka.produce("kept", &[(0, 2), (1, 3)]);
     scene.kafka.set_property("inter.broker.protocol.version", "0.8.2");
     scene.kafka.set_property("log.message.format.version", "0.8.2");
-    for (broker, release, detected, notice) in [
-        (1, KAFKA_0_9, "0.8.2 to 0.9", 1),
-        (2, KAFKA_0_10_2, "0.9 to 0.10.2", 1),
-        (1, KAFKA_0_10_2, "0.10.2", 2),
-    ] {
+    for (broker, release, detected, notice) in
+        [(1, KAFKA_0_9, "0.8.2 to 0.9", 1), (2, KAFKA_0_10_2, "0.9 to 0.10.2", 1), (1, KAFKA_0_10_2, "0.10.2", 2)]
+    {
         scene.kafka.set_release(release);
         scene.kafka.restart(broker);
         for api in [scene.api(), scene.bare()] {

@@ -3,8 +3,8 @@
 use askama::Template;
 use axum::response::Response;
 
-use super::{Form, number};
 use super::config_editor::{self, ConfigEditor};
+use super::{Form, number};
 use crate::app::{ConfigEdit, EditTopicConfig, Error, PreviewTopicConfig};
 use crate::model::{Ability, Config, ConfigChange, Level};
 use crate::web::pages::context::{ClusterPage, render};

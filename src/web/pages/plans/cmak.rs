@@ -53,7 +53,7 @@ pub async fn save_manual(page: ClusterPage, mut form: Form) -> Response {
     }
     if form.is_valid() {
         match page.execute(SaveAssignments { cluster: page.name().to_owned(), topics }).await {
-            Ok(()) => return saved_now(&page, all_topics(&page)),
+            Ok(()) => return saved_now(&page, Link::new("Go to the topic", page.links.topic(page.topic_name()))),
             Err(error) => form.fail(&error),
         }
     }
