@@ -222,3 +222,19 @@ fn the_clusters_switch_the_features_and_read_only_gate_it() {
     }
     assert_eq!(stored(&znodes, "web-1"), held);
 }
+
+#[test]
+#[ignore = "slow"]
+fn a_zookeeper_that_is_down_is_never_an_empty_list() {
+    let server = ZooKeeper::start(ZOOKEEPER_3_9);
+    let cmak = prepare(&server, "/down").1.start();
+    let api = Api::cluster(&cmak, "c");
+    let new = json!({"id": "h", "logPath": "/a", "settings": {"topic": "t"}});
+    api.send("POST", "/logkafkas", new.clone());
+    server.kill();
+    problem(&api.try_get("/logkafkas"), 503, "unavailable");
+    Page::get(&cmak, "/clusters/c/logkafkas").failed(200, "cannot be read");
+    assert!(problem(&api.try_send("POST", "/logkafkas", new), 503, "unavailable").contains("nothing was written"));
+    server.restart();
+    api.wait_for("/logkafkas", |list| list["page"]["all"] == 1);
+}

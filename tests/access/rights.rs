@@ -79,6 +79,7 @@ fn the_verdicts_are_the_brokers(rig: &Rig) {
         pick(&open, &["superUsers", "allowEveryoneIfNoAclFound", "foreignAuthorizer"]),
         json!([null, false, null])
     );
+    assert_eq!(open["others"], "allowed");
     let everyone = items(&open["rights"]).iter().find(|right| right["principal"] == "User:*").unwrap();
     let excepted = column(&everyone["except"], "principal");
     assert!(
@@ -90,7 +91,7 @@ fn the_verdicts_are_the_brokers(rig: &Rig) {
     let rows: Vec<_> =
         principals.iter().zip(verdicts).map(|(principal, verdict)| format!("{principal} {verdict}")).collect();
     for row in
-        ["User:who-prefix allowed", "User:who-denied denied, unless a super user", "User:who-named-host never matches"]
+        ["User:who-prefix allowed", "User:who-denied denied unless a super user", "User:who-named-host never matches"]
     {
         assert!(rows.contains(&row.to_owned()), "{row} in {rows:?}");
     }

@@ -127,8 +127,13 @@ impl TopicRights {
         supers.chain(pairs).map(right).collect()
     }
 
-    /// For whoever [`TopicRights::named`] does not cover.
+    /// For a principal and a host that no ACL names.
     pub fn others(&self) -> AclVerdict {
+        self.of(ANY_PRINCIPAL, None).verdict
+    }
+
+    /// For a request to which no ACL applies.
+    fn by_default(&self) -> AclVerdict {
         match self.rules.open_without_acls {
             Ok(true) if !self.guarded => AclVerdict::Allowed,
             Err(_) if !self.guarded => AclVerdict::Unknown,
@@ -150,9 +155,7 @@ impl TopicRights {
         let hosts: BTreeSet<_> = own.map(|(acl, _)| acl.host.as_str()).collect();
         let narrower =
             hosts.into_iter().map(|host| self.judge(principal, host, &Hosts::of(host, self.rules.host_ranges)));
-        let general = self.of(principal, address);
-        // The rows before it speak for their own hosts.
-        narrower.chain([Right { except: Vec::new(), ..general }]).collect()
+        narrower.chain([self.of(principal, address)]).collect()
     }
 
     fn judge<'a>(&'a self, principal: &'a str, host: &str, hosts: &Hosts) -> Right<'a> {
@@ -176,7 +179,7 @@ impl TopicRights {
         } else if !grants.is_empty() {
             (AclVerdict::Allowed, grants, those(Permission::DENY, &meets))
         } else {
-            (self.others(), Vec::new(), Vec::new())
+            (self.by_default(), Vec::new(), Vec::new())
         };
         Right { principal, host: host.to_owned(), verdict, because, except }
     }

@@ -23,7 +23,7 @@ pub struct TopicAccess {
     /// Each principal and host that an ACL names. With `principal`, just that one: from `host`, or else from each host
     /// that its ACLs name and last from any other.
     rights: Vec<TopicRight>,
-    /// The verdict for whoever no ACL names.
+    /// The verdict for a principal and a host that no ACL names.
     others: &'static str,
     /// Null when the brokers do not tell.
     super_users: Option<Vec<String>>,

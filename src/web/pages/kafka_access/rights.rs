@@ -109,23 +109,24 @@ fn columns<'a, 'b>(page: &ClusterPage, table: Builder<'a, Right<'b>>) -> Builder
         .text("Except for", "", |right| lines(&right.except))
 }
 
-fn verdict(verdict: AclVerdict) -> Span {
-    match verdict {
+fn verdict(verdict: AclVerdict) -> Cell {
+    let badge = match verdict {
         AclVerdict::Allowed => Span::badge("allowed", Level::Fine),
         AclVerdict::SuperUser => Span::badge("super user", Level::Fine),
-        AclVerdict::Denied => Span::badge("denied", Level::Critical),
-        AclVerdict::DeniedUnlessSuperUser => Span::badge("denied, unless a super user", Level::Critical),
+        AclVerdict::Denied | AclVerdict::DeniedUnlessSuperUser => Span::badge("denied", Level::Critical),
         AclVerdict::NeverMatches => Span::badge("never matches", Level::Warning).title(
             "Brokers compare the host with the client's IP address as Java writes it, and know ranges from 4.4.",
         ),
         AclVerdict::Unknown => Span::badge("unknown", Level::Warning),
-    }
+    };
+    badge.and((verdict == AclVerdict::DeniedUnlessSuperUser).then(|| Span::text("unless a super user")))
 }
 
 fn facts(rights: &TopicRights) -> Vec<Fact> {
     let unknown = |key: &str, reason: &str| Span::text(format!("Unknown ({key}: {reason})")).muted().class("wrap");
     let others = match rights.guarded {
-        true => "The topic has ACLs, and none of them lets anyone else.",
+        true if rights.others() == AclVerdict::Allowed => "An ACL allows User:*.",
+        true => "The topic has ACLs, and none of them allows everyone from every host.",
         false => "No ACL matches the topic, so the brokers' default decides.",
     };
     let supers: Cell = match &rights.rules.super_users {
@@ -138,7 +139,10 @@ fn facts(rights: &TopicRights) -> Vec<Fact> {
         Err(reason) => unknown("allow.everyone.if.no.acl.found", reason),
     };
     let mut facts = vec![
-        Fact::new("Anyone else", verdict(rights.others()).and([Span::text(others).muted()])),
+        Fact::new(
+            "Anyone else",
+            verdict(rights.others()).0.into_iter().chain([Span::text(others).muted().class("line")]).collect::<Cell>(),
+        ),
         Fact::new("Super users", supers),
         Fact::new("Without ACLs", default),
     ];
