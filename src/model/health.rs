@@ -219,6 +219,7 @@ impl TopicFault {
                 topic.partitions.iter().filter(|partition| self.affects(topic, partition, snapshot)).count()
             }
             Self::UnderReplicated => figures.under_replicated,
+            Self::NotPreferred if snapshot.vintage().hides_replica_order() => 0,
             Self::NotPreferred => figures.partitions - figures.preferred - figures.offline,
             Self::Skewed => usize::from(figures.skewed_brokers + figures.leader_skewed_brokers > 0),
             Self::Reassigning => snapshot.topic_moves(&topic.name).len(),
@@ -237,6 +238,7 @@ impl TopicFault {
                     && min.is_some_and(|min| partition.in_sync().count() < min)
             }
             Self::UnderReplicated => partition.is_under_replicated(),
+            Self::NotPreferred if snapshot.vintage().hides_replica_order() => false,
             Self::NotPreferred => !partition.is_offline() && !partition.has_preferred_leader(),
             Self::Reassigning => {
                 snapshot.topic_moves(&topic.name).binary_search_by_key(&partition.id, |item| item.partition).is_ok()

@@ -16,10 +16,11 @@ pub fn a_dead_broker_shows(scene: &Scene) {
         topic["underReplicatedPartitions"] == 3 && column(&topic["partitions"], "leader") == json!([1, 1, 1])
     };
     // By itself, 0.8 goes on listing a dead broker.
-    let views = [Some(scene.api()), scene.has("0.9").then(|| scene.bare())];
-    for api in views.into_iter().flatten() {
+    let views = [Some((scene.api(), true)), scene.has("0.9").then(|| (scene.bare(), !scene.hides_order()))];
+    for (api, is_in_order) in views.into_iter().flatten() {
         let topic = api.wait_for("/topics/orders", has_lost_it);
-        assert_eq!(column(&topic["partitions"], "replicas"), json!([[1, 2], [2, 1], [2, 1]]));
+        let other = if is_in_order { [2, 1] } else { [1, 2] };
+        assert_eq!(column(&topic["partitions"], "replicas"), json!([[1, 2], other, other]));
         api.wait_for("/brokers", |list| column(&list["brokers"], "live") == json!([true, false]));
         api.wait_for("/topics/orders", |topic| column(&topic["partitions"], "end") == json!([7, 3, 0]));
     }

@@ -28,9 +28,10 @@ pub fn topics_and_offsets_are_as_kafkas_tools_say(scene: &Scene) {
     kafka.produce("orders", &[(0, 7), (1, 3)]);
     let (printed, ends) = (scene.printed("orders"), kafka.tools().old_end_offsets("orders"));
     assert_eq!(json!(ends), json!({"0": 7, "1": 3, "2": 0}));
-    for api in [scene.api(), scene.bare()] {
+    for (api, is_in_order) in [(scene.api(), true), (scene.bare(), !scene.hides_order())] {
         let topic = api.wait_for("/topics/orders", |topic| column(&topic["partitions"], "end") == json!([7, 3, 0]));
-        assert_eq!(table(&topic["partitions"], &["leader", "replicas"]), printed);
+        assert_eq!(column(&topic["partitions"], "leader"), json!([1, 2, 2]));
+        assert_eq!(table(&topic["partitions"], &["leader", "replicas"]) == printed, is_in_order, "{topic}");
         assert_eq!(api.wait_until_read()["faults"], json!([]));
         let addresses = table(&api.get("/brokers")["brokers"], &["host", "port"]);
         let joined: Vec<_> =
@@ -104,5 +105,6 @@ pub fn every_page_shows_or_says_what_is_lacking(scene: &Scene) {
     }
     let overview = Page::get(&scene.bare_cmak, &format!("/clusters/{MAIN}")).text("main");
     assert_eq!(overview.contains("Adding zk-hosts"), !scene.has("2.4"), "{overview}");
+    assert_eq!(overview.contains("Preferred leaders are not known"), scene.hides_order(), "{overview}");
     assert_eq!(overview.contains("does not offer"), !scene.has("2.4"), "{overview}");
 }

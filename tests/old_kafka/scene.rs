@@ -51,6 +51,11 @@ impl Scene {
         self.kafka.release().at_least(version)
     }
 
+    /// Whether the brokers' own metadata lists replicas in another order than ZooKeeper has them.
+    pub fn hides_order(&self) -> bool {
+        self.has("0.10") && !self.has("0.11")
+    }
+
     pub fn znode(&self, path: &str) -> Value {
         self.kafka.znodes().get(path).map_or(Value::Null, |text| serde_json::from_str(&text).expect("JSON"))
     }

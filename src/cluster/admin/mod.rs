@@ -34,6 +34,13 @@ impl<'a> Admin<'a> {
     /// The ZooKeeper to go through, or `None` if the brokers have a request for it.
     pub fn route(&self, ability: Ability) -> Result<Option<&'a Ensemble>, Error> {
         let route = self.metadata.vintage.route(ability).map_err(Error::Unsupported)?;
+        // While ZooKeeper cannot be read, the metadata is an old broker's own, which no write should go by.
+        if route == Route::Znodes
+            && !self.metadata.vintage.oldest.has_sound_metadata()
+            && let Some(problem) = self.cluster.snapshot().metadata.freshness.problems.first()
+        {
+            return Err(Error::Unreachable(problem.cause.clone()));
+        }
         Ok(self.cluster.zookeeper.as_ref().filter(|_| route == Route::Znodes))
     }
 

@@ -49,7 +49,7 @@ impl Cluster {
         let reassignments = self.snapshot().reassignments.clone();
         self.poll(Source::Metadata, Wake::Nudged).await;
         let metadata = self.metadata().map_err(Error::Unreachable)?;
-        metadata.vintage.route(Ability::Reassign).map_err(Error::Unsupported)?;
+        self.admin()?.route(Ability::Reassign)?;
         match &reassignments.freshness.failure {
             Some(failure) => Err(Error::Unreachable(failure.cause.clone())),
             None => Ok((Arc::new(Snapshot { reassignments, ..Snapshot::clone(&self.snapshot()) }), metadata)),

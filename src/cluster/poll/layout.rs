@@ -62,8 +62,10 @@ impl Cluster {
         };
         let mut zookeeper = link(snapshot.znodes.get(), &read.data);
 
-        // These brokers name no controller and leave out replicas that are down, and 0.8 does not follow the ISR.
-        if let Some(ensemble) = self.zookeeper.as_ref().filter(|_| line.is_ancient()) {
+        // 0.10 loses the order of replicas. Older brokers name no controller and leave out replicas that are down, and
+        // 0.8 does not follow the ISR.
+        let oldest = before.map_or(line, |before| before.vintage.oldest.min(line));
+        if let Some(ensemble) = self.zookeeper.as_ref().filter(|_| !oldest.has_sound_metadata()) {
             let from_znodes = match &snapshot.znodes.freshness.failure {
                 Some(failure) => Err(failure.cause.clone()),
                 None => self.read_znodes(ensemble).await,

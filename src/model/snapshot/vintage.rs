@@ -105,6 +105,11 @@ impl Vintage {
         }
     }
 
+    /// Kafka 0.10 lists replicas in an order of its own, which hides the preferred leader.
+    pub fn hides_replica_order(self) -> bool {
+        !self.oldest.has_sound_metadata() && !self.newest.is_ancient() && self.zookeeper != ZkLink::Usable
+    }
+
     /// Why something cannot be done here, if it cannot.
     pub fn lacks(self, ability: Ability) -> Option<String> {
         self.route(ability).err()
@@ -197,6 +202,11 @@ impl Line {
     /// Before 0.10, a broker cannot be asked for its versions, and its metadata leaves much out.
     pub fn is_ancient(self) -> bool {
         self < Self::V0_10_0
+    }
+
+    /// Before 0.11, only ZooKeeper can be trusted to list all of a partition's replicas in their order.
+    pub fn has_sound_metadata(self) -> bool {
+        self >= Self::V0_11
     }
 }
 

@@ -40,6 +40,10 @@ pub(super) fn summary(vintage: Vintage) -> Vec<Notice> {
 
 /// For any page that shows partitions.
 pub(super) fn doubt(vintage: Vintage) -> Option<Notice> {
+    if vintage.hides_replica_order() {
+        let detail = "Without zk-hosts, Kafka 0.10 does not list replicas in their order, so disregard those figures.";
+        return Some(Notice::new(Level::Warning, "Preferred leaders are not known.", detail));
+    }
     (vintage.oldest < Line::V0_9 && vintage.zookeeper != ZkLink::Usable).then(|| {
         let detail = "Without zk-hosts, Kafka 0.8 tells of a change to the ISR only when a leader changes, may go on \
                       listing a broker that is down, and lists none until it has a topic.";
