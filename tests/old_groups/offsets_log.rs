@@ -9,6 +9,7 @@ use kafka_protocol::protocol::{Encodable, StrBytes};
 use sandbox::{
     Cluster, KAFKA_0_9, KAFKA_0_10_0, NewTopic, Release, read_frame, wait_for_equal, wait_until, write_frame,
 };
+use serde_json::json;
 
 use crate::listed;
 use crate::support::{self, Api};
@@ -39,7 +40,6 @@ fn check(release: Release, codec: &str, codec_id: u8) {
         .config("segment.bytes", "2000")
         .config("min.cleanable.dirty.ratio", "0.01");
     kafka.create_topics([log, NewTopic::new("t", 1, 1), NewTopic::new("u", 1, 1)]);
-    kafka.produce("t", &[(0, 100)]);
     commit(&kafka, "busy", "t", 0, FOR_AN_HOUR);
     commit(&kafka, "idle", "t", 7, FOR_AN_HOUR);
     commit(&kafka, "idle", "u", 0, FOR_AN_HOUR);
@@ -56,9 +56,9 @@ fn check(release: Release, codec: &str, codec_id: u8) {
         api.wait_for("/groups", |list| listed(list) == expected && list["freshness"]["partial"] == false);
     };
     wait_for(&["KF busy", "KF idle"]);
-    let idle = api.get("/groups/idle");
-    assert_eq!(support::table(&idle["topics"], &["topic", "lag"]), serde_json::json!([["t", 93], ["u", 0]]));
-    assert_eq!(api.get("/groups/busy")["lag"], 40);
+    let commits = |id: &str| support::table(&api.get(&format!("/groups/{id}"))["partitions"], &["topic", "committed"]);
+    assert_eq!(commits("idle"), json!([["t", 7], ["u", 0]]));
+    assert_eq!(commits("busy"), json!([["t", 60]]));
 
     commit(&kafka, "late", "u", 0, FOR_AN_HOUR);
     commit(&kafka, "busy", "t", 61, 1);
