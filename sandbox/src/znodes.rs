@@ -128,6 +128,13 @@ impl ZooKeeper {
         ZnodeClient::new(&self.address())
     }
 
+    /// How many clients are connected. The server closes the connection of a session that expires.
+    pub fn connections(&self) -> usize {
+        let status = wait_until("ZooKeeper's status", || self.setup.status());
+        let count = status.lines().find_map(|line| line.strip_prefix("Connections: ")?.parse::<usize>().ok());
+        count.expect("the status counts connections").saturating_sub(1)
+    }
+
     pub fn kill(&self) {
         locked(&self.process).kill();
     }

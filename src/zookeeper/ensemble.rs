@@ -84,6 +84,9 @@ impl Error {
 
 impl Ensemble {
     pub fn secured(hosts: ZkHosts, timeouts: Timeouts, security: ZkSecurity) -> Self {
+        if security.kerberos.is_some() {
+            tracing::warn!(%hosts, "ZooKeeper is not logged in to by Kerberos, so znodes that require it are refused");
+        }
         let (old, link) = (AtomicBool::new(false), Mutex::new(Link::None));
         Self { hosts, timeouts, security, digests: Vec::new(), old, link }
     }
