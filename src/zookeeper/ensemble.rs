@@ -71,7 +71,17 @@ pub enum Error {
 impl Error {
     /// Whether a write that ended so may have been applied all the same.
     pub fn is_uncertain(&self) -> bool {
-        matches!(self, Self::Timeout { .. } | Self::Lost { .. } | Self::Garbage { .. })
+        self.is_broken_connection() || matches!(self, Self::Timeout { .. } | Self::Garbage { .. })
+    }
+
+    /// The client reports a socket's errors as `Custom`.
+    pub fn is_broken_connection(&self) -> bool {
+        matches!(
+            self,
+            Self::Lost { .. }
+                | Self::Read { cause: ZkError::Custom(_), .. }
+                | Self::Write { cause: ZkError::Custom(_), .. }
+        )
     }
 
     pub fn check_size(path: &str, data: &[u8]) -> Result<(), Self> {
@@ -149,11 +159,9 @@ impl Ensemble {
     pub fn error(&self, cause: ZkError) -> Error {
         let hosts = self.hosts();
         match cause {
-            ZkError::ConnectionLoss
-            | ZkError::SessionExpired
-            | ZkError::SessionMoved
-            | ZkError::ClientClosed
-            | ZkError::Custom(_) => Error::Lost { hosts },
+            ZkError::ConnectionLoss | ZkError::SessionExpired | ZkError::SessionMoved | ZkError::ClientClosed => {
+                Error::Lost { hosts }
+            }
             ZkError::UnmarshalError { .. } => Error::Garbage { hosts },
             ZkError::NoAuth => Error::Denied { hosts },
             ZkError::AuthFailed => Error::Login { hosts },
@@ -178,30 +186,36 @@ impl Ensemble {
             Link::Failed(at, error) if *at > asked => return Err(error.clone()),
             _ => {}
         }
-        let outcome = timeout(self.timeouts.request, self.open()).await;
-        let outcome = outcome.unwrap_or_else(|_| Err(Error::Connect { hosts: self.hosts() }));
+        let outcome = self.open().await;
         *link = outcome.clone().map_or_else(|error| Link::Failed(Instant::now(), error), Link::Up);
         outcome
     }
 
     async fn open(&self) -> Result<Session, Error> {
-        let mut client = self.connect().await?;
+        let limit = self.timeouts.request;
+        let connect =
+            || async { timeout(limit, self.connect()).await.map_err(|_| Error::Connect { hosts: self.hosts() })? };
+        let mut client = connect().await?;
         if !self.old.load(Ordering::Relaxed) {
-            // `/zookeeper/config` came with 3.5. Only trying tells 3.5 from 3.6, and 3.5 then hangs up.
-            if client.get_config().await.err() == Some(ZkError::NoNode) {
+            let is_old = timeout(limit, self.is_old(&client)).await;
+            if is_old.map_err(|_| Error::Timeout { hosts: self.hosts(), limit })?? {
                 self.old.store(true, Ordering::Relaxed);
-            } else if lacks_multi_read(&client).await {
-                self.old.store(true, Ordering::Relaxed);
-                client = self.connect().await?;
+                client = connect().await?;
             }
         }
         Ok(Session { client, old: self.old.load(Ordering::Relaxed) })
     }
-}
 
-async fn lacks_multi_read(client: &Client) -> bool {
-    let mut reader = client.new_multi_reader();
-    reader.add_get_data("/").is_ok() && reader.commit().await.err() == Some(ZkError::Unimplemented)
+    /// `/zookeeper/config` came with 3.5. Only trying tells 3.5 from 3.6, and 3.5 then hangs up.
+    async fn is_old(&self, client: &Client) -> Result<bool, Error> {
+        match client.get_config().await {
+            Err(ZkError::NoNode) => return Ok(true),
+            Ok(_) | Err(ZkError::NoAuth) => {}
+            Err(cause) => return Err(self.error(cause)),
+        }
+        let mut reader = client.new_multi_reader();
+        Ok(reader.add_get_data("/").is_err() || reader.commit().await.is_err())
+    }
 }
 
 impl Session {

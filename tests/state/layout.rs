@@ -148,7 +148,8 @@ fn a_scheduled_election_is_run_by_one_instance() {
     add(&instances[0], "a", json!({}));
     instances.iter().for_each(|cmak| wait_for_clusters(cmak, &["a"]));
     let [first, second, _] = instances.each_ref().map(|cmak| Api::cluster(cmak, "a"));
-    let runs = || instances.iter().map(|cmak| cmak.log().matches("action=leaders.elect-on-schedule").count()).sum::<usize>();
+    let runs =
+        || instances.iter().map(|cmak| cmak.log().matches("action=leaders.elect-on-schedule").count()).sum::<usize>();
     first.send("POST", "/leaders/schedule", json!({"intervalMinutes": 30}));
     assert_eq!(place.znodes.get(SCHEDULES).unwrap(), r#"{"a":30}"#);
     let ran = second.wait_for("/leaders/schedule", |schedule| schedule["lastRun"].is_object());

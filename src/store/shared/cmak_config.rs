@@ -31,7 +31,9 @@ pub fn read(data: &[u8]) -> Result<(ClusterConfig, Kept), String> {
     let version = match text(&mut fields, "kafkaVersion").as_deref() {
         None => VERSIONS[0],
         Some("0.8.2-beta") => "0.8.2.0",
-        Some(version) => VERSIONS.into_iter().find(|known| *known == version).ok_or("CMAK does not know its kafkaVersion")?,
+        Some(version) => {
+            VERSIONS.into_iter().find(|known| *known == version).ok_or("CMAK does not know its kafkaVersion")?
+        }
     };
     let protocol = text(&mut fields, "securityProtocol").map(|name| name.parse()).transpose();
     let mechanism = text(&mut fields, "saslMechanism").filter(|name| !name.eq_ignore_ascii_case("DEFAULT"));

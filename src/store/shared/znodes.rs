@@ -29,7 +29,7 @@ impl Shared {
         F: Future<Output = Result<T, ZkError>>,
     {
         match self.ensemble()?.run(&read).await {
-            Err(zookeeper::Error::Lost { .. }) => Ok(self.ensemble()?.run(&read).await?),
+            Err(error) if error.is_broken_connection() => Ok(self.ensemble()?.run(&read).await?),
             outcome => Ok(outcome?),
         }
     }

@@ -82,7 +82,9 @@ impl Ensemble {
                 (true, false) => "the client certificate",
                 (false, _) => "the SASL user name and password",
             };
-            return Some(format!("{server} takes the connection but gives no session; unless it is starting or has no quorum, check {suspects}"));
+            return Some(format!(
+                "{server} takes the connection but gives no session; unless it is starting or has no quorum, check {suspects}"
+            ));
         }
         None
     }
