@@ -132,8 +132,9 @@ impl App {
 
     /// Runs the election if it is due and no other instance takes it, and gives the time until the next look.
     async fn share_schedule(self: Arc<Self>, cluster: &str, period: Duration) -> Result<Duration, store::Error> {
-        // An instance that could only record a refusal leaves the election to one that can run it, if there is one.
-        let handicap = if self.check_schedule(cluster).is_ok() { Duration::ZERO } else { 2 * LOOK_AGAIN };
+        // An instance that could only record a failure leaves the election to one that can run it, if there is one.
+        let answers = self.cluster(cluster).is_ok_and(|it| it.snapshot().metadata.freshness.failure.is_none());
+        let handicap = if answers && self.check_schedule(cluster).is_ok() { Duration::ZERO } else { 2 * LOOK_AGAIN };
         match self.store.claim_election(cluster, period + handicap).await? {
             Some(wait) => Ok(wait.min(LOOK_AGAIN)),
             None => self.run_schedule(cluster).await.map(|_| LOOK_AGAIN),

@@ -46,6 +46,9 @@ impl App {
             self.adopt(self.store.clusters().await?).await;
             return self.resume_election_schedules().await;
         };
+        if self.store.hides_clusters().await? {
+            tracing::warn!("the clusters in SQLite are not used with cmak.zkhosts; cmak export and import move them");
+        }
         let first = timeout(2 * self.settings.timeouts.connect, self.read_shared(&mut changes)).await;
         if !first.unwrap_or(false) {
             if self.state_trouble().is_none() {
@@ -97,10 +100,16 @@ impl App {
     }
 
     /// A cluster whose settings are as before keeps running, and so does one whose settings have become unreadable.
-    async fn adopt(&self, Listing { clusters, unreadable }: Listing) {
+    async fn adopt(&self, Listing { clusters, unreadable, moved }: Listing) {
         let known = self.clusters.load_full();
         for (name, cause) in &unreadable {
             self.complain(format!("the stored cluster {name:?} cannot be read: {cause}"));
+        }
+        for name in moved {
+            self.complain(format!(
+                "the ZooKeeper address of the cluster {name:?} was changed outside cmak, so its bootstrap servers \
+                 and client properties are not used; enter them again, or change the address back"
+            ));
         }
         let is_stored = |name: &String| unreadable.contains_key(name) || clusters.iter().any(|it| it.name == *name);
         for (name, _) in known.iter().filter(|(name, managed)| !managed.declared && !is_stored(name)) {

@@ -22,6 +22,8 @@ pub(super) const SHARING_SCHEMA: &str = "
 pub struct Listing {
     pub clusters: Vec<ClusterConfig>,
     pub unreadable: Unreadable,
+    /// Those that lost their bootstrap servers and client properties to a new address in CMAK's config.
+    pub moved: Vec<String>,
 }
 
 /// The stored shape. A field that is added later needs a default, so that older rows still load.
@@ -79,6 +81,16 @@ impl Store {
             Some(shared) => shared.listing().await,
             None => self.read_clusters("SELECT name, config FROM clusters ORDER BY name", None).await,
         }
+    }
+
+    /// Whether SQLite holds clusters that a shared state hides. It fails if it hides work that must be finished.
+    pub async fn hides_clusters(&self) -> Result<bool, Error> {
+        let query = "SELECT EXISTS (SELECT 1 FROM clusters), coalesce(
+            (SELECT cluster FROM plans JOIN plan_runs ON plan = id WHERE state IN ('running', 'paused')),
+            (SELECT cluster FROM throttles WHERE ledger != '[]'))";
+        let (any, unfinished): (bool, Option<String>) =
+            self.run(move |connection| connection.query_row(query, [], |row| row.try_into())).await?;
+        unfinished.map_or(Ok(any), |cluster| Err(Error::LeftBehind(cluster)))
     }
 
     /// The shared clusters as this instance last saw them.

@@ -83,6 +83,21 @@ pub enum Error {
     WouldOverwrite(Vec<String>),
     #[error("nothing was imported, since an instance is running a plan on the cluster {0}")]
     Running(String),
+    #[error(
+        "nothing was imported, since the cluster {0} has an active plan or owes throttles here; \
+         start cmak on this state and let the plan end, or cancel it"
+    )]
+    Unfinished(String),
+    #[error(
+        "cmak.zkhosts is set, but in SQLite the cluster {0} has an active plan or owes throttles; let that end with \
+         -Dcmak.zkhosts= or, if the state has been imported into ZooKeeper, use a new cmak.data-dir"
+    )]
+    LeftBehind(String),
+    #[error(
+        "ZooKeeper refused access to {0}; if cmak.state.secret or basicAuthentication.secret has changed, give the \
+         old one in cmak.state.previous-secret, and otherwise check the ZooKeeper login"
+    )]
+    ShutOut(String),
     #[error("OpenSSL failed: {0}")]
     Crypto(#[from] openssl::error::ErrorStack),
 }

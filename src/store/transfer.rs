@@ -115,6 +115,11 @@ impl ClusterDump {
         self.plans.iter().find(|plan| plan.state.as_deref().is_some_and(is_active)).map(|plan| plan.id)
     }
 
+    fn would_lose_work_to(&self, other: &Self) -> bool {
+        let has_work = self.active_plan().is_some() || self.throttles.values().any(|ledger| ledger != "[]");
+        has_work && (self.plans != other.plans || self.throttles != other.throttles)
+    }
+
     fn check(&self, name: &str) -> Result<(), String> {
         let config = self.settings.clone().map(|row| row.into_config(name)).transpose()?;
         let are_ids = |ids: Vec<i64>| ids.is_sorted_by(|a, b| a < b) && ids.iter().all(|id| (1..MAX_ID).contains(id));
@@ -190,6 +195,16 @@ impl Store {
         if !replace && !clashes.is_empty() {
             return Err(Error::WouldOverwrite(clashes));
         }
+        for (name, cluster) in &dump.clusters {
+            if let Some(shared) = &self.shared
+                && shared.is_leased(name).await?
+            {
+                return Err(Error::Running(name.clone()));
+            }
+            if held.clusters.get(name).is_some_and(|held| held.would_lose_work_to(cluster)) {
+                return Err(Error::Unfinished(name.clone()));
+            }
+        }
         held.clusters.retain(|name, _| !dump.clusters.contains_key(name));
         for ids in [ClusterDump::plan_ids, ClusterDump::change_ids] {
             let taken = held.clusters.values_mut().flat_map(ids).map(|id| *id).collect();
@@ -197,11 +212,6 @@ impl Store {
         }
         match &self.shared {
             Some(shared) => {
-                for name in dump.clusters.keys() {
-                    if shared.is_leased(name).await? {
-                        return Err(Error::Running(name.clone()));
-                    }
-                }
                 for (name, cluster) in &dump.clusters {
                     shared.restore(name, cluster).await?;
                 }

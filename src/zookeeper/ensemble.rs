@@ -3,7 +3,6 @@
 mod login;
 
 use std::ops::Deref;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use tokio::sync::Mutex;
@@ -22,7 +21,6 @@ pub struct Ensemble {
     security: ZkSecurity,
     /// Further identities for the `digest` scheme, each as `user:password`.
     digests: Vec<Secret>,
-    old: AtomicBool,
     link: Mutex<Link>,
 }
 
@@ -33,10 +31,11 @@ enum Link {
 }
 
 /// A connected client. Its `create` returns no valid `Stat`, since ZooKeeper 3.4 sends none.
+///
+/// 3.4 also lacks multi-read, container nodes, the removal of a watch, and this client's create within a multi-write.
 #[derive(Clone)]
 pub struct Session {
     client: Client,
-    old: bool,
 }
 
 #[derive(Debug, Clone, thiserror::Error)]
@@ -97,8 +96,7 @@ impl Ensemble {
         if security.kerberos.is_some() {
             tracing::warn!(%hosts, "ZooKeeper is not logged in to by Kerberos, so znodes that require it are refused");
         }
-        let (old, link) = (AtomicBool::new(false), Mutex::new(Link::None));
-        Self { hosts, timeouts, security, digests: Vec::new(), old, link }
+        Self { hosts, timeouts, security, digests: Vec::new(), link: Mutex::new(Link::None) }
     }
 
     /// The ZooKeeper of a managed cluster, if it names one, with that cluster's credentials.
@@ -165,12 +163,7 @@ impl Ensemble {
             ZkError::UnmarshalError { .. } => Error::Garbage { hosts },
             ZkError::NoAuth => Error::Denied { hosts },
             ZkError::AuthFailed => Error::Login { hosts },
-            cause => {
-                if cause == ZkError::Unimplemented {
-                    self.old.store(true, Ordering::Relaxed);
-                }
-                Error::Read { hosts, cause }
-            }
+            cause => Error::Read { hosts, cause },
         }
     }
 
@@ -180,52 +173,21 @@ impl Ensemble {
         let mut link = self.link.lock().await;
         match &*link {
             Link::Up(session) if session.state() == SessionState::SyncConnected => {
-                return Ok(Session { client: session.client.clone(), old: self.old.load(Ordering::Relaxed) });
+                return Ok(session.clone());
             }
             // Those who queued behind an attempt share its outcome, or each would wait for the timeout in turn.
             Link::Failed(at, error) if *at > asked => return Err(error.clone()),
             _ => {}
         }
-        let outcome = self.open().await;
+        let connected = timeout(self.timeouts.request, self.connect()).await;
+        let connected = connected.unwrap_or_else(|_| Err(Error::Connect { hosts: self.hosts() }));
+        let outcome = connected.map(|client| Session { client });
         *link = outcome.clone().map_or_else(|error| Link::Failed(Instant::now(), error), Link::Up);
         outcome
-    }
-
-    async fn open(&self) -> Result<Session, Error> {
-        let limit = self.timeouts.request;
-        let connect =
-            || async { timeout(limit, self.connect()).await.map_err(|_| Error::Connect { hosts: self.hosts() })? };
-        let mut client = connect().await?;
-        if !self.old.load(Ordering::Relaxed) {
-            let is_old = timeout(limit, self.is_old(&client)).await;
-            if is_old.map_err(|_| Error::Timeout { hosts: self.hosts(), limit })?? {
-                self.old.store(true, Ordering::Relaxed);
-                client = connect().await?;
-            }
-        }
-        Ok(Session { client, old: self.old.load(Ordering::Relaxed) })
-    }
-
-    /// `/zookeeper/config` came with 3.5. Only trying tells 3.5 from 3.6, and 3.5 then hangs up.
-    async fn is_old(&self, client: &Client) -> Result<bool, Error> {
-        match client.get_config().await {
-            Err(ZkError::NoNode) => return Ok(true),
-            Ok(_) | Err(ZkError::NoAuth) => {}
-            Err(cause) => return Err(self.error(cause)),
-        }
-        let mut reader = client.new_multi_reader();
-        Ok(reader.add_get_data("/").is_err() || reader.commit().await.is_err())
     }
 }
 
 impl Session {
-    /// Whether the server is older than 3.6, and so has neither multi-read nor persistent watches.
-    ///
-    /// 3.4 also lacks container nodes, the removal of a watch, and this client's create within a multi-write.
-    pub fn is_old(&self) -> bool {
-        self.old
-    }
-
     /// The ACL for a new znode in a managed cluster: that of its nearest ancestor, so that the brokers can use it
     /// whether or not they set ACLs, and whoever we are logged in as.
     pub async fn create_acls(&self, path: &str) -> Result<Vec<Acl>, ZkError> {

@@ -43,10 +43,10 @@ fn instances_with_one_secret_honour_each_others_cookies_and_tokens() {
     drop((first, second));
 
     let changed = || with_login(&place).flag("cmak.state.secret", "the secret that follows it");
-    wait_for_log(&changed().start(), "refused access");
+    wait_for_log(&changed().start(), "cmak.state.previous-secret");
     assert_eq!(status(&changed().flag("cmak.state.previous-secret", SECRET).start(), "authorization", &kept), 200);
     assert_eq!(status(&changed().start(), "authorization", &kept), 200);
-    wait_for_log(&with_login(&place).flag("cmak.state.secret", SECRET).start(), "refused access");
+    wait_for_log(&with_login(&place).flag("cmak.state.secret", SECRET).start(), "cmak.state.previous-secret");
 }
 
 #[test]

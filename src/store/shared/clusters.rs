@@ -30,6 +30,10 @@ impl CmakZnode {
 impl Shared {
     pub async fn listing(&self) -> Result<Listing, Error> {
         self.catch_up().await?;
+        self.children(&self.own_root()).await.map_err(|error| match error {
+            Error::Shared(zookeeper::Error::Denied { .. }) => Error::ShutOut(self.own_root()),
+            other => other,
+        })?;
         // A change touches both sides, and half of one could pass for a deletion.
         let mut own = self.own_settings().await?;
         let mut znodes = self.cmak_znodes().await?;
@@ -48,17 +52,20 @@ impl Shared {
         }
         // What we stored of a cluster that CMAK has deleted since.
         all.retain(|name, own| cmak.contains_key(name) || !own.as_ref().is_ok_and(|own| own.zk_hosts.is_some()));
+        let mut moved = Vec::new();
         for (name, read) in cmak {
-            let config = read.and_then(|(config, _)| match all.remove(&name) {
-                Some(ours) => Ok(cmak_config::complete(config, ours?)),
-                None => Ok(config),
+            let config = read.and_then(|(config, _)| {
+                let Some(ours) = all.remove(&name).transpose()? else { return Ok(config) };
+                let has_more = !ours.bootstrap_servers.is_empty() || !ours.properties.is_empty();
+                moved.extend((has_more && cmak_config::has_moved(&config, &ours)).then(|| name.clone()));
+                Ok(cmak_config::complete(config, ours))
             });
             all.insert(name, config);
         }
         for name in self.marked().await? {
             all.remove(&name);
         }
-        Ok(all.into_iter().collect())
+        Ok(Listing { moved, ..all.into_iter().collect() })
     }
 
     /// Where two claim one name, the znode of that name comes first.

@@ -127,9 +127,8 @@ pub fn write(config: &ClusterConfig, hosts: &ZkHosts, mut kept: Kept) -> String 
 /// CMAK's config, completed by what we stored of the same cluster.
 pub fn complete(cmak: ClusterConfig, mut ours: ClusterConfig) -> ClusterConfig {
     let same_version = cmak.kafka_version.as_deref() == Some(version(ours.kafka_version.as_deref()));
-    // Whoever changed the address did not know of the rest, and must not be sent our passwords.
-    if cmak.zk_hosts != ours.zk_hosts {
-        (ours.bootstrap_servers, ours.listener, ours.properties, ours.jmx) = Default::default();
+    if has_moved(&cmak, &ours) {
+        (ours.bootstrap_servers, ours.properties) = Default::default();
     }
     ClusterConfig {
         enabled: cmak.enabled,
@@ -147,6 +146,13 @@ pub fn complete(cmak: ClusterConfig, mut ours: ClusterConfig) -> ClusterConfig {
         tuning: cmak.tuning,
         ..ours
     }
+}
+
+/// Whether CMAK's config leads somewhere that ours did not. Whoever changed it did not know of our part, and must not
+/// be sent our passwords.
+pub fn has_moved(cmak: &ClusterConfig, ours: &ClusterConfig) -> bool {
+    let Some((now, before)) = cmak.zk_hosts.as_ref().zip(ours.zk_hosts.as_ref()) else { return true };
+    now.chroot != before.chroot || now.servers.iter().any(|server| !before.servers.contains(server))
 }
 
 /// The version itself if CMAK knows it, or else the nearest before it.
