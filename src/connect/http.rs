@@ -24,6 +24,13 @@ pub struct HttpClient {
     client: Mutex<Option<(Stamps, Client)>>,
 }
 
+/// Why there is no reply.
+pub(super) struct NoReply {
+    pub cause: Cause,
+    /// Whether the server may have acted on the request all the same.
+    pub may_have_arrived: bool,
+}
+
 /// Any answer but a redirect or a refusal of our login.
 pub struct HttpReply {
     pub status: StatusCode,
@@ -52,8 +59,19 @@ impl HttpClient {
         query: &[(&str, &str)],
         body: Option<&Value>,
     ) -> Result<HttpReply, Cause> {
+        self.exchange(method, path, query, body).await.map_err(|failure| failure.cause)
+    }
+
+    pub(super) async fn exchange(
+        &self,
+        method: Method,
+        path: &[&str],
+        query: &[(&str, &str)],
+        body: Option<&Value>,
+    ) -> Result<HttpReply, NoReply> {
         let Endpoint { url: base, user, password, .. } = &self.endpoint;
-        let mut url = base.join(path).ok_or("a name that is empty, \".\" or \"..\" cannot be put in a URL")?;
+        let mut url =
+            base.join(path).ok_or("a name that is empty, \".\" or \"..\" cannot be put in a URL".to_owned())?;
         if !query.is_empty() {
             url.query_pairs_mut().extend_pairs(query);
         }
@@ -103,7 +121,7 @@ impl HttpClient {
         Ok(held.insert((stamps, builder.build()?)).1.clone())
     }
 
-    fn explain(&self, error: &reqwest::Error) -> Cause {
+    fn explain(&self, error: &reqwest::Error) -> NoReply {
         let base = &self.endpoint.url;
         let root = std::iter::successors(error.source(), |&cause| cause.source()).last();
         let root = root.map_or_else(|| "the request failed".to_owned(), ToString::to_string);
@@ -124,17 +142,12 @@ impl HttpClient {
         } else {
             format!("{base} gave no usable reply, and may need https://: {root}")
         };
-        cause.into()
+        NoReply { cause: cause.into(), may_have_arrived: !error.is_connect() }
     }
 }
 
-impl From<&Keys> for KeyStore {
-    fn from(keys: &Keys) -> Self {
-        match keys.clone() {
-            Keys::File { path, password, key_password } => {
-                Self::file(path).with_password(password).with_key_password(key_password)
-            }
-            Keys::Pem { text, key_password } => Self::text(text).with_key_password(key_password),
-        }
+impl From<String> for NoReply {
+    fn from(cause: String) -> Self {
+        Self { cause: cause.into(), may_have_arrived: false }
     }
 }

@@ -1,5 +1,9 @@
 //! Kafka Connect's REST API, and the HTTP client that it shares with the schema registry.
 
+mod client;
 mod http;
+mod plugins;
+mod state;
 
+pub use client::{ConnectClient, ConnectError, ConnectorAction};
 pub use http::{HttpClient, HttpReply};

@@ -132,13 +132,19 @@ struct StoredEndpoint {
 
 impl StoredEndpoints {
     pub fn of(config: &ClusterConfig) -> Self {
-        let _ = (config, StoredEndpoint::of);
-        Self::default()
+        Self {
+            connect: config.connect.iter().map(|(name, it)| (name.clone(), StoredEndpoint::of(it))).collect(),
+            schema_registry: config.schema_registry.as_ref().map(StoredEndpoint::of),
+        }
     }
 
     pub fn restore(self, config: ClusterConfig) -> Result<ClusterConfig, String> {
-        let _ = StoredEndpoint::restore;
-        Ok(config)
+        let connect = self.connect.into_iter().map(|(name, it)| Ok((name, it.restore()?)));
+        Ok(ClusterConfig {
+            connect: connect.collect::<Result<_, String>>()?,
+            schema_registry: self.schema_registry.map(StoredEndpoint::restore).transpose()?,
+            ..config
+        })
     }
 }
 

@@ -84,3 +84,14 @@ pub fn check_keys(endpoint: &Endpoint) -> Result<(), String> {
     let identity = endpoint.identity.as_ref().map(|keys| KeyStore::from(keys).key_pair()).transpose();
     identity.map(drop).map_err(|error| format!("the client key is wrong: {error}"))
 }
+
+impl From<&Keys> for KeyStore {
+    fn from(keys: &Keys) -> Self {
+        match keys.clone() {
+            Keys::File { path, password, key_password } => {
+                Self::file(path).with_password(password).with_key_password(key_password)
+            }
+            Keys::Pem { text, key_password } => Self::text(text).with_key_password(key_password),
+        }
+    }
+}

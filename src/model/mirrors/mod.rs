@@ -1,9 +1,17 @@
 //! MirrorMaker 2: the records of its own topics, and the flows that follow from them.
 
+mod discovery;
+mod flow;
+mod lag;
+mod logs;
 mod records;
+mod selection;
+mod setup;
 
+pub use discovery::*;
+pub use flow::*;
+pub use lag::*;
+pub use logs::*;
 pub use records::*;
-
-/// What has been read of MirrorMaker's topics on one cluster.
-#[derive(Debug, Default)]
-pub struct MirrorLogs {}
+pub use selection::*;
+pub use setup::*;

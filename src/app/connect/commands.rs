@@ -1,0 +1,260 @@
+//! Creating, editing, steering and deleting connectors.
+
+use serde_json::{Value, json};
+
+use super::{ConnectId, ConnectView, ConnectorAction, unwritten};
+use crate::app::{Access, App, Applied, Command, Error, Permit};
+use crate::model::{
+    ConnectState, Connector, ConnectorConfig, Feature, HIDDEN_VALUE, PluginKey, Role, SecretKeys, WorkState,
+    connector_version, steers_secrets,
+};
+
+const MAX_NAME_BYTES: usize = 250;
+
+/// A config as the operator wants it.
+#[derive(Clone)]
+pub struct ConnectorDraft {
+    id: ConnectId,
+    /// The connector that it is to replace, whose secrets stand behind each hidden value.
+    existing: Option<String>,
+    config: ConnectorConfig,
+    /// Whether stored secrets may follow a changed address.
+    may_move_secrets: bool,
+}
+
+/// Has the worker judge a draft. It is a command because plug-ins may connect to what the draft names.
+pub struct CheckConnector(pub ConnectorDraft);
+
+pub struct SaveConnector {
+    pub draft: ConnectorDraft,
+    /// Refuses an edit if the stored config no longer has this version.
+    pub version: Option<i32>,
+}
+
+pub struct SteerConnector {
+    pub id: ConnectId,
+    pub name: String,
+    pub action: ConnectorAction,
+    /// The name again, for a deletion or a reset of offsets.
+    pub confirm: String,
+}
+
+/// A draft with its secrets filled in.
+struct Resolved {
+    name: String,
+    config: ConnectorConfig,
+    keys: SecretKeys,
+    stored: Option<ConnectorConfig>,
+}
+
+impl ConnectorDraft {
+    pub fn new(app: &Access, id: &ConnectId, existing: Option<&str>, config: &ConnectorConfig) -> Result<Self, Error> {
+        Ok(Self {
+            id: id.clone(),
+            existing: existing.map(str::to_owned),
+            config: app.seal().open(config)?,
+            may_move_secrets: app.holds(Role::Admin, &id.cluster),
+        })
+    }
+
+    pub fn name(&self) -> &str {
+        self.existing.as_deref().or(self.config.get("name").map(|name| name.trim())).unwrap_or_default()
+    }
+
+    async fn resolve(&self, view: &ConnectView) -> Result<Resolved, Error> {
+        let (client, name, mut config) = (view.client()?, self.name().to_owned(), self.config.clone());
+        if config.get("name").is_some_and(|given| given.trim() != name) {
+            return Err(Error::Invalid("A connector cannot be renamed; create another.".to_owned()));
+        }
+        config.extend((!name.is_empty()).then(|| ("name".to_owned(), name.clone())));
+        let stored = match &self.existing {
+            Some(name) => Some(client.config(name).await.map_err(|error| view.unread(error))?),
+            None => None,
+        };
+        let mut kept = Vec::new();
+        for (key, value) in config.iter_mut().filter(|(_, value)| *value == HIDDEN_VALUE) {
+            let missing = || Error::Invalid(format!("{key} has no stored value to keep; type it."));
+            value.clone_from(stored.as_ref().and_then(|stored| stored.get(key)).ok_or_else(missing)?);
+            kept.push(key.clone());
+        }
+        if let Some(stored) = stored.as_ref().filter(|_| !kept.is_empty() && !self.may_move_secrets) {
+            let mut all = config.keys().chain(stored.keys());
+            if let Some(key) = all.find(|&key| steers_secrets(key) && config.get(key) != stored.get(key)) {
+                let kept = kept.join(", ");
+                return Err(Error::Invalid(format!(
+                    "{key} has changed, so type these again, or ask an admin: {kept}."
+                )));
+            }
+        }
+        let mut keys = client.secret_keys(&config).await;
+        keys.typed.extend(kept);
+        Ok(Resolved { name, config, keys, stored })
+    }
+}
+
+impl Command for CheckConnector {
+    type Output = Vec<PluginKey>;
+    const ACTION: &'static str = "connector.validate";
+    const FEATURE: Feature = SaveConnector::FEATURE;
+    const WRITES_TO_KAFKA: bool = true;
+
+    fn cluster(&self) -> &str {
+        &self.0.id.cluster
+    }
+
+    fn subject(&self) -> String {
+        format!("{} on {}", self.0.name(), self.0.id.connect)
+    }
+
+    async fn run(&self, app: &App, _: Permit) -> Result<Vec<PluginKey>, Error> {
+        let view = app.open_connect(&self.0.id)?;
+        let Resolved { config, keys, .. } = self.0.resolve(&view).await?;
+        view.client()?.validate(&config, &keys).await.map_err(|error| view.unread(error))
+    }
+}
+
+impl Command for SaveConnector {
+    type Output = Applied;
+    const ACTION: &'static str = "connector.save";
+    const FEATURE: Feature = Feature::TopicManager;
+    const WRITES_TO_KAFKA: bool = true;
+
+    fn cluster(&self) -> &str {
+        &self.draft.id.cluster
+    }
+
+    fn subject(&self) -> String {
+        format!("{} on {}", self.draft.name(), self.draft.id.connect)
+    }
+
+    async fn run(&self, app: &App, permit: Permit) -> Result<Applied, Error> {
+        let view = app.open_connect(&self.draft.id)?;
+        let (client, Resolved { name, config, keys, stored }) = (view.client()?, self.draft.resolve(&view).await?);
+        let mut before = None;
+        if let Some(stored) = &stored {
+            let shown = client.secret_keys(stored).await.hide(stored);
+            if self.version.is_some_and(|version| version != connector_version(&shown)) {
+                let cause = "The connector's config changed after it was read, so nothing was written.";
+                return Err(Error::Conflict(format!("{cause} Open it again.")));
+            }
+            before = Some(shown);
+        } else if matches!(&*name, "" | "." | "..") || name.len() > MAX_NAME_BYTES || name.contains(char::is_control) {
+            let rule = "A connector needs a name of up to 250 bytes, without control characters, and not . or ..";
+            return Err(Error::Invalid(rule.to_owned()));
+        }
+        let mut after = keys.hide(&config);
+        for (key, value) in after.iter_mut().filter(|(_, value)| *value == HIDDEN_VALUE) {
+            if stored.as_ref().is_some_and(|stored| stored.get(key) != config.get(key)) {
+                *value = "(hidden, changed)".to_owned();
+            }
+        }
+        permit.changes(before, after);
+        match stored {
+            Some(_) => client.update(&name, &config, &keys).await,
+            None => client.create(&name, &config, &keys).await,
+        }
+        .map_err(unwritten)?;
+        let is_written = |it: &Connector| {
+            let agrees = |(key, shown): (&String, &String)| shown == HIDDEN_VALUE || config.get(key) == Some(shown);
+            it.config.len() == config.len() && it.config.iter().all(agrees)
+        };
+        Ok(view.shows(|state| state.connectors.get(&name).is_some_and(is_written)).await)
+    }
+}
+
+impl Command for SteerConnector {
+    type Output = Applied;
+    const ACTION: &'static str = "connector.steer";
+    const FEATURE: Feature = Feature::TopicManager;
+    const WRITES_TO_KAFKA: bool = true;
+
+    fn cluster(&self) -> &str {
+        &self.id.cluster
+    }
+
+    fn subject(&self) -> String {
+        format!("{} on {}: {}", self.name, self.id.connect, self.action.word())
+    }
+
+    async fn run(&self, app: &App, permit: Permit) -> Result<Applied, Error> {
+        use ConnectorAction::*;
+        let view = app.open_connect(&self.id)?;
+        let (client, known) = (view.client()?, view.connector(&self.name).ok());
+        if matches!(self.action, Delete | ResetOffsets) {
+            Error::unless_typed(&self.confirm, &self.name)?;
+        }
+        let before = match self.action {
+            Delete => json!(known.map(|it| &it.config)),
+            // They are on record so that they can be put back.
+            ResetOffsets => {
+                let offsets = client.offsets(&self.name).await.map_err(|error| view.unread(error))?;
+                offsets.into_iter().map(|it| json!({ "partition": it.partition, "offset": it.offset })).collect()
+            }
+            _ => json!(known.map(|it| it.status.state.name())),
+        };
+        let wanted = match self.action {
+            Pause => Some(WorkState::Paused),
+            Resume => Some(WorkState::Running),
+            Stop => Some(WorkState::Stopped),
+            _ => None,
+        };
+        permit.changes(before, wanted.as_ref().map_or(Value::Null, |state| state.name().into()));
+        client.act(&self.name, self.action).await.map_err(unwritten)?;
+        let is_done = |state: &ConnectState| match (state.connectors.get(&self.name), &wanted) {
+            (None, _) => self.action == Delete,
+            (Some(it), Some(WorkState::Stopped)) => it.status.state == WorkState::Stopped && it.tasks.is_empty(),
+            (Some(it), Some(wanted)) => {
+                it.tasks.values().chain([&it.status]).all(|work| [wanted, &WorkState::Failed].contains(&&work.state))
+            }
+            (Some(_), None) => self.action != Delete,
+        };
+        Ok(view.shows(is_done).await)
+    }
+}
+
+impl ConnectorAction {
+    /// Those that need no confirmation, as forms and the API name them.
+    pub fn parse(word: &str, task: Option<i32>) -> Option<Self> {
+        let plain = [Self::Pause, Self::Resume, Self::Stop, Self::Restart, Self::RestartFailed];
+        match task {
+            Some(task) => (word == "restart").then_some(Self::RestartTask(task)),
+            None => plain.into_iter().find(|action| action.word() == word),
+        }
+    }
+
+    fn word(self) -> String {
+        match self {
+            Self::Pause => "pause",
+            Self::Resume => "resume",
+            Self::Stop => "stop",
+            Self::Restart => "restart",
+            Self::RestartFailed => "restart-failed",
+            Self::RestartTask(task) => return format!("restart task {task}"),
+            Self::ResetOffsets => "reset offsets",
+            Self::Delete => "delete",
+        }
+        .to_owned()
+    }
+}
+
+/// Reads a config as Connect does: the values may be numbers or booleans, and the whole may be wrapped as
+/// `{"name", "config"}`. The error quotes no value.
+pub fn connector_config(json: Value) -> Result<ConnectorConfig, String> {
+    let Value::Object(mut object) = json else { return Err("It must be a JSON object".to_owned()) };
+    if let Some(Value::Object(mut inner)) = object.get("config").cloned() {
+        inner.extend(object.remove("name").map(|name| ("name".to_owned(), name)));
+        object = inner;
+    }
+    let entry = |(key, value): (String, Value)| match value {
+        Value::String(text) => Ok((key, text)),
+        Value::Bool(_) | Value::Number(_) => Ok((key, value.to_string())),
+        _ => Err(format!("The value of {key} must be a text, a number or a boolean")),
+    };
+    object.into_iter().map(entry).collect()
+}
+
+/// As [`connector_config`], from text. Blank text is an empty config.
+pub fn parse_connector_config(text: &str) -> Result<ConnectorConfig, String> {
+    let text = Some(text.trim().trim_start_matches('\u{feff}')).filter(|text| !text.is_empty()).unwrap_or("{}");
+    connector_config(serde_json::from_str(text).map_err(|error| format!("It is not valid JSON: {error}"))?)
+}

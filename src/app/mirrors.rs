@@ -1,1 +1,0 @@
-//! Finding MirrorMaker 2's flows, and the commands for them.

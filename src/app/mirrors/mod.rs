@@ -1,0 +1,119 @@
+//! MirrorMaker's flows between the clusters that the caller may see, and failing a group over.
+
+mod java_client;
+mod setup;
+
+use std::sync::Arc;
+
+use futures_util::future::join_all;
+use tokio::time::timeout;
+
+pub use setup::*;
+
+use super::{Access, Error, Managed, OffsetRequest, PreviewOffsets, StoredChange};
+use crate::model::{
+    Backlog, Cause, FlowLag, MirrorFlow, MirrorSite, Name, OffsetsFile, ResumingGroup, Role, Snapshot, find_flows,
+};
+
+/// A flow, with the snapshots that it was found in.
+pub struct FlowView {
+    pub flow: MirrorFlow,
+    pub source: Option<Arc<Snapshot>>,
+    pub target: Option<Arc<Snapshot>>,
+    pub lag: Result<Arc<FlowLag>, Cause>,
+}
+
+impl Access {
+    /// The flows into, out of, or run from a cluster. It waits for their lag no longer than for any live read.
+    pub async fn flows(&self, cluster: &str) -> Result<Vec<FlowView>, Error> {
+        Ok(join_all(self.find_flows(cluster)?.into_iter().map(|view| self.with_lag(view)).collect::<Vec<_>>()).await)
+    }
+
+    /// One flow by its aliases. Without `target` it is the one into this cluster.
+    pub async fn flow(&self, cluster: &str, source: &str, target: Option<&str>) -> Result<FlowView, Error> {
+        Ok(self.with_lag(self.find_flow(cluster, source, target)?).await)
+    }
+
+    /// As [`Access::flow`], with no lag measured.
+    pub fn find_flow(&self, cluster: &str, source: &str, target: Option<&str>) -> Result<FlowView, Error> {
+        let comes_in = |view: &FlowView| view.flow.target.cluster.as_deref() == Some(cluster);
+        let fits = |view: &FlowView| {
+            view.flow.source.alias == source && target.map_or(comes_in(view), |alias| view.flow.target.alias == alias)
+        };
+        let found = self.find_flows(cluster)?.into_iter().filter(fits).max_by_key(comes_in);
+        found.ok_or_else(|| Error::NotFound(format!("The cluster {cluster} has no flow from {source:?}.")))
+    }
+
+    /// Previews moving a group on the target to its checkpoints. It is applied like any change of offsets.
+    pub async fn preview_fail_over(&self, target: &str, source: &str, group: &str) -> Result<StoredChange, Error> {
+        self.check::<PreviewOffsets>(target)?;
+        self.require(Role::Viewer, target)?;
+        let managed = self.enabled_cluster(target)?;
+        // If the newest checkpoints cannot be had in time, the last poll's only replay more.
+        let _ = timeout(self.settings().timeouts.live_read, managed.running()?.poll_mirrors()).await;
+        let (resuming, snapshot) = (self.find_flow(target, source, None)?.group(group)?, managed.snapshot());
+        let metadata = managed.require(&snapshot.metadata)?;
+        let points = resuming.partitions.into_iter().filter(|point| metadata.partition(&point.id).is_some());
+        let rows = points.filter_map(|point| Some((point.id, (point.checkpoint?.downstream.max(0), 0)))).collect();
+        let request = OffsetRequest::FailOver(source.to_owned(), OffsetsFile { rows, of_other_groups: 0 });
+        self.execute(PreviewOffsets::new(target, group, request)).await
+    }
+
+    fn find_flows(&self, cluster: &str) -> Result<Vec<FlowView>, Error> {
+        self.require(Role::Viewer, cluster)?;
+        self.enabled_cluster(cluster)?;
+        let is_open = |managed: &Arc<Managed>| managed.config.enabled && !managed.is_limited();
+        let open: Vec<_> = self.clusters().into_iter().filter(is_open).map(|it| (it.snapshot(), it)).collect();
+        let sites: Vec<_> = open.iter().map(|(snapshot, it)| MirrorSite { config: &it.config, snapshot }).collect();
+        let snapshot = |name: &Option<String>| {
+            open.iter().find(|(_, it)| Some(it.name()) == name.as_deref()).map(|(snapshot, _)| snapshot.clone())
+        };
+        let view = |flow: MirrorFlow| FlowView {
+            source: snapshot(&flow.source.cluster),
+            target: snapshot(&flow.target.cluster),
+            lag: Err("it was not measured".into()),
+            flow,
+        };
+        Ok(find_flows(&sites).into_iter().filter(|flow| flow.touches(cluster)).map(view).collect())
+    }
+
+    async fn with_lag(&self, view: FlowView) -> FlowView {
+        let running = |name: &Option<String>, end: &str| {
+            let managed = name.as_deref().and_then(|name| self.cluster(name).ok());
+            let running = managed.and_then(|managed| managed.running().ok().cloned());
+            running.ok_or_else(|| Cause::from(format!("the {end} is not a cluster that you can see here")))
+        };
+        let patience = self.settings().timeouts.live_read;
+        let lag = match (running(&view.flow.source.cluster, "source"), running(&view.flow.target.cluster, "target")) {
+            (Ok(source), Ok(target)) => (target.flow_lag(source, &view.flow, patience).await)
+                .ok_or_else(|| format!("the clusters did not answer within {patience:?}").into()),
+            (Err(cause), _) | (_, Err(cause)) => Err(cause),
+        };
+        FlowView { lag, ..view }
+    }
+}
+
+impl FlowView {
+    pub fn backlog<'a>(&self, topics: impl IntoIterator<Item = &'a Name>) -> Backlog {
+        match &self.lag {
+            Ok(lag) => Some(lag.backlog(topics)).filter(|it| it.records.is_some() || it.unknown.is_some()),
+            Err(cause) => Some(Backlog::unknown(cause.clone())),
+        }
+        .unwrap_or_else(|| Backlog::unknown("the flow copies no topic"))
+    }
+
+    pub fn total(&self) -> Backlog {
+        self.backlog(self.flow.copied_topics())
+    }
+
+    pub fn groups(&self, only: Option<&str>) -> Result<Vec<ResumingGroup>, Cause> {
+        let target = self.target.as_deref().ok_or("the target is not a cluster that you can see here")?;
+        self.flow.groups(self.source.as_deref(), target, only)
+    }
+
+    pub fn group(&self, id: &str) -> Result<ResumingGroup, Error> {
+        let cluster = self.flow.target.cluster.as_ref().unwrap_or(&self.flow.target.alias).clone();
+        let found = self.groups(Some(id)).map_err(|cause| Error::Unavailable { cluster, cause })?.pop();
+        found.ok_or_else(|| Error::NotFound(format!("MirrorMaker has written no checkpoint for the group {id:?}.")))
+    }
+}

@@ -1,0 +1,181 @@
+//! Measuring how far a flow is behind. The snapshots of two clusters are seconds apart, which on a busy topic is more
+//! than the lag itself, so both are asked at one moment, and only while someone is looking.
+
+use std::collections::BTreeMap;
+use std::ops::ControlFlow;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, SystemTime};
+
+use futures_util::future::join_all;
+use tokio::sync::watch;
+use tokio::time::timeout;
+
+use crate::cluster::Cluster;
+use crate::kafka::Seek;
+use crate::model::{
+    Address, Cause, FlowLag, LogRange, MirrorFlow, Name, Oldest, PartitionId, ReplicaLag, ReplicaPartition,
+};
+
+/// A measurement serves every request that comes within this time.
+const REUSED_FOR: Duration = Duration::from_secs(1);
+/// Telling the age of a backlog takes a fetch for each partition. Ages that still hold are carried over.
+const FETCHES: usize = 48;
+const FETCHES_AT_ONCE: usize = 8;
+const BROKER_LIMIT: Duration = Duration::from_secs(5);
+const MAX_FLOWS: usize = 100;
+
+/// The flows into one cluster, by the alias of their source.
+pub(super) type Measures = Mutex<BTreeMap<String, Arc<Measure>>>;
+
+#[derive(Default)]
+pub(super) struct Measure {
+    running: Arc<tokio::sync::Mutex<()>>,
+    latest: watch::Sender<Option<Arc<FlowLag>>>,
+}
+
+type Ranges = BTreeMap<PartitionId, Result<LogRange, Cause>>;
+
+impl Cluster {
+    /// The lag of a flow into this cluster. After `patience` it gives the last measurement, while the new one goes on.
+    pub async fn flow_lag(
+        self: &Arc<Self>,
+        source: Arc<Self>,
+        flow: &MirrorFlow,
+        patience: Duration,
+    ) -> Option<Arc<FlowLag>> {
+        let measure = {
+            let mut all = self.workers.measures.lock().unwrap_or_else(PoisonError::into_inner);
+            if all.len() > MAX_FLOWS {
+                all.clear();
+            }
+            all.entry(flow.source.alias.clone()).or_default().clone()
+        };
+        let mut latest = measure.latest.subscribe();
+        let before = latest.borrow().clone();
+        if before.as_ref().is_some_and(|lag| lag.at.elapsed().is_ok_and(|age| age < REUSED_FOR)) {
+            return before;
+        }
+        if let Ok(running) = measure.running.clone().try_lock_owned() {
+            let (target, flow, measure) = (self.clone(), flow.clone(), measure.clone());
+            tokio::spawn(async move {
+                let lag = target.measure(&source, &flow, before.as_deref()).await;
+                measure.latest.send_replace(Some(Arc::new(lag)));
+                drop(running);
+            });
+        }
+        let _ = timeout(patience, latest.changed()).await;
+        latest.borrow().clone()
+    }
+
+    /// The syncs come first and the source last, so that our timing can only overstate the lag.
+    async fn measure(&self, source: &Self, flow: &MirrorFlow, before: Option<&FlowLag>) -> FlowLag {
+        let holder = if flow.syncs.on_target { self } else { source };
+        holder.poll_mirrors().await;
+        let snapshot = holder.snapshot();
+        let syncs = flow.syncs.log(&snapshot);
+        let replicas = self.ranges(flow.topics.iter().filter_map(|topic| topic.replica.as_ref()).collect()).await;
+        let originals = source.ranges(flow.topics.iter().map(|topic| &topic.name).collect()).await;
+        let mut lag = FlowLag { at: SystemTime::now(), topics: BTreeMap::new() };
+        for topic in &flow.topics {
+            let rows = |originals: &Ranges| {
+                let own = originals.range(PartitionId::new(&topic.name, 0)..=PartitionId::new(&topic.name, i32::MAX));
+                let row = |(id, original): (&PartitionId, &Result<LogRange, Cause>)| {
+                    let work_out = || {
+                        let replicas =
+                            replicas.as_ref().map_err(|cause| format!("the target cannot be read: {cause}"))?;
+                        let replica =
+                            topic.replica.as_ref().and_then(|it| replicas.get(&PartitionId::new(it, id.partition)));
+                        let sync = syncs.clone().map(|log| log.syncs.get(id).copied());
+                        ReplicaLag::of(original.clone()?, replica.cloned().transpose()?, sync)
+                    };
+                    ReplicaPartition { partition: id.partition, lag: work_out() }
+                };
+                Some(own.map(row).collect::<Vec<_>>())
+                    .filter(|rows| !rows.is_empty())
+                    .ok_or("the source has no such topic".into())
+            };
+            let originals =
+                originals.as_ref().map_err(|cause| Cause::from(format!("the source cannot be read: {cause}")));
+            lag.topics.insert(topic.name.clone(), originals.and_then(rows));
+        }
+        source.date_backlogs(&mut lag, before).await;
+        lag
+    }
+
+    /// Finds the oldest record that waits in each partition, starting with each topic's longest backlog.
+    async fn date_backlogs(&self, lag: &mut FlowLag, before: Option<&FlowLag>) {
+        let mut wanted = Vec::new();
+        for (topic, rows) in &mut lag.topics {
+            let rows = rows.iter_mut().flatten().filter_map(|row| Some((row.partition, row.lag.as_mut().ok()?)));
+            let mut rows: Vec<_> = rows.filter(|(_, lag)| lag.records > 0).collect();
+            rows.sort_by_key(|(_, lag)| -lag.records);
+            for (rank, (partition, lag)) in rows.into_iter().enumerate() {
+                match before.and_then(|before| before.partition(topic, partition)) {
+                    Some(then) if then.next == lag.next && matches!(then.oldest, Oldest::At(_)) => {
+                        lag.oldest = then.oldest
+                    }
+                    Some(then) if (then.next, then.end, then.records) == (lag.next, lag.end, 0) => lag.clear(),
+                    _ => wanted.push((rank, topic, partition, lag)),
+                }
+            }
+        }
+        wanted.sort_by_key(|(rank, _, _, lag)| (*rank, -lag.records));
+        wanted.truncate(FETCHES);
+        for some in wanted.chunks_mut(FETCHES_AT_ONCE) {
+            let reads: Vec<_> = some.iter_mut().map(|(_, topic, id, lag)| self.date_backlog(topic, *id, lag)).collect();
+            join_all(reads).await;
+        }
+    }
+
+    async fn date_backlog(&self, topic: &str, partition: i32, lag: &mut ReplicaLag) {
+        let mut first = None;
+        let mut take = |record: crate::model::Record| {
+            first = Some(record.timestamp);
+            ControlFlow::Break(())
+        };
+        let read = timeout(BROKER_LIMIT, self.read_range(topic, partition, lag.next..lag.end, &mut take)).await;
+        match (read, first) {
+            (_, Some(Some(timestamp))) => lag.oldest = Oldest::At(timestamp),
+            // What is left is the marker that ends a transaction, which is never copied.
+            (Ok(Ok(())), None) if lag.records == 1 => lag.clear(),
+            _ => {}
+        }
+    }
+
+    /// Every partition of those topics that exist, with two requests to each leader.
+    async fn ranges(&self, topics: Vec<&Name>) -> Result<Ranges, Cause> {
+        let metadata = self.metadata()?;
+        let (mut ranges, mut led) = (Ranges::new(), BTreeMap::<&Address, BTreeMap<&str, Vec<i32>>>::new());
+        for topic in topics.into_iter().filter_map(|name| metadata.topics.get(name)) {
+            for partition in &topic.partitions {
+                let id = PartitionId::new(&topic.name, partition.id);
+                match partition.leader.and_then(|leader| metadata.live_address(leader)) {
+                    Some(address) => led.entry(address).or_default().entry(&topic.name).or_default().push(partition.id),
+                    None => drop(ranges.insert(id.clone(), Err(format!("{id} has no leader").into()))),
+                }
+            }
+        }
+        let asked: Vec<_> =
+            led.into_iter().map(|(to, wanted)| self.ranges_at(to, wanted.into_iter().collect())).collect();
+        ranges.extend(join_all(asked).await.into_iter().flatten());
+        Ok(ranges)
+    }
+
+    async fn ranges_at(&self, address: &Address, wanted: Vec<(&str, Vec<i32>)>) -> Ranges {
+        let ids: Vec<_> =
+            wanted.iter().flat_map(|(topic, ids)| ids.iter().map(|&id| PartitionId::new(topic, id))).collect();
+        let mut answers = Vec::new();
+        for seek in [Seek::Start, Seek::End] {
+            answers.push(match timeout(BROKER_LIMIT, self.kafka.seek_offsets(address, &wanted, seek)).await {
+                Ok(Ok(answers)) => answers.concat(),
+                Ok(Err(error)) => vec![Err(error.cause()); ids.len()],
+                Err(_) => vec![Err(format!("{address} did not answer within {BROKER_LIMIT:?}").into()); ids.len()],
+            });
+        }
+        let range = |(start, end): (&Result<Option<i64>, Cause>, &Result<Option<i64>, Cause>)| {
+            let (start, end) = start.clone()?.zip(end.clone()?).ok_or("its leader gave no offset")?;
+            Ok(LogRange { start: start.min(end), end })
+        };
+        ids.into_iter().zip(answers[0].iter().zip(&answers[1]).map(range)).collect()
+    }
+}

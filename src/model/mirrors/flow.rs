@@ -1,0 +1,191 @@
+//! One flow of records from a source cluster to a target, and where its groups would resume.
+
+use std::collections::BTreeMap;
+
+use super::{MAX_MIRROR_KEYS, MirrorLog, Translation};
+use crate::model::{Cause, Connector, Group, GroupStore, Name, PartitionId, Snapshot};
+
+#[derive(Debug, Clone, Default)]
+pub struct MirrorFlow {
+    pub source: FlowEnd,
+    pub target: FlowEnd,
+    pub separator: String,
+    /// Whether replicas have the names of their topics, as under the identity policy.
+    pub keeps_names: bool,
+    /// Empty for a flow that is known only from its topics.
+    pub connectors: Vec<FlowConnector>,
+    pub syncs: FlowLog,
+    pub checkpoints: FlowLog,
+    pub topics: Vec<FlowTopic>,
+    /// The newest heartbeat that was copied from the source, in milliseconds since 1970.
+    pub heartbeat_copied: Option<i64>,
+    /// The newest that was written straight to the target. It shows only that MirrorMaker is alive.
+    pub heartbeat_written: Option<i64>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct FlowEnd {
+    pub alias: String,
+    /// `None` if it is not among the clusters that were searched, or cannot be told from another.
+    pub cluster: Option<String>,
+}
+
+#[derive(Debug, Clone)]
+pub struct FlowConnector {
+    pub cluster: String,
+    pub connect: String,
+    pub connector: Connector,
+    /// Its Connect cluster no longer answers.
+    pub is_stale: bool,
+}
+
+/// One of a flow's own topics.
+#[derive(Debug, Clone, Default)]
+pub struct FlowLog {
+    pub topic: String,
+    pub on_target: bool,
+    /// `None` if its cluster cannot be looked at.
+    pub exists: Option<bool>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct FlowTopic {
+    /// On the source.
+    pub name: Name,
+    /// `None` if the target does not have it, or cannot be looked at.
+    pub replica: Option<Name>,
+    /// False for a topic that was copied once, but is gone from the source or no longer selected.
+    pub is_copied: bool,
+}
+
+/// Where one group would resume on the target.
+#[derive(Debug, Clone)]
+pub struct ResumingGroup {
+    pub id: String,
+    pub partitions: Vec<ResumePoint>,
+    /// `None` where it is not known.
+    pub members_on_source: Option<usize>,
+    pub members_on_target: Option<usize>,
+}
+
+#[derive(Debug, Clone)]
+pub struct ResumePoint {
+    /// On the target.
+    pub id: PartitionId,
+    /// `None` for a partition on which the group has committed, but that has no checkpoint.
+    pub checkpoint: Option<Translation>,
+    pub source_commit: Option<i64>,
+    pub target_commit: Option<i64>,
+    pub target_end: Option<i64>,
+}
+
+impl FlowLog {
+    /// What has been read of it, if that is all of it.
+    pub fn log<'a>(&self, snapshot: &'a Snapshot) -> Result<&'a MirrorLog, Cause> {
+        let topic = &self.topic;
+        let log = snapshot.mirrors.get().and_then(|logs| logs.topics.get(topic.as_str()));
+        let failure = snapshot.mirrors.freshness.failure.as_ref().map(|failure| &failure.cause);
+        Err(match (log, failure.or(log.and_then(|log| log.error.as_ref()))) {
+            (_, Some(cause)) => format!("{topic} cannot be read: {cause}"),
+            (None, _) if self.exists == Some(false) => format!("there is no topic {topic}"),
+            (Some(log), _) if log.dropped > 0 => format!("{topic} has over {MAX_MIRROR_KEYS} keys, or too long a one"),
+            (Some(log), _) if log.is_whole => return Ok(log),
+            _ => format!("{topic} is still being read"),
+        }
+        .into())
+    }
+}
+
+impl MirrorFlow {
+    pub fn touches(&self, cluster: &str) -> bool {
+        [&self.source, &self.target].iter().any(|end| end.cluster.as_deref() == Some(cluster))
+            || self.connectors.iter().any(|it| it.cluster == cluster)
+    }
+
+    pub fn replica_name(&self, topic: &str) -> String {
+        if self.keeps_names { topic.to_owned() } else { format!("{}{}{topic}", self.source.alias, self.separator) }
+    }
+
+    pub fn copied_topics(&self) -> impl Iterator<Item = &Name> {
+        self.topics.iter().filter(|topic| topic.is_copied).map(|topic| &topic.name)
+    }
+
+    /// The groups that have checkpoints, or the one named `only`. The offsets are MirrorMaker's own translation, and
+    /// are all on the target, so they can be had while the source is down.
+    pub fn groups(
+        &self,
+        source: Option<&Snapshot>,
+        target: &Snapshot,
+        only: Option<&str>,
+    ) -> Result<Vec<ResumingGroup>, Cause> {
+        let mut all = BTreeMap::<&str, BTreeMap<PartitionId, Option<Translation>>>::new();
+        for ((group, id), checkpoint) in self.checkpoints.log(target)?.checkpoints.iter() {
+            if only.is_none_or(|only| only == group) {
+                all.entry(group).or_default().insert(id.clone(), Some(*checkpoint));
+            }
+        }
+        let group = |(id, mut points): (&str, BTreeMap<PartitionId, Option<Translation>>)| {
+            let copied = |topic: &str| self.topics.binary_search_by(|it| (*it.name).cmp(topic)).is_ok();
+            let on_source = commits(source, id).filter(|(id, _)| copied(&id.topic));
+            let on_source: BTreeMap<_, _> =
+                on_source.map(|(id, at)| (PartitionId::new(&self.replica_name(&id.topic), id.partition), at)).collect();
+            let on_target: BTreeMap<_, _> = commits(Some(target), id).collect();
+            on_source.keys().for_each(|id| _ = points.entry(id.clone()).or_default());
+            let point = |(id, checkpoint): (PartitionId, _)| ResumePoint {
+                source_commit: on_source.get(&id).copied(),
+                target_commit: on_target.get(&id).copied(),
+                target_end: (target.offsets.get())
+                    .and_then(|it| it.ends.topics.get(&id.topic)?.partition(id.partition)?.offset()),
+                id,
+                checkpoint,
+            };
+            ResumingGroup {
+                id: id.to_owned(),
+                partitions: points.into_iter().map(point).collect(),
+                members_on_source: members(source, id),
+                members_on_target: members(Some(target), id),
+            }
+        };
+        Ok(all.into_iter().map(group).collect())
+    }
+}
+
+impl ResumingGroup {
+    /// How many records it has read on the source since its checkpoints, and so would read again at the least.
+    pub fn read_since(&self) -> Option<i64> {
+        let since = |point: &ResumePoint| Some(point.source_commit?.saturating_sub(point.checkpoint?.upstream).max(0));
+        self.partitions.iter().try_fold(0, |sum: i64, point| Some(sum.saturating_add(since(point)?)))
+    }
+
+    pub fn without_checkpoint(&self) -> usize {
+        self.partitions.iter().filter(|point| point.checkpoint.is_none()).count()
+    }
+
+    /// Whether it went back on the source after a checkpoint, so that resuming there would skip records.
+    pub fn has_rewound(&self) -> bool {
+        let rewound = |point: &ResumePoint| Some(point.source_commit? < point.checkpoint?.upstream);
+        self.partitions.iter().any(|point| rewound(point) == Some(true))
+    }
+
+    pub fn newest_checkpoint(&self) -> Option<i64> {
+        self.partitions.iter().filter_map(|point| point.checkpoint?.at).max()
+    }
+}
+
+fn polled<'a>(snapshot: Option<&'a Snapshot>, id: &str) -> Option<&'a Group> {
+    let offsets = snapshot.map(|snapshot| &snapshot.offsets).filter(|part| part.freshness.failure.is_none())?;
+    offsets.get()?.group(GroupStore::Kafka, id)
+}
+
+fn commits(snapshot: Option<&Snapshot>, id: &str) -> impl Iterator<Item = (PartitionId, i64)> + use<> {
+    let mut commits = Vec::new();
+    if let Some((group, offsets)) = polled(snapshot, id).zip(snapshot.and_then(|it| it.offsets.get())) {
+        let rows = group.topics.iter().flat_map(|topic| group.partitions(&topic.name, &offsets.ends));
+        commits.extend(rows.filter_map(|row| Some((PartitionId::new(row.topic, row.partition), row.committed?))));
+    }
+    commits.into_iter()
+}
+
+fn members(snapshot: Option<&Snapshot>, id: &str) -> Option<usize> {
+    polled(snapshot, id)?.report.members.as_ref().ok().map(Vec::len)
+}

@@ -1,0 +1,89 @@
+//! What has been read of MirrorMaker's topics on one cluster: the latest record for each key.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::{Checkpoint, Heartbeat, MirrorTopic, OffsetSync};
+use crate::model::{Cause, Name, PartitionId, Record, Topic, TopicId};
+
+/// The most keys that are kept of one topic.
+pub const MAX_MIRROR_KEYS: usize = 200_000;
+const MAX_HEARTBEAT_KEYS: usize = 100;
+/// No topic's name is longer, and a group's id seldom is.
+const MAX_KEY_BYTES: usize = 1000;
+/// A topic that starts with this many other records only shares the name, and is left alone.
+const FOREIGN_RECORDS: u64 = 20;
+
+#[derive(Debug, Default)]
+pub struct MirrorLogs {
+    pub topics: BTreeMap<Name, MirrorLog>,
+}
+
+/// One topic, which fills one of the three maps.
+#[derive(Debug, Clone, Default)]
+pub struct MirrorLog {
+    pub topic_id: Option<TopicId>,
+    /// The offset to read next.
+    pub next: i64,
+    /// Whether the last read came to the end.
+    pub is_whole: bool,
+    pub error: Option<Cause>,
+    /// Records that were left out for the limits.
+    pub dropped: u64,
+    undecoded: u64,
+    /// The newest timestamp for each source and target alias.
+    pub heartbeats: BTreeMap<(String, String), i64>,
+    /// By the partition on the source.
+    pub syncs: Arc<BTreeMap<PartitionId, Translation>>,
+    /// By group, and the partition on the target.
+    pub checkpoints: Arc<BTreeMap<(String, PartitionId), Translation>>,
+}
+
+/// An offset on the source and its counterpart on the target.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Translation {
+    pub upstream: i64,
+    pub downstream: i64,
+    /// When MirrorMaker wrote it, in milliseconds since 1970.
+    pub at: Option<i64>,
+}
+
+impl MirrorLog {
+    pub fn of(topic: &Topic) -> Self {
+        Self { topic_id: topic.id, ..Self::default() }
+    }
+
+    pub fn is_foreign(&self) -> bool {
+        let is_empty = self.heartbeats.is_empty() && self.syncs.is_empty() && self.checkpoints.is_empty();
+        is_empty && self.is_whole && self.undecoded >= FOREIGN_RECORDS
+    }
+
+    pub fn take(&mut self, kind: MirrorTopic, record: &Record) {
+        self.next = record.offset.saturating_add(1);
+        let (key, value) = (record.key.as_deref().unwrap_or_default(), record.value.as_deref().unwrap_or_default());
+        let translation = |upstream, downstream| Translation { upstream, downstream, at: record.timestamp };
+        let kept = match kind {
+            _ if key.len() > MAX_KEY_BYTES => Some(false),
+            MirrorTopic::Heartbeats { .. } => Heartbeat::decode(key, value)
+                .map(|it| keep(&mut self.heartbeats, MAX_HEARTBEAT_KEYS, (it.source, it.target), it.timestamp)),
+            MirrorTopic::OffsetSyncs { .. } => OffsetSync::decode(key, value).map(|it| {
+                let id = PartitionId::new(&it.topic, it.partition);
+                keep(Arc::make_mut(&mut self.syncs), MAX_MIRROR_KEYS, id, translation(it.upstream, it.downstream))
+            }),
+            MirrorTopic::Checkpoints { .. } => Checkpoint::decode(key, value).map(|it| {
+                let id = (it.group, PartitionId::new(&it.topic, it.partition));
+                keep(Arc::make_mut(&mut self.checkpoints), MAX_MIRROR_KEYS, id, translation(it.upstream, it.downstream))
+            }),
+        };
+        self.undecoded += u64::from(kept.is_none());
+        self.dropped += u64::from(kept == Some(false));
+    }
+}
+
+fn keep<K: Ord, V>(map: &mut BTreeMap<K, V>, limit: usize, key: K, value: V) -> bool {
+    let fits = map.len() < limit || map.contains_key(&key);
+    if fits {
+        map.insert(key, value);
+    }
+    fits
+}

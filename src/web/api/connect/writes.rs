@@ -1,0 +1,146 @@
+//! Creating, editing, steering and deleting connectors.
+
+use axum::Json;
+use axum::http::StatusCode;
+use serde::Deserialize;
+use serde_json::{Map, Value};
+use utoipa::ToSchema;
+
+use super::{Named, PluginSettings};
+use crate::app::{
+    Access, CheckConnector, ConnectId, ConnectorAction, ConnectorDraft, SaveConnector, SteerConnector, connector_config,
+};
+use crate::model::{ConnectorConfig, HIDDEN_VALUE};
+use crate::web::api::request::{Body, Segments};
+use crate::web::api::topic_writes::Applied;
+use crate::web::api::{Problem, Reply};
+use crate::web::extract::Params;
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewConnector {
+    /// By default the `name` in `config`.
+    name: Option<String>,
+    #[schema(value_type = Object)]
+    config: Map<String, Value>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ConnectorEdit {
+    /// Keys that are left out stay, null removes one, and `(hidden)` keeps a secret.
+    #[schema(value_type = Object)]
+    config: Map<String, Value>,
+    /// Removes the keys that are left out.
+    #[serde(default)]
+    replace: bool,
+    /// Refuses the edit if the config no longer has this version.
+    version: Option<i32>,
+}
+
+/// Create a connector
+#[utoipa::path(post, path = "/clusters/{cluster}/connect/{connect}/connectors", tag = "connect",
+    request_body = NewConnector, responses((status = CREATED, body = Applied)))]
+pub async fn create_connector(
+    app: Access,
+    Segments((cluster, connect)): Segments<(String, String)>,
+    Body(new): Body<NewConnector>,
+) -> Result<(StatusCode, Json<Applied>), Problem> {
+    let draft = ConnectorDraft::new(&app, &ConnectId { cluster, connect }, None, &new.read()?)?;
+    Ok((StatusCode::CREATED, Json(app.execute(SaveConnector { draft, version: None }).await?.into())))
+}
+
+/// Have the workers judge a config, setting by setting
+///
+/// If it has hidden values, they are taken from the connector of its name.
+#[utoipa::path(post, path = "/clusters/{cluster}/connect/{connect}/validate", tag = "connect",
+    request_body = NewConnector, responses((status = OK, body = PluginSettings)))]
+pub async fn validate_connector(
+    app: Access,
+    Segments((cluster, connect)): Segments<(String, String)>,
+    Body(new): Body<NewConnector>,
+) -> Reply<PluginSettings> {
+    let config = new.read()?;
+    let existing = config.get("name").filter(|_| config.values().any(|value| value == HIDDEN_VALUE));
+    let draft = ConnectorDraft::new(&app, &ConnectId { cluster, connect }, existing.map(String::as_str), &config)?;
+    Ok(Json(app.execute(CheckConnector(draft)).await?.into()))
+}
+
+/// Change a connector's config
+#[utoipa::path(patch, path = "/clusters/{cluster}/connect/{connect}/connectors/{connector}", tag = "connect",
+    request_body = ConnectorEdit, responses((status = OK, body = Applied)))]
+pub async fn edit_connector(
+    app: Access,
+    Segments((cluster, connect, name)): Named,
+    Body(edit): Body<ConnectorEdit>,
+) -> Reply<Applied> {
+    let id = ConnectId { cluster, connect };
+    app.check::<SaveConnector>(&id.cluster)?;
+    let (mut config, read) = app.connect(&id)?.current_config(&name).await?;
+    config.retain(|key, _| !edit.replace && !edit.config.contains_key(key));
+    let given = edit.config.into_iter().filter(|(_, value)| !value.is_null()).collect();
+    config.extend(connector_config(Value::Object(given)).map_err(|fault| Problem::in_field("config", fault))?);
+    let draft = ConnectorDraft::new(&app, &id, Some(&name), &config)?;
+    Ok(Json(app.execute(SaveConnector { draft, version: edit.version.or(Some(read)) }).await?.into()))
+}
+
+/// Pause, resume, stop or restart a connector
+///
+/// `action` is `pause`, `resume`, `stop`, `restart` (with all its tasks) or `restart-failed`.
+#[utoipa::path(post, path = "/clusters/{cluster}/connect/{connect}/connectors/{connector}/{action}", tag = "connect",
+    responses((status = OK, body = Applied)))]
+pub async fn steer_connector(
+    app: Access,
+    Segments((cluster, connect, name, action)): Segments<(String, String, String, String)>,
+) -> Reply<Applied> {
+    let unknown = || Problem::in_field("action", "expected pause, resume, stop, restart or restart-failed");
+    steer(&app, (cluster, connect, name), ConnectorAction::parse(&action, None).ok_or_else(unknown)?, None).await
+}
+
+/// Restart one task
+#[utoipa::path(post, path = "/clusters/{cluster}/connect/{connect}/connectors/{connector}/tasks/{task}/restart",
+    tag = "connect", responses((status = OK, body = Applied)))]
+pub async fn restart_task(
+    app: Access,
+    Segments((cluster, connect, name, task)): Segments<(String, String, String, i32)>,
+) -> Reply<Applied> {
+    steer(&app, (cluster, connect, name), ConnectorAction::RestartTask(task), None).await
+}
+
+/// Reset the offsets of a stopped connector
+#[utoipa::path(delete, path = "/clusters/{cluster}/connect/{connect}/connectors/{connector}/offsets", tag = "connect",
+    params(("confirm" = String, Query, description = "The connector's name again")),
+    responses((status = OK, body = Applied)))]
+pub async fn reset_connector_offsets(app: Access, Segments(names): Named, params: Params) -> Reply<Applied> {
+    steer(&app, names, ConnectorAction::ResetOffsets, params.get("confirm")).await
+}
+
+/// Delete a connector
+#[utoipa::path(delete, path = "/clusters/{cluster}/connect/{connect}/connectors/{connector}", tag = "connect",
+    params(("confirm" = String, Query, description = "The connector's name again")),
+    responses((status = OK, body = Applied)))]
+pub async fn delete_connector(app: Access, Segments(names): Named, params: Params) -> Reply<Applied> {
+    steer(&app, names, ConnectorAction::Delete, params.get("confirm")).await
+}
+
+async fn steer(
+    app: &Access,
+    (cluster, connect, name): (String, String, String),
+    action: ConnectorAction,
+    confirm: Option<&str>,
+) -> Reply<Applied> {
+    let (id, confirm) = (ConnectId { cluster, connect }, confirm.unwrap_or_default().to_owned());
+    Ok(Json(app.execute(SteerConnector { id, name, action, confirm }).await?.into()))
+}
+
+impl NewConnector {
+    fn read(self) -> Result<ConnectorConfig, Problem> {
+        let mut config = connector_config(Value::Object(self.config)).map_err(|it| Problem::in_field("config", it))?;
+        match self.name {
+            Some(name) if *config.entry("name".to_owned()).or_insert_with(|| name.clone()) != name => {
+                Err(Problem::in_field("name", "it differs from the name in config"))
+            }
+            _ => Ok(config),
+        }
+    }
+}

@@ -1,0 +1,212 @@
+//! MirrorMaker's flows, drawn.
+
+mod flow;
+mod setup;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use askama::Template;
+use axum::Router;
+use axum::response::Response;
+use axum::routing::get;
+
+use super::connect::{connector_url, state};
+use super::context::ClusterPage;
+use super::parts::{Cell, Fact, Link, Notice, Shell, Span, Tab, format};
+use crate::app::{App, CreateMirror, FlowView};
+use crate::model::{Backlog, FlowEnd, FlowLog, Level, MirrorFlow, Reach, WorkState, age_of_timestamp, mirror_role};
+use crate::web::urls::encode;
+
+/// A heartbeat or a waiting record that is older than this is flagged.
+const LATE: Duration = Duration::from_secs(60);
+
+pub fn routes() -> Router<Arc<App>> {
+    Router::new()
+        .route("/mirrors", get(list))
+        .route("/mirrors/new", get(setup::handle).post(setup::handle))
+        .route("/mirrors/flow", get(flow::show))
+        .route("/mirrors/group", get(flow::group).post(flow::group))
+}
+
+#[derive(Template)]
+#[template(path = "mirrors/list.html")]
+struct FlowsPage {
+    shell: Shell,
+    flows: Vec<Drawing>,
+    is_loading: bool,
+}
+
+/// Two clusters and the arrow between them.
+#[derive(Template)]
+#[template(path = "mirrors/drawing.html")]
+struct Drawing {
+    /// To the flow's own page, from any other.
+    href: Option<String>,
+    source: End,
+    target: End,
+    status: Cell,
+    /// The look of the arrow.
+    class: &'static str,
+    facts: Vec<Fact>,
+    parts: Vec<Fact>,
+}
+
+struct End {
+    alias: String,
+    cluster: Cell,
+    /// How its topics are named.
+    pattern: String,
+}
+
+async fn list(page: ClusterPage) -> Response {
+    let view = page.app.flows(page.name()).await.map(|views| {
+        let may_create =
+            |managed: &Arc<crate::app::Managed>| page.app.offers::<CreateMirror>(managed.name(), &Reach::Cluster);
+        let create = Link::new("Create mirror", page.links.path("/mirrors/new")).primary();
+        let mut shell = page.shell(Tab::Mirrors, "Mirrors").action(page.app.clusters().iter().any(may_create), create);
+        let freshness = &page.snapshot.mirrors.freshness;
+        (shell.live, shell.age) = (true, shell.age_of(freshness));
+        if let Some(failure) = &freshness.failure {
+            let detail = format!("Failing since {}: {}.", format::time(failure.since), failure.cause);
+            shell.notices.push(Notice::new(Level::Critical, "Cannot read MirrorMaker's topics here.", detail));
+        }
+        let drawn = |view: &FlowView| Drawing { href: Some(flow_url(&page, &view.flow, "flow")), ..draw(&page, view) };
+        FlowsPage { shell, flows: views.iter().map(drawn).collect(), is_loading: freshness.read_at.is_none() }
+    });
+    page.respond(Tab::Mirrors, view)
+}
+
+fn flow_url(page: &ClusterPage, flow: &MirrorFlow, what: &str) -> String {
+    page.links.path(&format!(
+        "/mirrors/{what}?source={}&target={}",
+        encode(&flow.source.alias),
+        encode(&flow.target.alias)
+    ))
+}
+
+fn draw(page: &ClusterPage, view: &FlowView) -> Drawing {
+    let (flow, total) = (&view.flow, view.total());
+    let end = |end: &FlowEnd, pattern: String| End {
+        alias: end.alias.clone(),
+        cluster: match &end.cluster {
+            Some(name) => Span::text(name).name().link(page.urls.cluster(name).overview()).into(),
+            None => Span::text("not a cluster that you can see here").muted().into(),
+        },
+        pattern,
+    };
+    let age = |timestamp| age_of_timestamp(timestamp, page.now);
+    let heartbeat = match (flow.heartbeat_copied, flow.heartbeat_written) {
+        (Some(copied), _) => Fact::new("Heartbeat age", late(age(copied))).note("copied from the source"),
+        (None, Some(written)) => {
+            Fact::new("Heartbeat age", late(age(written))).note("written to the target, not copied")
+        }
+        (None, None) => {
+            Fact::new("Heartbeat age", Span::unknown("no heartbeat was found on the target")).note("none found")
+        }
+    };
+    let missed =
+        (total.missed > 0).then(|| format!("{} deleted before they were copied", format::integer(total.missed)));
+    let facts = vec![
+        Fact::new("Records behind", records(&total))
+            .note(total.unknown.as_deref().map(str::to_owned).or(missed).unwrap_or_default()),
+        Fact::new("Time behind", delay(&total)).note("the oldest record that waits"),
+        heartbeat,
+        Fact::new("Topics", Span::integer(flow.copied_topics().count())),
+    ];
+    let mut parts: Vec<_> = (flow.connectors.iter())
+        .map(|it| {
+            let link = connector_url(&page.urls.cluster(&it.cluster), &it.connect, &it.connector.name);
+            let failed = it.connector.tasks_in(&WorkState::Failed);
+            let failed =
+                (failed > 0).then(|| Span::badge(format!("{} failed", format::count(failed, "task")), Level::Critical));
+            let marks = [state(&it.connector.status.state, it.is_stale)].into_iter().chain(failed);
+            let label = match mirror_role(&it.connector) {
+                Some("Source") => "Copies records",
+                Some("Checkpoint") => "Translates offsets",
+                _ => "Sends heartbeats",
+            };
+            Fact::new(label, Span::text(&it.connector.name).name().link(link).and(marks))
+        })
+        .collect();
+    if parts.is_empty() {
+        parts.push(Fact::new("Run by", Span::text("a MirrorMaker elsewhere; it was found from its topics").muted()));
+    }
+    parts.extend([
+        Fact::new("Offset syncs", log(page, flow, &flow.syncs)),
+        Fact::new("Checkpoints", log(page, flow, &flow.checkpoints)),
+    ]);
+    let (word, level) = verdict(view, &total, flow.heartbeat_copied.or(flow.heartbeat_written).map(age));
+    Drawing {
+        href: None,
+        source: end(&flow.source, "topic".to_owned()),
+        target: end(&flow.target, flow.replica_name("topic")),
+        status: Span::badge(word, level).into(),
+        class: match level {
+            Level::Fine => "fine",
+            Level::Notice => "notice",
+            Level::Warning => "warning",
+            Level::Critical => "critical",
+        },
+        facts,
+        parts,
+    }
+}
+
+fn verdict(view: &FlowView, total: &Backlog, heartbeat: Option<Duration>) -> (String, Level) {
+    let current = || view.flow.connectors.iter().filter(|it| !it.is_stale).map(|it| &it.connector);
+    let halted =
+        current().filter(|it| mirror_role(it) == Some("Source")).find(|it| it.status.state != WorkState::Running);
+    let (word, level) = match halted {
+        _ if current().any(|it| it.has_failed()) => ("failed", Level::Critical),
+        Some(it) => return (it.status.state.to_string(), Level::Warning),
+        _ if heartbeat.is_some_and(|age| age > LATE) => ("no recent heartbeat", Level::Warning),
+        _ if view.flow.connectors.iter().any(|it| it.is_stale) => ("workers do not answer", Level::Warning),
+        _ if total.delay.is_some_and(|delay| delay > LATE) => ("behind", Level::Warning),
+        _ if total.unknown.is_some() => ("lag unknown", Level::Notice),
+        _ if total.records == Some(0) => ("caught up", Level::Fine),
+        _ => ("copying", Level::Fine),
+    };
+    (word.to_owned(), level)
+}
+
+fn log(page: &ClusterPage, flow: &MirrorFlow, log: &FlowLog) -> Cell {
+    let holder = if log.on_target { &flow.target } else { &flow.source };
+    let (name, place) = (Span::text(&log.topic).code().name(), Span::text(format!("on {}", holder.alias)).muted());
+    match (log.exists, &holder.cluster) {
+        (Some(true), Some(cluster)) => {
+            name.link(page.urls.cluster(cluster).topic(&log.topic)).and([place, Span::badge("exists", Level::Fine)])
+        }
+        (Some(false), _) => name.and([place, Span::badge("missing", Level::Warning)]),
+        _ => name.and([place, Span::badge("cannot be looked for", Level::Notice)]),
+    }
+}
+
+fn late(age: Duration) -> Span {
+    Span::text(format::duration(age)).flag(if age > LATE { Level::Warning } else { Level::Fine })
+}
+
+fn records(backlog: &Backlog) -> Span {
+    match (backlog.records, &backlog.unknown) {
+        (Some(records @ 1..), Some(cause)) => {
+            Span::text(format!("≥ {}", format::integer(records))).class("partial").title(cause)
+        }
+        (Some(records), None) if backlog.at_most > records => {
+            let bound = format::integer(backlog.at_most);
+            Span::integer(records).title(format!("If something else writes to the replica, up to {bound}."))
+        }
+        (Some(records), None) => Span::integer(records),
+        (_, cause) => Span::unknown(cause.as_deref().unwrap_or("it has not been measured")),
+    }
+}
+
+fn delay(backlog: &Backlog) -> Span {
+    let cause = backlog.unknown.as_deref().unwrap_or("the oldest record that waits has not been read");
+    match (backlog.delay, backlog.undated) {
+        (Some(delay), false) => late(delay),
+        (Some(delay), true) if !delay.is_zero() => {
+            Span::text(format!("≥ {}", format::duration(delay))).class("partial").title(cause)
+        }
+        _ => Span::unknown(cause),
+    }
+}

@@ -1,0 +1,145 @@
+//! The guided set-up of a flow: choose, preview, create.
+
+use askama::Template;
+use axum::response::Response;
+
+use crate::app::{ConnectId, CreateMirror, Error, MirrorPreview, MirrorRequest, PreviewMirror, parse_connector_config};
+use crate::model::{Level, MirrorSetup, Reach, Role, SecretKeys};
+use crate::web::pages::connect::config_table;
+use crate::web::pages::context::{ClusterPage, render};
+use crate::web::pages::forms::{Form, number};
+use crate::web::pages::outcome::done;
+use crate::web::pages::parts::{Link, Notice, Shell, Tab, Table, format};
+use crate::web::urls::encode;
+
+const TOPICS_NAMED: usize = 30;
+const CONNECTORS: [&str; 3] = ["MirrorSourceConnector", "MirrorCheckpointConnector", "MirrorHeartbeatConnector"];
+
+#[derive(Template)]
+#[template(path = "mirrors/setup.html")]
+struct SetupPage {
+    shell: Shell,
+    form: Form,
+    sources: Vec<String>,
+    /// Each as `cluster/connect`.
+    targets: Vec<String>,
+    preview: Option<Preview>,
+    cancel: String,
+}
+
+struct Preview {
+    topics: String,
+    faults: Vec<String>,
+    configs: Vec<Table>,
+    /// The choices that were previewed, which are what a creation sends.
+    fields: Vec<(String, String)>,
+}
+
+pub async fn handle(page: ClusterPage, mut form: Form) -> Response {
+    let mut clusters = page.app.clusters();
+    clusters.retain(|it| it.config.enabled && page.app.holds(Role::Admin, it.name()));
+    let sources: Vec<_> = clusters.iter().map(|it| it.name().to_owned()).collect();
+    clusters.retain(|it| page.app.offers::<CreateMirror>(it.name(), &Reach::Cluster));
+    if let Some(refusal) = clusters.is_empty().then(|| page.refusal::<CreateMirror>(Tab::Mirrors)).flatten() {
+        return refusal;
+    }
+    let places = clusters.iter().flat_map(|it| it.config.connect.keys().map(|name| format!("{}/{name}", it.name())));
+    let targets: Vec<_> = places.collect();
+    let (mut shell, mut preview) = (page.shell(Tab::Mirrors, "Create mirror"), None);
+    if page.repeatable {
+        let target = targets.iter().find(|it| it.split('/').next() == Some(page.name())).or(targets.first());
+        let is_source = |name: &&String| target.and_then(|it| it.split('/').next()) != Some(name);
+        let source = sources.iter().filter(is_source).min_by_key(|name| *name != page.name());
+        form.set("target", target.map_or("", String::as_str));
+        form.set("source", source.map_or("", String::as_str));
+    } else {
+        match submit(&page, &mut form).await {
+            Ok(Submitted::Created(response)) => return response,
+            Ok(Submitted::Previewed(planned)) => {
+                shell.notices.extend(planned.warnings.iter().map(|it| Notice::new(Level::Warning, "Note:", it)));
+                preview = Some(Preview::new(&planned, &form));
+            }
+            Ok(Submitted::Wrong) => {}
+            Err(error) => form.fail(&error),
+        }
+    }
+    render(form.status(), &SetupPage { shell, form, sources, targets, preview, cancel: Tab::Mirrors.url(&page.links) })
+}
+
+enum Submitted {
+    Wrong,
+    Previewed(MirrorPreview),
+    Created(Response),
+}
+
+async fn submit(page: &ClusterPage, form: &mut Form) -> Result<Submitted, Error> {
+    let Some((request, target, alias)) = read(page, form)? else { return Ok(Submitted::Wrong) };
+    if form.value("step") != "create" {
+        return Ok(Submitted::Previewed(page.execute(PreviewMirror(request)).await?));
+    }
+    page.execute(CreateMirror(request)).await?;
+    let links = page.urls.cluster(&target);
+    let links = vec![
+        Link::new("Go to the flow", links.path(&format!("/mirrors/flow?source={}", encode(&alias)))),
+        Link::new("Its connectors", Tab::Connect.url(&links)),
+    ];
+    let message = "The three connectors are created. The first records follow within a few seconds.".to_owned();
+    Ok(Submitted::Created(done(page.shell(Tab::Mirrors, "Create mirror"), message, links)))
+}
+
+/// With the target cluster and the source's alias.
+fn read(page: &ClusterPage, form: &mut Form) -> Result<Option<(MirrorRequest, String, String)>, Error> {
+    let source = form.required_text("source").unwrap_or_default();
+    let place = |text: &str| text.split_once('/').map(|(cluster, connect)| ConnectId::new(cluster, connect));
+    let on =
+        form.required("target", |text| place(text).ok_or("Must be a cluster and its Connect cluster, as in dr/main"));
+    let extra = form.optional("settings", parse_connector_config).unwrap_or_default();
+    if !extra.is_empty() {
+        let sealed = page.app.seal().close(&extra, &SecretKeys::default())?;
+        form.set("settings", serde_json::to_string_pretty(&sealed).map_err(|_| Error::Bug)?);
+    }
+    let setup = MirrorSetup {
+        source_alias: form.text("sourceAlias").unwrap_or_else(|| source.clone()),
+        target_alias: form.text("targetAlias").or(on.as_ref().map(|on| on.cluster.clone())).unwrap_or_default(),
+        topics: form.text("topics").unwrap_or_default(),
+        groups: form.text("groups").unwrap_or_default(),
+        separator: form.text("separator").unwrap_or_else(|| ".".to_owned()),
+        keeps_names: form.flag("keepNames"),
+        replication_factor: form.optional("replicationFactor", number(1..=i16::MAX)).unwrap_or(0),
+        tasks: form.optional("tasks", number(1..=1000)).unwrap_or(1),
+        sync_group_offsets: form.flag("syncGroupOffsets"),
+        spares_source: form.flag("spareSource"),
+        extra,
+    };
+    if let Some((field, fault)) = setup.fault() {
+        form.reject(field, fault);
+    }
+    let Some(on) = on.filter(|_| form.is_valid()) else { return Ok(None) };
+    let (target, alias) = (on.cluster.clone(), setup.source_alias.clone());
+    Ok(Some((page.app.mirror_request(&source, on, setup)?, target, alias)))
+}
+
+impl Preview {
+    fn new(planned: &MirrorPreview, form: &Form) -> Self {
+        let topics = match &planned.topics {
+            None => "Only the workers can read these patterns, so the topics are not listed here.".to_owned(),
+            Some(topics) => {
+                let named = topics[..topics.len().min(TOPICS_NAMED)].join(", ");
+                let more = if topics.len() > TOPICS_NAMED { ", and more" } else { "" };
+                let colon = if topics.is_empty() { "" } else { ": " };
+                format!("It would copy {} now{colon}{named}{more}.", format::count(topics.len(), "topic"))
+            }
+        };
+        let fields = form.fields().filter(|(name, _)| *name != "step");
+        Self {
+            topics,
+            faults: planned.faults(),
+            configs: CONNECTORS
+                .into_iter()
+                .zip(&planned.connectors)
+                .map(|(title, it)| config_table(title, &it.config))
+                .collect(),
+            fields: fields.map(|(name, value)| (name.to_owned(), value.to_owned())).collect(),
+        }
+    }
+}

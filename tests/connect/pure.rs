@@ -1,0 +1,83 @@
+//! What needs no server.
+
+use cmak::app::parse_connector_config;
+use cmak::model::{EndpointUrl, LogRange, MirrorTopic, ReplicaLag, SecretKeys, Translation, describe_mirror_record};
+use serde_json::json;
+
+#[test]
+fn lag_follows_the_latest_sync_or_is_unknown() {
+    // The source's range, the replica's end, the sync, and the records behind, at most, and missed.
+    for ((start, end), copied, sync, expected) in [
+        ((0, 100), 100, Some((0, 0)), Some((0, 99, 0))),
+        ((500, 900), 130, Some((600, 100)), Some((270, 299, 0))),
+        ((800, 900), 101, Some((600, 100)), Some((100, 100, 199))),
+        ((10, 50), 0, None, Some((40, 40, 0))),
+        ((0, 50), 52, Some((49, 50)), Some((0, 0, 0))),
+        ((0, 50), 7, None, None),
+        ((0, 50), 60, Some((10, 10)), None),
+        ((0, 5), 11, Some((10, 10)), None),
+        ((0, 50), 3, Some((10, 10)), None),
+        ((0, 50), 3, Some((i64::MAX, i64::MIN)), None),
+    ] {
+        let translation = sync.map(|(upstream, downstream)| Translation { upstream, downstream, at: None });
+        let lag = ReplicaLag::of(LogRange { start, end }, Some(LogRange { start: 0, end: copied }), Ok(translation));
+        assert_eq!(
+            lag.ok().map(|it| (it.records, it.at_most, it.missed)),
+            expected,
+            "{start}..{end} {copied} {sync:?}"
+        );
+    }
+}
+
+#[test]
+fn internal_topics_are_told_by_their_names() {
+    use MirrorTopic::*;
+    for (name, expected) in [
+        ("mm2-offset-syncs.us-west.internal", Some(OffsetSyncs { alias: "us-west", separator: "." })),
+        ("mm2-offset-syncs__b__internal", Some(OffsetSyncs { alias: "b", separator: "__" })),
+        ("a-b-checkpoints-internal", Some(Checkpoints { source: "a-b", separator: "-" })),
+        ("a.heartbeats", Some(Heartbeats { prefix: "a." })),
+        ("mm2-offsets.a.internal", None),
+        ("checkpoints.internal", None),
+    ] {
+        assert_eq!(MirrorTopic::of(name), expected, "{name}");
+    }
+}
+
+#[test]
+fn a_record_decodes_only_if_it_has_exactly_the_layout() {
+    let (key, value) = (b"\0\x01t\0\0\0\x02", [i64::MAX.to_be_bytes(), 7_i64.to_be_bytes()].concat());
+    let describe = |value: &[u8]| describe_mirror_record("mm2-offset-syncs.b.internal", Some(key), Some(value));
+    let expected = (json!({"topic": "t", "partition": 2}), json!({"upstreamOffset": i64::MAX, "offset": 7}));
+    assert_eq!(describe(&value), Some(expected));
+    assert!((0..value.len()).all(|length| describe(&value[..length]).is_none()));
+    assert_eq!(describe(&[&value[..], &[0]].concat()), None);
+}
+
+#[test]
+fn secrets_are_known_by_name_and_by_content() {
+    for (key, value, expected) in [
+        ("aws.secret.access.key", "x", true),
+        ("connection.url", "jdbc:x://h/d?user=u&password=p", true),
+        ("connection.uri", "mongodb://u:p@h", true),
+        ("connection.url", "jdbc:x://h:1/d", false),
+        ("db.password", "${file:/secrets:db}", false),
+        ("key.converter", "Json", false),
+    ] {
+        assert_eq!(SecretKeys::default().hides(key, value), expected, "{key}={value}");
+    }
+}
+
+#[test]
+fn a_config_saved_on_windows_reads_like_a_clean_one() {
+    let wrapped = parse_connector_config("\u{feff} {\r\n\"name\": \"a\", \"config\": {\"n\": 9007199254740993}}\r\n");
+    assert_eq!(json!(wrapped.unwrap()), json!({"name": "a", "n": "9007199254740993"}));
+    assert!(parse_connector_config(&"[".repeat(10_000)).is_err());
+}
+
+#[test]
+fn a_name_stays_one_segment_of_a_url() {
+    let url: EndpointUrl = " http://127.0.0.1:1/base/ ".parse().unwrap();
+    assert_eq!(url.join(&["a/../b?\t"]).unwrap().as_str(), "http://127.0.0.1:1/base/a%2F..%2Fb%3F%09");
+    assert_eq!(url.join(&["connectors", ".."]), None);
+}
