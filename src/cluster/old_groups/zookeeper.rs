@@ -3,8 +3,10 @@
 use super::MEMBERS_ELSEWHERE;
 use crate::cluster::group_standing::{Standing, positions};
 use crate::cluster::{Cluster, Error};
-use crate::model::{Cause, ChangeKind, GroupReport, Line, OffsetChange, Positions};
+use crate::model::{Cause, ChangeKind, GroupReport, Line, OffsetChange, Positions, ZkLink};
 use crate::zookeeper::{Ensemble, OffsetWriteError, ZkGroup};
+
+const FOREIGN: &str = "zk-hosts leads to another cluster";
 
 impl Cluster {
     /// None on a cluster without a ZooKeeper address.
@@ -93,6 +95,9 @@ impl Cluster {
     }
 
     fn ensemble_for_groups(&self) -> Result<&Ensemble, Error> {
+        if self.snapshot().vintage().zookeeper == ZkLink::Foreign {
+            return Err(Error::rejected(format!("Nothing was changed: {FOREIGN}.")));
+        }
         let missing = "This cluster has no ZooKeeper address, so it has no groups in ZooKeeper.";
         self.zookeeper.as_ref().ok_or_else(|| Error::Unsupported(missing.to_owned()))
     }
@@ -100,6 +105,9 @@ impl Cluster {
     /// Lag does not wait for a ZooKeeper that is known to be down. After a move to KRaft that is no fault.
     fn answering_ensemble(&self) -> Result<Option<&Ensemble>, Cause> {
         let snapshot = self.snapshot();
+        if snapshot.vintage().zookeeper == ZkLink::Foreign {
+            return Err(FOREIGN.into());
+        }
         match &snapshot.znodes.freshness.failure {
             Some(_) if snapshot.is_kraft() => Ok(None),
             Some(failure) => Err(failure.cause.clone()),

@@ -26,13 +26,13 @@ struct Identity<'a> {
     size: Option<String>,
     replication_factor: usize,
     partitions_by_broker: Vec<ByBroker>,
-    summed_topic_offsets: i64,
+    summed_topic_offsets: Option<i64>,
     preferred_replicas_percentage: usize,
     under_replicated_percentage: usize,
     topic_brokers: usize,
     brokers_skew_percentage: usize,
     brokers_spread_percentage: usize,
-    producer_rate: String,
+    producer_rate: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -190,13 +190,13 @@ impl<'a> Identity<'a> {
             size: snapshot.topic_sizes(topic).filter(|_| with_sizes).and_then(|sizes| sizes.leader_bytes).map(size),
             replication_factor: figures.replication_factor,
             partitions_by_broker: by_broker.collect(),
-            summed_topic_offsets: ends.map_or(0, |ends| ends.sum),
+            summed_topic_offsets: ends.map(|ends| ends.sum),
             preferred_replicas_percentage: figures.percent(Figure::Preferred),
             under_replicated_percentage: figures.percent(Figure::UnderReplicated),
             topic_brokers: figures.brokers,
             brokers_skew_percentage: figures.percent(Figure::Skew),
             brokers_spread_percentage: figures.percent(Figure::Spread),
-            producer_rate: format!("{:.2}", ends.map_or(0.0, |ends| (ends.rate * 100.0).round() / 100.0)),
+            producer_rate: ends.map(|ends| format!("{:.2}", (ends.rate * 100.0).round() / 100.0)),
         }
     }
 }
