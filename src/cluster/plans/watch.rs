@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::judge::{Scene, Sighting};
 use super::{Run, Stage, Step};
+use crate::model::Ability;
 
 const GRACE: Duration = Duration::from_secs(10);
 /// For a sighting that hardly anything but lag explains.
@@ -22,6 +23,7 @@ pub(super) struct Watch {
 
 impl Watch {
     pub fn observe(&mut self, scene: &Scene<'_>, run: &mut Run, now: Instant) {
+        let can_undo = scene.metadata.vintage.lacks(Ability::CancelMoves).is_none();
         let mut doubts = std::mem::take(&mut self.doubts);
         for (index, step) in scene.draft.steps().enumerate() {
             let stage = run.stages[index];
@@ -52,6 +54,10 @@ impl Watch {
                     run.settle(index, Stage::Failed, "Another tool replaced the move with its own.".to_owned())
                 }
                 (Sighting::AtStart, _) if cancelled && (self.undone.contains(&index) || has_lasted(GRACE)) => {
+                    run.stages[index] = Stage::Cancelled;
+                }
+                // Where nothing can be undone, a step that never began keeps the order that it was found in.
+                (Sighting::Reordered, _) if cancelled && !can_undo && has_lasted(GRACE) => {
                     run.stages[index] = Stage::Cancelled;
                 }
                 (Sighting::Unseen, _) if cancelled && has_lasted(GRACE) => {
@@ -129,5 +135,19 @@ mod tests {
             });
             assert_eq!((stages, run.orders.paused), (expected, paused), "{layout} from {stage:?}");
         }
+    }
+
+    #[test]
+    fn a_cancel_ends_a_step_that_an_old_kafka_never_began() {
+        let (draft, mut snapshot, start) = (draft("1:12:12", "42"), snapshot("1234", "1:21:12", &[]), Instant::now());
+        std::sync::Arc::make_mut(snapshot.metadata.data.as_mut().unwrap()).vintage.oldest = crate::model::Line::V2_3;
+        let mut run = Run::new(&draft, Orders { cancelled: true, ..Orders::new(None, None) }, SystemTime::UNIX_EPOCH);
+        let mut watch = Watch::default();
+        run.stages[0] = Starting;
+        let stages = [Duration::ZERO, GRACE].map(|later| {
+            watch.observe(&scene(&draft, &snapshot), &mut run, start + later);
+            run.stages[0]
+        });
+        assert_eq!(stages, [Starting, Cancelled]);
     }
 }
