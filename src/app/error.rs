@@ -30,8 +30,6 @@ pub enum Error {
     UnknownOffsetChange(i64),
     #[error("Change {0} is no longer a preview, and cannot be applied twice.")]
     OffsetChangeSpent(i64),
-    #[error("Groups that keep their offsets in ZooKeeper are not read.")]
-    ZooKeeperGroups,
     #[error("{0}")]
     Invalid(String),
     #[error("{0}")]

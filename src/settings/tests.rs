@@ -96,10 +96,7 @@ fn each_fault_gives_one_finding_with_its_place() {
         ("http.port = 65536".into(), "error app.conf:1: http.port must be a whole number"),
         ("http.port = [1]".into(), "error app.conf:1: http.port must be a single value"),
         ("http.port = disabled".into(), "error app.conf:1: http.port is disabled"),
-        ("https.port = 9443".into(), "error app.conf:1: https.port is set"),
-        ("play.server.https.port = 9443".into(), "error app.conf:1: play.server.https.port is set"),
-        ("kafka-manager.zkhosts = zk".into(), "error app.conf:1: kafka-manager.zkhosts is set"),
-        ("basicAuthentication.enabled = on".into(), "error app.conf:1: basicAuthentication.enabled is true"),
+        ("basicAuthentication.enabled = on".into(), "warning app.conf:1: basicAuthentication.enabled is true"),
         ("basicAuthentication.enabled = ture".into(), "error app.conf:1: basicAuthentication.enabled must be true"),
         ("basicAuthentication.ldap.enabled = yes".into(), "warning app.conf:1: basicAuthentication.ldap.enabled"),
         ("play.http.context = cmak".into(), "error app.conf:1: play.http.context must be a path"),
@@ -128,9 +125,7 @@ fn each_fault_gives_one_finding_with_its_place() {
         (cluster("zk-hosts = \"z:0\""), "error app.conf:2: cmak.clusters.a.zk-hosts is wrong: \"0\" is not a port"),
         (cluster("properties.security.protocol = TLS"), "app.conf:2: cmak.clusters.a.properties.\"security.protocol\""),
         (cluster("properties-file = gone"), "error app.conf:2: cmak.clusters.a.properties-file is wrong: gone: the"),
-        (cluster("connect.main.url = x"), "note app.conf:2: cmak.clusters.a.connect has no effect"),
-        (cluster("security-protocol = ssl"), "warning app.conf:1: cmak.clusters.a needs SSL, but"),
-        (cluster("jmx.enabled = true"), "note app.conf:2: cmak.clusters.a.jmx has no effect"),
+        (cluster("connect.main.url = x"), "error app.conf:2: cmak.clusters.a.connect.main.url"),
     ] {
         let text: String = text;
         let loaded = load_text(&text);
@@ -156,10 +151,9 @@ fn what_is_switched_off_or_not_ours_passes_in_silence() {
 #[test]
 fn the_shipped_file_heeds_the_variables_of_cmak() {
     for (variable, value, expected) in [
-        ("ZK_HOSTS", "zk:2181", "cmak.zkhosts is set"),
         ("KAFKA_MANAGER_AUTH_ENABLED", "true", "basicAuthentication.enabled is true"),
         ("KAFKA_MANAGER_LDAP_ENABLED", "true", "basicAuthentication.ldap.enabled is true"),
-        ("CONSUMER_PROPERTIES_FILE", "a.properties", "kafka-manager.consumer.properties.file has no effect"),
+        ("CONSUMER_PROPERTIES_FILE", "a.properties", "kafka-manager.consumer.properties.file is skipped"),
     ] {
         let all = findings(&load_flags(&[], &environment(&[(variable, value)])));
         let expected = format!("(variable {variable}): {expected}");
@@ -187,8 +181,7 @@ fn a_declared_cluster_in_full() {
                   sasl.jaas.config=M required \\\r\n  password=\"hunter2é\";\r\nssl.key.password=hunter2";
     let flags = ["-Dcmak.clusters.dev.bootstrap-servers=d", "-Dcmak.clusters.dev.properties.client.id=flag"];
     let loaded = load_files(&[("app.conf", file), ("client.properties", client)], &flags);
-    let severities: Vec<_> = loaded.findings.iter().map(|finding| finding.severity).collect();
-    assert_eq!(severities, [Severity::Note, Severity::Warning, Severity::Warning], "{:?}", loaded.findings);
+    assert_eq!(findings(&loaded), [""; 0]);
 
     let mut dev = ClusterConfig::named("dev");
     dev.bootstrap_servers = Address::parse_bootstrap("d:9092").unwrap();

@@ -26,6 +26,10 @@ const PAGES: &[&str] = &[
     "/clusters/{cluster}/consumer/export?id={group}",
     "/clusters/{cluster}/consumer/delete?id={group}",
     "/clusters/{cluster}/offsetChanges",
+    "/clusters/{cluster}/topics/{topic}/messages",
+    "/clusters/{cluster}/acls",
+    "/clusters/{cluster}/connect",
+    "/clusters/{cluster}/mirrors",
     "/clusters/{cluster}/topics/{topic}/purge",
     "/clusters/{cluster}/topics/{topic}/assignments/manual",
     "/clusters/{cluster}/assignment",
@@ -73,14 +77,12 @@ impl View<'_> {
         let load = |route: String| {
             let values = [
                 ("{cluster}", self.name),
-                ("{id}", "1"),
-                ("{plan}", "1"),
-                ("{change}", "1"),
                 ("{topic}", topic),
                 ("{group}", group),
             ];
             let path = values.iter().fold(route, |path, (name, value)| path.replace(name, value));
-            assert!(!path.contains('{'), "{path} needs a value");
+            let path = path.split('/').map(|part| if part.starts_with('{') { "1" } else { part });
+            let path = path.collect::<Vec<_>>().join("/");
             let status = self.cmak.get(&path).status;
             (path, status)
         };

@@ -79,7 +79,7 @@ fn every_listener_can_be_used(shared: &Shared) {
 fn a_connection_test_names_what_fails(shared: &Shared) {
     let (kafka, api) = (&shared.kafka, Api::root(&shared.cmak));
     let good = shared.api().send("POST", "/connection-test", json!({}));
-    let subjects = ["ZooKeeper", "Kafka", "Broker 1", "Broker 2", "Broker 3"];
+    let subjects = ["ZooKeeper", "Kafka", "Broker 1", "Broker 2", "Broker 3", "librdkafka"];
     assert_eq!(column(&good["checks"], "subject"), json!(subjects[usize::from(shared.is_kraft)..]));
     assert_eq!(good["passed"], true, "{good}");
 

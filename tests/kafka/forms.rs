@@ -182,7 +182,7 @@ fn a_cluster_is_tested_added_edited_disabled_and_deleted() {
         form.submit(&cmak, "/clusters", &[("zkHosts", &zk_hosts), ("listener", "NOPE"), ("operation", "Test")]);
     assert!(tested.column("main", "Detail")[0].contains("no broker has a listener named NOPE"));
     let tested = tested.submit(&cmak, "/clusters", &[("listener", ""), ("operation", "Test")]);
-    assert_eq!(tested.column("main", "Result"), ["passed"; 5]);
+    assert_eq!(tested.column("main", "Result"), ["passed"; 6]);
 
     let settings = [
         ("name", "c"),

@@ -20,6 +20,8 @@ type Write = (&'static str, Value, &'static str, bool);
 fn api_writes() -> Vec<Write> {
     let (edit, none) = (|| json!({"configs": {"retention.ms": "1"}}), || json!({}));
     let servers = KRAFT.kafka.bootstrap_servers();
+    let (service, connector) = (|| json!({"url": "http://127.0.0.1:1"}), || json!({"name": "c", "config": {}}));
+    let mirror = || json!({"source": "other", "connect": "w", "topics": "t"});
     vec![
         ("POST /clusters", json!({"name": "new", "bootstrapServers": servers}), CLUSTERS, false),
         ("POST /connection-test", json!({"bootstrapServers": servers}), CLUSTERS, false),
@@ -47,6 +49,33 @@ fn api_writes() -> Vec<Write> {
         ("POST C/group/offsets?id=g", none(), TOPICS, true),
         ("DELETE C/group/offsets?id=g&topic=gated", none(), TOPICS, true),
         ("DELETE C/group?id=g&confirm=g", none(), TOPICS, true),
+        ("POST C/topics/gated/messages", json!({"value": ""}), TOPICS, true),
+        ("POST C/acls", json!({"consumer": {"principal": "User:a", "topic": "t", "group": "g"}}), CLUSTERS, true),
+        ("POST C/acls/delete", json!({"acls": []}), CLUSTERS, true),
+        ("POST C/scram-users", json!({"name": "a", "password": "p"}), CLUSTERS, true),
+        ("PATCH C/scram-users", json!({"name": "a", "password": "p"}), CLUSTERS, true),
+        ("DELETE C/scram-users?name=a", none(), CLUSTERS, true),
+        ("PATCH C/quotas", json!({"user": "a", "values": {}}), CLUSTERS, true),
+        ("DELETE C/quotas?user=a", none(), CLUSTERS, true),
+        ("POST C/logkafkas", json!({"id": "h", "logPath": "/a", "settings": {"topic": "t"}}), TOPICS, true),
+        ("PATCH C/logkafka?id=h&logPath=/a", json!({"settings": {}}), TOPICS, true),
+        ("DELETE C/logkafka?id=h&logPath=/a", none(), TOPICS, true),
+        ("POST C/logkafka/enable?id=h&logPath=/a", none(), TOPICS, true),
+        ("POST C/logkafka/disable?id=h&logPath=/a", none(), TOPICS, true),
+        ("POST C/services/connect/w", service(), CLUSTERS, false),
+        ("DELETE C/services/connect/w", none(), CLUSTERS, false),
+        ("POST C/services/schema-registry", service(), CLUSTERS, false),
+        ("DELETE C/services/schema-registry", none(), CLUSTERS, false),
+        ("POST C/connect/w/connectors", connector(), TOPICS, true),
+        ("POST C/connect/w/validate", connector(), TOPICS, true),
+        ("PATCH C/connect/w/connectors/c", json!({"config": {}}), TOPICS, true),
+        ("POST C/connect/w/connectors/c/pause", none(), TOPICS, true),
+        ("POST C/connect/w/connectors/c/tasks/0/restart", none(), TOPICS, true),
+        ("DELETE C/connect/w/connectors/c/offsets", none(), TOPICS, true),
+        ("DELETE C/connect/w/connectors/c", none(), TOPICS, true),
+        ("POST C/mirrors/preview", mirror(), TOPICS, true),
+        ("POST C/mirrors", mirror(), TOPICS, true),
+        ("POST C/mirrors/fail-over", json!({"source": "a", "group": "g"}), TOPICS, true),
         ("POST C/leaders/elect", none(), ELECTIONS, true),
         ("POST C/leaders/elect-unclean", json!({"topic": "gated", "confirm": "gated"}), ELECTIONS, true),
         ("POST C/leaders/schedule", json!({"intervalMinutes": 1}), SCHEDULE, true),
@@ -65,7 +94,11 @@ fn api_writes() -> Vec<Write> {
     ]
 }
 
-const FORMS: [(&str, &str); 19] = [
+const FORMS: [(&str, &str); 23] = [
+("/topics/gated/produce", TOPICS),
+("/acls/create", CLUSTERS),
+("/scramUsers/create", CLUSTERS),
+("/quotas/create", CLUSTERS),
     ("/assignment?t=gated", MOVES),
     ("/assignment/generate?t=gated", MOVES),
     ("/assignments/generate", MOVES),
@@ -106,7 +139,8 @@ fn features_read_only_and_the_origin_gate_every_write() {
         (api_writes(), KRAFT.api().wait_for("/topics/gated/config", |_| true)["readVersion"].clone());
     // A write that is added later must be added here too.
     let document = Api::root(&KRAFT.cmak).get("/openapi.json");
-    assert_eq!(operations(&document).iter().filter(|(method, ..)| method != "GET").count(), writes.len());
+    let is_write = |(method, path, _): &(String, String, _)| method != "GET" && !path.starts_with("/tokens");
+    assert_eq!(operations(&document).into_iter().filter(is_write).count(), writes.len());
 
     for missing in ALL {
         let cmak = start(ALL.into_iter().filter(|&feature| feature != missing), false);

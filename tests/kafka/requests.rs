@@ -26,7 +26,6 @@ fn bad_requests_get_a_problem_that_names_the_cause() {
         ("GET /clusters/c/brokers/one", "", 400, "invalid", "id: "),
         ("GET /clusters/c/group", "", 400, "invalid", "id: "),
         ("GET /clusters/c/group?id=g&type=XX", "", 400, "invalid", "type: "),
-        ("GET /clusters/c/group?id=g&type=zk", "", 501, "unsupported", "ZooKeeper"),
         ("GET /clusters?sort=colour", "", 400, "invalid", "sort cannot be"),
         ("GET /clusters?size=0", "", 400, "invalid", "size must be"),
         ("POST /clusters", "{", 400, "invalid", "not valid JSON"),
@@ -114,7 +113,7 @@ fn the_openapi_document_describes_what_every_route_answers() {
         let mut path = if id == "find_group" { format!("{template}?id=described") } else { template };
         for parameter in operation["parameters"].as_array().into_iter().flatten().filter(|item| item["in"] == "path") {
             let name = parameter["name"].as_str().unwrap();
-            let value = [("cluster", "c"), ("id", "1"), ("plan", "1"), ("change", "1")]
+            let value = [("cluster", "c"), ("id", "1"), ("plan", "1"), ("change", "1"), ("record", "1")]
                 .iter()
                 .find(|pair| pair.0 == name)
                 .map_or("described", |pair| pair.1);
@@ -151,6 +150,9 @@ fn the_openapi_document_describes_what_every_route_answers() {
         .for_each(|id| call(id, json!({})));
     call("preview_reset", json!({"group": "described-idle", "to": "latest", "topic": "described"}));
     ["get_offset_change", "apply_offset_change", "preview_undo"].into_iter().for_each(|id| call(id, json!({})));
+    call("produce_message", json!({"key": "k", "value": "v", "headers": [{"key": "h"}]}));
+    let reads = "list_messages list_acls get_topic_rights list_scram_users list_quotas list_audit get_audit_record";
+    reads.split(' ').for_each(|id| call(id, json!({})));
     call("create_topic", json!({"name": "described-too", "partitions": 1, "replicationFactor": 1}));
     call("add_partitions", json!({"partitions": 2}));
     call("add_partitions_to_many", json!({"topics": ["described-too"], "partitions": 2}));
@@ -162,10 +164,14 @@ fn the_openapi_document_describes_what_every_route_answers() {
     root.send("POST", "/clusters/c/disable", json!({}));
     call("delete_cluster", json!({}));
 
+    // The shared cluster lacks what these need, and each has tests of its own.
+    let elsewhere = ["access", "account", "connect", "logkafka", "metrics", "mirrors"];
+    unanswered.retain(|(.., operation)| !elsewhere.iter().any(|tag| operation["tags"][0] == *tag));
     // These answer with a file, or with a type that was checked above, or would disturb the shared cluster.
     let left: BTreeSet<_> = unanswered.iter().filter_map(|(.., operation)| operation["operationId"].as_str()).collect();
     let excused = "export_plan export_rollback export_offsets preview_import delete_offsets delete_group pace_plan \
-                   pause_plan resume_plan demote_broker unregister_broker set_election_schedule cancel_reassignments";
+                   pause_plan resume_plan demote_broker unregister_broker set_election_schedule cancel_reassignments \
+                   export_audit export_messages list_schemas";
     assert_eq!(left, excused.split(' ').collect());
 }
 

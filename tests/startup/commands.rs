@@ -88,16 +88,15 @@ fn check_config_shows_origins_and_hides_secrets() {
 #[test]
 fn check_config_lists_every_fault_and_fails() {
     let file = include_str!("../hocon/cmak-style.conf");
-    let arguments = ["check-config", "-Dconfig.file=app.conf"];
+    let arguments = ["check-config", "-Dconfig.file=app.conf", "-Dhttp.port=x", "-Dcmak.poll.lag=0"];
     let refused = run(BINARY, &arguments, &[], &[("app.conf", file)]);
     let errors: Vec<_> = refused.stdout.lines().filter_map(|line| line.strip_prefix("error: ")).collect();
     assert_eq!((refused.status, errors.len()), (1, 2), "{refused:?}");
-    assert!(errors[0].starts_with("app.conf:23: basicAuthentication.enabled is true"));
-    assert!(errors[1].starts_with("app.conf:12: cmak.zkhosts is set"));
+    assert!(errors[0].starts_with("-Dhttp.port: http.port must be"));
+    assert!(errors[1].starts_with("-Dcmak.poll.lag: cmak.poll.lag must be"));
 
-    let advice: Vec<_> = errors.iter().map(|error| error.rsplit(' ').next().unwrap()).collect();
-    let advised = run(BINARY, &[&arguments[..], &advice].concat(), &[], &[("app.conf", file)]);
-    assert_eq!(advised.status, 0, "{advised:?}");
+    let as_it_is = run(BINARY, &arguments[..2], &[], &[("app.conf", file)]);
+    assert_eq!(as_it_is.status, 0, "{as_it_is:?}");
 }
 
 #[test]
@@ -125,9 +124,6 @@ fn the_server_refuses_what_it_cannot_honour() {
     let cmak = || Cmak::builder(BINARY);
     for (builder, expected) in [
         (cmak().env("KAFKA_MANAGER_AUTH_ENABLED", "true"), "basicAuthentication.enabled is true"),
-        (cmak().env("ZK_HOSTS", "localhost:1"), "cmak.zkhosts is set"),
-        (cmak().flag("kafka-manager.zkhosts", "localhost:1"), "kafka-manager.zkhosts is set"),
-        (cmak().flag("https.port", 9443), "https.port is set"),
         (cmak().flag("http.port", "disabled"), "http.port is disabled"),
         (cmak().flag("play.http.context", "/a\nb"), "play.http.context must be a path"),
         (cmak().flag("config.file", "gone.conf"), "gone.conf: the file cannot be read"),

@@ -74,7 +74,7 @@ impl From<Error> for Problem {
             Error::NotFound(_) => (StatusCode::NOT_FOUND, "not-found"),
             Error::Conflict(_) => (StatusCode::CONFLICT, "conflict"),
             Error::Bug => (StatusCode::INTERNAL_SERVER_ERROR, "bug"),
-            Error::ZooKeeperGroups | Error::Unsupported(_) | Error::Cluster(ClusterError::Unsupported(_)) => {
+            Error::Unsupported(_) | Error::Cluster(ClusterError::Unsupported(_)) => {
                 (StatusCode::NOT_IMPLEMENTED, "unsupported")
             }
             Error::Unavailable { .. } | Error::Cluster(ClusterError::Unreachable(_)) => {

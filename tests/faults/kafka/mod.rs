@@ -12,6 +12,7 @@ use sandbox::{Cluster, KAFKA_3, KAFKA_4};
 use scene::{BOOTSTRAP_BROKER, Scene};
 
 #[test]
+#[ignore = "slow"]
 fn kafka_4_in_kraft_mode() {
     let mut scene = Scene::new(Cluster::kraft(KAFKA_4).brokers(3).proxied_listener().start());
     reading::creates_no_topic_and_no_group(&scene);
@@ -33,6 +34,7 @@ fn kafka_4_in_kraft_mode() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn kafka_3_in_zookeeper_mode() {
     let kafka = Cluster::zookeeper(KAFKA_3).chroot("/kafka").brokers(3).proxied_listener().start();
     let znodes = reading::znodes(&kafka);

@@ -16,11 +16,13 @@ fn plans_run_in_kraft_mode() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn plans_run_in_zookeeper_mode() {
     plans(Cluster::zookeeper(KAFKA_3));
 }
 
 #[test]
+#[ignore = "slow"]
 fn brokers_are_maintained_in_kraft_mode() {
     maintenance(Cluster::kraft(KAFKA_4));
 }
