@@ -16,3 +16,4 @@ mod status;
 mod support;
 mod topic_writes;
 mod topics;
+mod writes;

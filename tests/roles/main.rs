@@ -10,3 +10,6 @@ mod routes;
 #[allow(dead_code, unused_imports, unused_macros)]
 #[path = "../kafka/support.rs"]
 mod support;
+#[allow(dead_code)]
+#[path = "../kafka/writes.rs"]
+mod writes;

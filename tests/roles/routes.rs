@@ -1,45 +1,47 @@
 //! Every route of the router, for each role and for no login. A new route is held to the defaults until it is listed.
 
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
 
 use cmak::app::App;
 use cmak::settings::Settings;
+use regex::RegexSet;
+use sandbox::{Directory, Response};
 use serde_json::json;
 
 use crate::rig::{RIG, ask, builder};
+use crate::writes::{api_writes, request};
 
 /// From least to most. `team` is not among them, since its role is limited rather than less.
 const USERS: [&str; 4] = ["nobody", "viewer", "operator", "admin"];
 
-/// The least user who is let through. By default a read needs a viewer and a write needs an operator.
-fn least(method: &str, route: &str) -> &'static str {
-    let has =
-        |parts: &str| parts.split_whitespace().any(|part| route.ends_with(part) || route.contains(&format!("{part}/")));
-    let (is_read, is_api) = (method == "GET", route.starts_with("/api/"));
-    let own = ["/", "/api/health", "/api/status/clusters", "/api/v1/clusters", "/api/v1/openapi.json"];
-    let settings = "/addCluster /updateCluster /connection-test /endpoints /audit /mirrors/new";
-    let admins_change =
-        "/acls /scram-users /users /quotas /{broker}/config /{id}/config /broker-config /loggers /unregister";
-    let admins_forms = "/{broker}/updateConfig /brokerConfig/edit /loggers/edit /unregister /acls/new /acls/delete \
-                        /users/edit /users/delete /quotas/edit /quotas/delete";
-    let operators_forms = "/createTopic /addPartitions /confirm_delete /updateConfig /purge /produce /reset /import /consumer/delete \
-                           /confirm /run /assignment/cancel /manual /elect /unclean /logDirs /createLogkafka";
-    match () {
-        () if is_read && own.contains(&route) || has("/account /tokens /login /logout /assets /vassets") => "nobody",
-        () if has(settings) || is_read && has("/messages") || !is_api && has(admins_forms) => "admin",
-        () if !is_read
-            && (has(admins_change)
-                || ["/clusters", "/{cluster}", "/{cluster}/enable", "/{cluster}/disable"]
-                    .iter()
-                    .any(|end| route.ends_with(end))) =>
-        {
-            "admin"
-        }
-        () if !is_read || has("/acls /scram-users /users /quotas /readers") || !is_api && has(operators_forms) => {
-            "operator"
-        }
-        () => "viewer",
-    }
+/// The least user who is let through, by the first pattern that a method and a route match.
+const RULES: [(&str, &str); 13] = [
+    ("nobody", "^GET /(api/health|api/status/clusters|api/v1/clusters|api/v1/openapi.json)?$"),
+    ("nobody", " (/api/v1)?/(account|tokens|login|logout|assets|vassets)"),
+    ("admin", "/(addCluster|updateCluster|connection-test|audit|services|mirrors/new|unregister)"),
+    // Only the admin is given `read-records`.
+    ("admin", "^GET .*/messages"),
+    ("admin", "^[^G].*/clusters(/[^/]+(/enable|/disable)?)?$"),
+    ("admin", "^[^G].*/(acls|scram-users|scramUsers|quotas|broker-config|brokers/[^/]+/(config|loggers))"),
+    ("admin", "^POST /api/.*/(mirrors|mirrors/preview|logkafkas)$|^PATCH .*/logkafka$"),
+    ("admin", " /clusters/.*/(brokers/[^/]+/update|brokerConfig/edit|acls/create|scramUsers/|quotas/create)"),
+    ("admin", " /clusters/.*/(createLogkafka|logkafkas/create|logkafkas/.*/updateConfig)$"),
+    ("operator", "^[^G]|/(acls|access|scram-users|scramUsers|quotas)"),
+    ("operator", " /clusters/.*/(createTopic|addPartitions|confirm_delete|updateConfig|purge|produce|reset|import)$"),
+    ("operator", " /clusters/.*/(confirm|run|assignment/cancel|manual|elect|unclean|logDirs|consumer/delete)$"),
+    ("operator", "/connect/[^/]+/(new|connectors/[^/]+/(edit|delete))$"),
+];
+
+/// A place in [`USERS`]. What no rule matches is a read, which needs a viewer.
+fn least(line: &str) -> usize {
+    static PATTERNS: LazyLock<RegexSet> = LazyLock::new(|| RegexSet::new(RULES.map(|rule| rule.1)).unwrap());
+    let user = PATTERNS.matches(line).iter().next().map_or("viewer", |index| RULES[index].0);
+    USERS.iter().position(|&known| known == user).unwrap()
+}
+
+fn lacks_role(reply: &Response) -> bool {
+    reply.status == 403 && reply.text().contains("This needs the")
 }
 
 /// A router does not list its routes, but it does print them.
@@ -92,16 +94,27 @@ fn every_route_lets_through_only_the_roles_that_it_should() {
             {
                 continue;
             }
-            let least = USERS.iter().position(|&user| user == least(method, &route));
+            let least = least(&format!("{method} {route}"));
             for (rank, user) in USERS.into_iter().enumerate() {
-                // The admin's writes would go through, so they are aimed at no cluster.
-                let reply = call(user, if Some(rank) >= least && method != "GET" { "other" } else { "main" });
-                if (reply.status == 403 && reply.text().contains("This needs the")) != (Some(rank) < least) {
+                // A write that is allowed would go through, so it is aimed at no cluster.
+                let reply = call(user, if rank >= least && method != "GET" { "other" } else { "main" });
+                // These are sent again below, with a body that is well formed.
+                let malformed = reply.status == 400 && method != "GET" && route.starts_with("/api/v1");
+                if lacks_role(&reply) != (rank < least) && !malformed {
                     wrong.push(format!("{method} {route} answers {} to {user}", reply.status));
                 }
             }
             if route.contains("{cluster}") && call("viewer", "hidden-cluster").status != 403 {
                 wrong.push(format!("{method} {route} is open on a cluster beyond the role"));
+            }
+        }
+    }
+    for write in api_writes(&RIG.kafka.bootstrap_servers()) {
+        let line = write.0.split('?').next().unwrap().replacen(" C", " /clusters/main", 1).replacen(' ', " /api/v1", 1);
+        for user in &USERS[..least(&line)] {
+            let reply = request(&cmak, &write).basic(user, &Directory::password(user)).send();
+            if !lacks_role(&reply) {
+                wrong.push(format!("{line} answers {} to {user}", reply.status));
             }
         }
     }
