@@ -1,17 +1,17 @@
 //! OpenID Connect providers.
 
-use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
 use serde_json::json;
 
+use crate::archives::archive;
 use crate::enclosure::{Enclosure, Process};
 use crate::jvm::Jvm;
-use crate::{Port, Request, cache_dir, jars, wait_within};
+use crate::{Port, Request, wait_within};
 
 const MOCK: &str = "no.nav.security:mock-oauth2-server:3.0.1";
-const KEYCLOAK_VERSION: &str = "26.7.3";
+const KEYCLOAK: &str = "org.keycloak:keycloak-quarkus-dist:26.7.3:tar.gz";
 /// Keycloak builds itself at its first start.
 const START_LIMIT: Duration = Duration::from_secs(900);
 
@@ -42,7 +42,7 @@ impl IdentityProvider {
         let (enclosure, port) = (Enclosure::new("keycloak"), Port::reserve());
         let mut unpack = Command::new("tar");
         let (status, _, errors) =
-            enclosure.run("tar", unpack.args(["--strip-components=1", "-xzf"]).arg(keycloak_archive()));
+            enclosure.run("tar", unpack.args(["--strip-components=1", "-xzf"]).arg(archive(KEYCLOAK)));
         assert!(status.success(), "cannot unpack Keycloak: {errors}");
         let realm = json!({
             "realm": "test", "enabled": true, "groups": [{"name": "ops"}],
@@ -110,26 +110,3 @@ impl Drop for IdentityProvider {
     }
 }
 
-fn keycloak_archive() -> PathBuf {
-    let name = format!("keycloak-quarkus-dist-{KEYCLOAK_VERSION}.tar.gz");
-    let (archive, jars) = (cache_dir().join(&name), cache_dir().join("jars"));
-    if !archive.exists() {
-        std::fs::create_dir_all(&jars).expect("create the folder for jars");
-        let _lock = jars::lock(&jars.join("maven.lock"));
-        let staging = tempfile::tempdir_in(cache_dir()).expect("create a download folder");
-        let output = Command::new("mvn")
-            .args(["--batch-mode", "--quiet", "--strict-checksums", "-DoutputDirectory=."])
-            .arg("org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy")
-            .arg(format!("-Dartifact=org.keycloak:keycloak-quarkus-dist:{KEYCLOAK_VERSION}:tar.gz"))
-            .current_dir(staging.path())
-            .output()
-            .unwrap_or_else(|error| panic!("cannot run mvn ({error}); install Maven and Java 17, or run ./dev test"));
-        assert!(
-            output.status.success(),
-            "Maven could not fetch Keycloak:\n{}",
-            String::from_utf8_lossy(&output.stdout)
-        );
-        std::fs::rename(staging.path().join(name), &archive).expect("move Keycloak into the cache");
-    }
-    archive
-}
