@@ -187,7 +187,12 @@ fn tuning(reader: &mut Reader) -> Tuning {
             // The ranges belong to the cluster form. CMAK starts with any number in the file, so we do too.
             let default = default_tuning(key);
             let parse = reader::integer(0..=i32::MAX.into());
-            reader.get_or(&Key::product(key.setting), &default.to_string(), parse).unwrap_or(default)
+            let value = reader.get_or(&Key::product(key.setting), &default.to_string(), parse);
+            let is_needed = TUNING_KEYS.iter().any(|other| other.setting == key.setting && other.effect().is_some());
+            if let Some(entry) = reader.find(&Key::product(key.setting)).filter(|_| value.is_some() && !is_needed) {
+                reader.report(Severity::Note, &entry, "is kept for CMAK, but is not needed here");
+            }
+            value.unwrap_or(default)
         });
         tuning.insert(key.name.to_owned(), value);
     }

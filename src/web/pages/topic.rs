@@ -70,6 +70,7 @@ fn view(page: &ClusterPage, name: &str) -> Result<TopicPage, Error> {
     let form = |text, form| Link::new(text, page.links.topic_form(name, form));
     let can = |ability| !topic.internal && page.snapshot.lacks(ability).is_none();
     let readers = Link::new("Who can read", page.links.path(&format!("/acls/topic?name={}", encode(name))));
+    shell.actions.extend(super::messages::links(page, name));
     let shell = shell
         .action(page.offers::<EditTopicConfig>(), form("Edit config", "updateConfig"))
         .action(page.offers::<AddPartitions>() && !topic.internal, form("Add partitions", "addPartitions"))
