@@ -42,7 +42,7 @@ impl Avro {
         if !bytes.is_empty() {
             return Err(format!("{} bytes are left over", bytes.len()));
         }
-        super::write_json(|json| Shown { value: &value, schema: Some(&self.root), names: &names }.serialize(json))
+        super::json::write(|json| Shown { value: &value, schema: Some(&self.root), names: &names }.serialize(json))
     }
 }
 

@@ -1,6 +1,7 @@
 //! A Confluent-compatible schema registry, and the three formats that it describes.
 
 mod avro;
+mod json;
 mod protobuf;
 mod rest;
 
@@ -57,11 +58,16 @@ impl Registry {
     pub fn cached(&self, id: u32) -> Option<Result<Arc<Schema>, Cause>> {
         let cache = self.cache();
         let known = cache.by_id.get(&id).filter(|(at, schema)| schema.is_ok() || at.elapsed() < RETRY_AFTER);
-        let down = cache.down.as_ref().filter(|(at, _)| at.elapsed() < RETRY_AFTER);
-        known.map(|(_, schema)| schema.clone()).or_else(|| Some(Err(down?.1.clone())))
+        known.map(|(_, schema)| schema.clone())
+    }
+
+    /// Why the registry itself failed, if it did a moment ago.
+    pub fn outage(&self) -> Option<Cause> {
+        self.cache().down.clone().filter(|(at, _)| at.elapsed() < RETRY_AFTER).map(|(_, cause)| cause)
     }
 
     pub async fn look_up(&self, id: u32) -> Result<Arc<Schema>, Cause> {
+        self.outage().map_or(Ok(()), Err)?;
         let found = self
             .with_references(id)
             .await
@@ -111,26 +117,3 @@ impl Schema {
     }
 }
 
-/// Gives JSON of at most 32 MiB. A few bytes can stand for a long name, so a record's own size is no limit.
-fn write_json(
-    write: impl FnOnce(&mut serde_json::Serializer<Bounded>) -> serde_json::Result<()>,
-) -> Result<String, String> {
-    let mut serializer = serde_json::Serializer::new(Bounded(Vec::new()));
-    write(&mut serializer).map_err(|error| error.to_string())?;
-    String::from_utf8(serializer.into_inner().0).map_err(|error| error.to_string())
-}
-
-struct Bounded(Vec<u8>);
-
-impl std::io::Write for Bounded {
-    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-        if self.0.len() + bytes.len() > 32 << 20 {
-            return Err(std::io::Error::other("it is over 32 MiB as JSON"));
-        }
-        self.0.write(bytes)
-    }
-
-    fn flush(&mut self) -> std::io::Result<()> {
-        Ok(())
-    }
-}

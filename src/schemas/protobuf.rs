@@ -7,7 +7,7 @@ use prost_reflect::{DynamicMessage, FileDescriptor, MessageDescriptor, Serialize
 use protox::file::{File, FileResolver, GoogleFileResolver};
 
 const ROOT: &str = "registered schema";
-/// A message can take a hundred times its size once decoded. The library stops at a depth of 100.
+/// A message can take a hundred times its size once decoded.
 const MAX_MESSAGE_BYTES: usize = 2 << 20;
 const MAX_NESTING: i64 = 100;
 
@@ -52,7 +52,7 @@ impl Protobuf {
         let descriptor = self.message(&mut bytes).ok_or("it names a message that the schema does not have")?;
         let message = DynamicMessage::decode(descriptor, bytes).map_err(|error| error.to_string())?;
         let options = SerializeOptions::new().use_proto_field_name(true).skip_default_fields(false);
-        super::write_json(|json| message.serialize_with_options(json, &options))
+        super::json::write(|json| message.serialize_with_options(json, &options))
     }
 
     /// The bytes begin with the message's place among those of the file. No place at all is the first message.
@@ -90,6 +90,23 @@ mod tests {
         for wrong in [&[][..], &[2, 4], &[1], &[0, 8]] {
             assert!(schema.to_json(wrong).is_err(), "{wrong:?}");
         }
+    }
+
+    #[test]
+    fn any_cannot_nest_without_end() {
+        let text = r#"syntax = "proto3"; import "google/protobuf/any.proto"; message A { google.protobuf.Any inner = 1; }"#;
+        let field = |tag: u8, body: &[u8]| {
+            let mut bytes = vec![tag];
+            prost_reflect::prost::encoding::encode_varint(body.len() as u64, &mut bytes);
+            [&bytes, body].concat()
+        };
+        let wrap = |inner: Vec<u8>, _| field(10, &[field(10, b"type.googleapis.com/A"), field(18, &inner)].concat());
+        let decode = |depth| {
+            let bytes = [vec![0], (0..depth).fold(Vec::new(), wrap)].concat();
+            Protobuf::compile(text, Vec::new()).unwrap().to_json(&bytes)
+        };
+        assert_eq!(decode(1).unwrap(), r#"{"inner":{"@type":"type.googleapis.com/A"}}"#);
+        assert_eq!(decode(3000).unwrap_err(), "it nests over 32 deep");
     }
 
     #[test]

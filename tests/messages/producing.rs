@@ -91,4 +91,5 @@ fn reading_needs_only_the_topic_and_outlasts_a_dead_broker() {
     );
     problem(&api.try_get("/topics/guarded/messages?partition=1"), 503, "unavailable");
     problem(&api.try_get("/topics/guarded/messages/export"), 503, "unavailable");
+    assert_eq!(partial["older"], format!("0-0.{}", i64::MAX), "paging on must not skip the partition once it is back");
 }

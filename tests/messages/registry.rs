@@ -73,11 +73,13 @@ fn schemas_and_their_references_decode_records() {
     problem(&api.try_get("/topics/shaped/schemas?subject=money&version=1"), 404, "not-found");
 
     registry.kill();
-    assert_eq!(texts(&read_all(&api, "shaped", "from=oldest"), "value")[..3], expected);
+    assert_eq!(column(&api.get("/topics/shaped/messages?offset=0&limit=3")["messages"], "value"), json!(expected));
     problem(&api.try_get("/topics/shaped/schemas"), 503, "unavailable");
     cmak.restart();
     let api = Api::cluster(&cmak, MAIN);
-    wait_for_topic(&api, "shaped");
-    let unread = &read_all(&api, "shaped", "")[4];
+    let reply = api.wait_for("/topics/shaped/messages", |_| true);
+    assert!(reply["problems"][0].as_str().unwrap().contains("schema registry"));
+    problem(&api.try_get("/topics/shaped/messages/export?field=id=1"), 503, "unavailable");
+    let unread = &reply["messages"][4];
     assert!(unread["valueEncoding"] == "hex" && unread["valueError"].as_str().unwrap().contains("refused"), "{unread}");
 }

@@ -44,10 +44,6 @@ impl Lens {
         self.snapshot.of(&whole, || {
             let mut snapshot = whole.with_topics(&|name| self.sees_topic(name));
             snapshot.offsets.data = snapshot.offsets.data.take().map(|offsets| self.offsets(offsets));
-            // These name topics.
-            for problem in snapshot.configs.freshness.problems.iter_mut().filter(|problem| problem.broker.is_none()) {
-                problem.cause = "the configs of some topics cannot be read".into();
-            }
             snapshot
         })
     }

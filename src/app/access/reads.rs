@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Access;
-use crate::app::{ChangeRecord, Error, Managed, Runner, StoredChange};
+use crate::app::{ChangeRecord, ElectLeaders, Error, Managed, Runner, ScheduleElections, StoredChange};
 use crate::model::{Reach, Role};
 
 impl Access {
@@ -31,6 +31,12 @@ impl Access {
     pub fn runner(&self, cluster: &str) -> Result<Arc<Runner>, Error> {
         self.require(Role::Viewer, cluster)?;
         self.app.runner(cluster)
+    }
+
+    /// Refuses a request that is on its way to setting a schedule.
+    pub fn require_scheduling(&self, cluster: &str) -> Result<(), Error> {
+        self.check::<ScheduleElections>(cluster)?;
+        self.check::<ElectLeaders>(cluster)
     }
 
     pub async fn offset_change(&self, cluster: &str, id: i64) -> Result<StoredChange, Error> {

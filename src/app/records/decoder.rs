@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::MessageQuery;
 use crate::model::{
-    Encoding, Message, OFFSETS_TOPIC, Payload, Record, describe_coordinator_record, describe_mirror_record,
+    Cause, Encoding, Message, OFFSETS_TOPIC, Payload, Record, describe_coordinator_record, describe_mirror_record,
 };
 use crate::schemas::{Registry, framed};
 
@@ -18,11 +18,13 @@ pub(super) struct Decoder<'a> {
     query: &'a MessageQuery,
     /// For keys, and for values.
     misses: [usize; 2],
+    /// Set once a record went undecoded because the registry could not be read.
+    pub outage: Option<Cause>,
 }
 
 impl<'a> Decoder<'a> {
     pub fn new(registry: Option<Arc<Registry>>, query: &'a MessageQuery) -> Self {
-        Self { registry, query, misses: [0; 2] }
+        Self { registry, query, misses: [0; 2], outage: None }
     }
 
     pub async fn decode(&mut self, record: Record) -> Message {
@@ -69,7 +71,7 @@ impl<'a> Decoder<'a> {
             None if self.misses[side] >= MAX_UNKNOWN_SCHEMAS => {
                 return Err(format!("schema {id} was not looked up, as the registry lacked many others"));
             }
-            None => registry.look_up(id).await.inspect_err(|_| self.misses[side] += 1),
+            None => registry.look_up(id).await.inspect_err(|_| match registry.outage() { None => self.misses[side] += 1, outage => self.outage = outage }),
         };
         let payload = schema.map_err(|cause| cause.to_string())?.decode(whole, body);
         let payload = payload.map_err(|cause| format!("it does not fit schema {id}: {cause}"))?;

@@ -4,11 +4,11 @@ mod decoder;
 mod topic_schemas;
 
 use std::collections::HashMap;
-use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use serde_json::json;
-use tokio::sync::Semaphore;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout;
 
 pub use topic_schemas::{Subject, TopicSchemas};
@@ -28,10 +28,9 @@ const SEARCH_TIME: Duration = Duration::from_secs(1);
 const PARALLEL_READS: usize = 8;
 const QUEUE_TIME: Duration = Duration::from_secs(10);
 
-static READERS: LazyLock<Readers> = LazyLock::new(Readers::default);
-
 pub struct Readers {
     turns: Semaphore,
+    downloads: Arc<Semaphore>,
     /// By cluster.
     registries: Mutex<HashMap<String, (Endpoint, Arc<Registry>)>>,
 }
@@ -64,7 +63,7 @@ pub struct ProduceRecord {
 
 impl Default for Readers {
     fn default() -> Self {
-        Self { turns: Semaphore::new(PARALLEL_READS), registries: Mutex::default() }
+        Self { turns: Semaphore::new(PARALLEL_READS), downloads: Arc::new(Semaphore::new(PARALLEL_READS)), registries: Mutex::default() }
     }
 }
 
@@ -77,6 +76,12 @@ impl Access {
             .ok_or_else(|| self.note("records.read", cluster, refusal()))
     }
 
+    /// A download holds a page for as long as its client takes, so their number is limited too.
+    pub fn download_turn(&self, cluster: &str) -> Result<OwnedSemaphorePermit, Error> {
+        let cause = "too many downloads of records are under way".into();
+        self.readers.downloads.clone().try_acquire_owned().map_err(|_| Error::Unavailable { cluster: cluster.to_owned(), cause })
+    }
+
     /// Nothing goes on once this returns or is dropped, so a reader that is slow or gone costs nothing.
     pub async fn read_messages(&self, cluster: &str, query: &MessageQuery) -> Result<MessagePage, Error> {
         self.require_records(cluster, &query.read.topic)?;
@@ -84,7 +89,7 @@ impl Access {
         let unavailable = |cause| Error::Unavailable { cluster: cluster.to_owned(), cause };
         let failed =
             |error| if let ClusterError::Unreachable(cause) = error { unavailable(cause) } else { error.into() };
-        let turn = timeout(QUEUE_TIME, READERS.turns.acquire()).await;
+        let turn = timeout(QUEUE_TIME, self.readers.turns.acquire()).await;
         let _turn = turn.map_err(|_| unavailable("too many reads of records are under way".into()))?;
 
         let mut reading = managed.running()?.read_records(&query.read, SEARCH_TIME).await.map_err(failed)?;
@@ -103,14 +108,16 @@ impl Access {
             full = messages.len() >= query.limit || bytes > PAGE_BYTES;
             tokio::task::coop::consume_budget().await;
         }
-        Ok(MessagePage { messages, stopped: reading.stop().map_err(failed)?, full, scanned, undecoded })
+        let mut stopped = reading.stop().map_err(failed)?;
+        stopped.problems.extend(decoder.outage.map(|cause| format!("The schema registry cannot be read: {cause}.")));
+        Ok(MessagePage { messages, stopped, full, scanned, undecoded })
     }
 }
 
 impl App {
     fn registry(&self, managed: &Managed) -> Option<Arc<Registry>> {
         let endpoint = managed.config.schema_registry.as_ref()?;
-        let mut registries = READERS.registries.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut registries = self.readers.registries.lock().unwrap_or_else(PoisonError::into_inner);
         let is_current = |name: &str, held: &Endpoint| {
             self.cluster(name).is_ok_and(|it| it.config.schema_registry.as_ref() == Some(held))
         };

@@ -31,7 +31,7 @@ pub(super) struct Lane {
     pub origin: i64,
     /// How far it has been fetched, and where it ends. Both count down when reading backward.
     frontier: i64,
-    goal: i64,
+    pub goal: i64,
     /// In the order of reading.
     ready: VecDeque<Waiting>,
     fetch_bytes: usize,

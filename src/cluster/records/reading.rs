@@ -15,6 +15,8 @@ use crate::model::{Ability, Cause, Cursor, Direction, LogRange, MAX_READ_PARTITI
 
 /// The records that one read holds while they wait for their turn.
 const WAITING_BYTES: usize = 8 << 20;
+/// In a cursor, for a partition whose place could not be found. It stands for the log's end.
+const UNPLACED: i64 = i64::MAX;
 const PARALLEL_FETCHES: usize = 4;
 
 #[derive(Debug, Clone)]
@@ -38,6 +40,7 @@ pub struct Reading<'a> {
     logs: BTreeMap<i32, LogRange>,
     /// The partitions that could not be read at all, each with the place that the request gave it, if any.
     missing: Vec<(i32, Option<i64>, Cause)>,
+    is_tail: bool,
     patience: Duration,
     deadline: Option<Instant>,
 }
@@ -110,6 +113,7 @@ impl Cluster {
             waiting: Vec::new(),
             logs: BTreeMap::new(),
             missing: Vec::new(),
+is_tail: request.origin == Origin::Newest && request.goal.is_some(),
             patience,
             deadline: None,
         };
@@ -132,13 +136,21 @@ impl Cluster {
                     Direction::Backward => goal.unwrap_or(log.start).min(origin),
                 };
                 reading.logs.insert(id, log);
-                Ok(Lane::new(id, leader(&metadata, topic, id)?, origin, goal))
+let mut lane = Lane::new(id, leader(&metadata, topic, id)?, origin, goal);
+let skips = direction == Direction::Forward && matches!(request.origin, Origin::After(_)) && given == Some(UNPLACED);
+lane.problems.extend(skips.then(|| "it could not be read when this read began, and joins at its end".into()));
+Ok(lane)
             });
             match lane {
                 Ok(lane) => reading.lanes.push(lane),
                 Err(cause) => {
-                    reading.missing.push((id, given.or_else(|| request.goal.as_ref()?.0.get(&id).copied()), cause))
-                }
+let place = match (&request.origin, &request.goal) {
+    (Origin::Newest, Some(goal)) => goal.0.get(&id).copied(),
+    (Origin::Newest | Origin::Time(_), _) => Some(UNPLACED),
+    _ => given,
+};
+reading.missing.push((id, place, cause));
+}
             }
         }
         reading.waiting = (0..reading.lanes.len()).collect();
@@ -198,7 +210,8 @@ impl Reading<'_> {
         let working = self.lanes.iter().filter(|lane| !lane.failed);
         Ok(Stopped {
             direction,
-            origin: cursor(&|lane| lane.origin),
+            // A tail goes on from its origin, and must come back to what it could not fetch.
+origin: cursor(&|lane| if self.is_tail && lane.failed { lane.goal } else { lane.origin }),
             position: cursor(&|lane| lane.position(direction)),
             ends: cursor(&|lane| self.logs[&lane.partition].end),
             remaining: working.map(|lane| lane.remaining(direction)).fold(0, u64::saturating_add),

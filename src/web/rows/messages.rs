@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use axum::response::Response;
 use futures_util::stream;
 use serde::Serialize;
+use tokio::sync::OwnedSemaphorePermit;
 use utoipa::{IntoParams, ToSchema};
 
 use super::exports::{self, parse_time};
@@ -98,7 +99,7 @@ pub async fn export(app: &Access, cluster: &str, topic: &str, params: &Params) -
     let positive = |text: &str| text.parse().ok().filter(|&limit| limit > 0).ok_or("must be a whole number from 1");
     let wanted: usize = parse(params, "limit", positive)?.unwrap_or(usize::MAX);
     let mut download =
-        Download { app: app.clone(), cluster: cluster.to_owned(), query: with_limit(topic, params, 0)?, wanted };
+        Download { app: app.clone(), cluster: cluster.to_owned(), query: with_limit(topic, params, 0)?, wanted, _turn: app.download_turn(cluster)? };
     let first = download.batch().await?;
     let batches = stream::try_unfold((download, first), |(mut download, first)| async move {
         let batch = if first.is_some() { first } else { download.batch().await? };
@@ -118,6 +119,7 @@ struct Download {
     cluster: String,
     query: MessageQuery,
     wanted: usize,
+    _turn: OwnedSemaphorePermit,
 }
 
 impl Download {
