@@ -10,7 +10,7 @@ use super::{BrokerScope, Error};
 use crate::cluster::{Actor, Cluster};
 use crate::model::{
     Ability, BrokerKeys, Cause, ClusterConfig, Config, Freshness, Group, GroupStore, Health, Line, Metadata, Offsets,
-    Part, Positions, Problem, Snapshot,
+    Part, Positions, Problem, Snapshot, Topic,
 };
 use crate::settings::Settings;
 
@@ -181,8 +181,8 @@ impl Managed {
 
     /// The versions of each topic's znode and of its config's, which CMAK calls its read versions. `None` where ZooKeeper
     /// does not give them in time; writes take our hashes as well.
-    pub async fn znode_versions(&self, topics: &[&str]) -> Option<Vec<(i32, i32)>> {
-        timeout(self.live_read, self.running().ok()?.znode_versions(topics)).await.ok()??.ok()
+    pub async fn znode_versions(&self, topics: &[(&Topic, Option<&Config>)]) -> Option<Vec<[Option<i32>; 2]>> {
+        timeout(self.live_read, self.running().ok()?.znode_versions(topics)).await.ok()?
     }
 
     /// Asks a broker for its keys. It is not polled, since the help alone is some 100 kB.

@@ -72,6 +72,7 @@ pub struct App {
     following: shared_state::Following,
     audit: audit::Audit,
     views: access::Views,
+    readers: records::Readers,
     /// For the tasks that must not keep the app alive.
     this: Weak<Self>,
 }
@@ -94,6 +95,7 @@ impl App {
             following: Default::default(),
             audit: Default::default(),
             views: Default::default(),
+            readers: Default::default(),
             this: this.clone(),
         });
         for managed in app.clusters() {

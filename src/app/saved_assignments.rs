@@ -96,10 +96,11 @@ impl Command for RunAssignments {
         format!("{:?}", self.topics)
     }
 
-    async fn run(&self, app: &App, _: Permit) -> Result<Self::Output, Error> {
+    async fn run(&self, app: &App, permit: Permit) -> Result<Self::Output, Error> {
         let (cluster, runner) = (app.cluster(&self.cluster)?.running()?.clone(), app.runner(&self.cluster)?);
         let (wanted, left_out) = runner.wanted_by_saved(&cluster, &self.topics, self.force).await?;
         let plan = app.make_plan(&MakePlan::new(&self.cluster, PlanRequest::ByHand(wanted))).await?;
+        super::audit::states::record_moves(&permit, &plan.draft);
         Ok((runner.start(&cluster, plan.id, Orders::new(None, None)).await?, left_out))
     }
 }

@@ -1,20 +1,28 @@
 //! The versions of znodes, which CMAK hands out as `readVersion`. Scripts written for it post them back, or post 0 for
 //! what was never changed, so a write accepts them beside our own hashes.
 
+use serde_json::{Value, json};
+
 use super::Cluster;
-use crate::model::{Cause, ZkLink};
+use crate::model::{Config, Topic, ZkLink};
 use crate::zookeeper::{Ensemble, Versioned};
 
 impl Cluster {
-    /// For each topic, the version of its assignment and of its config; -1 for a znode that is missing. `None` if the
-    /// cluster has no znodes to go by.
-    pub async fn znode_versions(&self, topics: &[&str]) -> Option<Result<Vec<(i32, i32)>, Cause>> {
+    /// For each topic, the version of its assignment and of its config. Each is given only if the znode holds just what
+    /// the caller has, or a script could write old content back under a new version.
+    pub async fn znode_versions(&self, topics: &[(&Topic, Option<&Config>)]) -> Option<Vec<[Option<i32>; 2]>> {
+        let zookeeper = self.own_zookeeper()?;
         let mut znodes = Vec::new();
-        for topic in topics {
-            znodes.extend([Versioned::Assignment(topic), Versioned::TopicConfig(topic)]);
+        for (topic, config) in topics {
+            let replicas: Value =
+                topic.partitions.iter().map(|one| (one.id.to_string(), json!(one.replicas[..]))).collect();
+            let overrides: Option<Value> = config
+                .map(|config| config.overrides().map(|entry| (entry.name.to_string(), json!(entry.value))).collect());
+            znodes.push((Versioned::Assignment(&topic.name), "partitions", replicas));
+            znodes.push((Versioned::TopicConfig(&topic.name), "config", overrides.unwrap_or_default()));
         }
-        let read = self.own_zookeeper()?.versions(&znodes).await.map_err(|error| error.to_string().into());
-        Some(read.map(|versions| versions.chunks_exact(2).map(|pair| (pair[0], pair[1])).collect()))
+        let versions = zookeeper.versions_holding(&znodes).await.ok()?;
+        Some(versions.chunks_exact(2).map(|pair| [pair[0], pair[1]]).collect())
     }
 
     /// Whether what an operator saw at version `seen` is how things stand: our hash `now`, or the znode's version.

@@ -1,6 +1,8 @@
 //! How often znodes have been written.
 
-use futures_util::future::try_join_all;
+use futures_util::future::{join_all, try_join_all};
+use serde_json::Value;
+use zookeeper_client::Error as ZkError;
 
 use super::documents::child;
 use super::mirror::BATCH;
@@ -28,6 +30,32 @@ impl Ensemble {
                 try_join_all(reads).await
             };
             versions.extend(self.run(read).await?.into_iter().map(|stat| stat.map_or(-1, |stat| stat.version)));
+        }
+        Ok(versions)
+    }
+
+    /// Each znode's version, if its JSON has this value in this field. A missing znode has version -1, and holds `{}`.
+    pub async fn versions_holding(&self, znodes: &[(Versioned<'_>, &str, Value)]) -> Result<Vec<Option<i32>>, Error> {
+        let paths = znodes.iter().map(|(znode, ..)| znode.path()).collect::<Result<Vec<_>, _>>()?;
+        let mut versions = Vec::with_capacity(paths.len());
+        for (batch, expected) in paths.chunks(BATCH).zip(znodes.chunks(BATCH)) {
+            let read = |session: Session| async move {
+                let mut reads = Vec::with_capacity(batch.len());
+                for path in batch {
+                    reads.push(session.get_data(path));
+                }
+                Ok(join_all(reads).await)
+            };
+            let replies = self.run(read).await?;
+            for (reply, (_, field, value)) in replies.into_iter().zip(expected) {
+                versions.push(match reply {
+                    Ok((data, stat)) => serde_json::from_slice::<Value>(&data)
+                        .is_ok_and(|document| document.get(*field) == Some(value))
+                        .then_some(stat.version),
+                    Err(ZkError::NoNode) => value.as_object().is_some_and(|object| object.is_empty()).then_some(-1),
+                    Err(_) => None,
+                });
+            }
         }
         Ok(versions)
     }

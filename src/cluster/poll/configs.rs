@@ -144,9 +144,10 @@ impl Cluster {
         if wanted.is_empty() {
             read.problems.clear();
         }
-        if let Some((topic, refusal)) = refused.first() {
-            let others = if refused.len() > 1 { format!(" and {} more", refused.len() - 1) } else { String::new() };
-            read.problems.push(Problem::new(None, format!("{}{others}: {refusal}", topic.name)));
+        // No topic is named, since some users may not know of it.
+        if let Some((_, refusal)) = refused.first() {
+            let topics = if refused.len() == 1 { "1 topic".to_owned() } else { format!("{} topics", refused.len()) };
+            read.problems.push(Problem::new(None, format!("{topics}: {}", refusal.clone().without_words())));
         }
         read
     }

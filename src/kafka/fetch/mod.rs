@@ -9,7 +9,7 @@ use kafka_protocol::messages::FetchRequest;
 use kafka_protocol::messages::fetch_request::{FetchPartition, FetchTopic};
 
 pub use codecs::MAX_BATCH_BYTES;
-pub use log::{Fetched, Sink};
+pub use log::{Fetched, Reached, Sink};
 pub use produce::ProduceError;
 
 use super::raw::Raw;

@@ -27,7 +27,7 @@ pub async fn interval(app: Access, Path(cluster): Path<String>) -> Response {
 
 pub async fn start(app: Access, Path(cluster): Path<String>, body: Bytes) -> Response {
     let outcome = async {
-        app.check_schedule(&cluster)?;
+        app.require_scheduling(&cluster)?;
         let command = ScheduleElections { cluster: cluster.clone(), minutes: minutes(&body)?, replace: false };
         Ok(Some(started(app.execute(command).await?)))
     };

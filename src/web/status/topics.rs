@@ -133,9 +133,11 @@ pub async fn identities(app: Access, Path(cluster): Path<String>) -> Reply {
         .filter(|topic| has_config(topic) && ends.is_none_or(|ends| ends.of(topic).is_some()))
         .map(|topic| Identity::new(topic, &snapshot, ends.and_then(|ends| ends.of(topic)), &context, with_sizes))
         .collect();
-    let names: Vec<_> = topics.iter().map(|topic| topic.topic).collect();
-    for (topic, versions) in topics.iter_mut().zip(managed.znode_versions(&names).await.unwrap_or_default()) {
-        (topic.read_version, topic.config_read_version) = versions;
+    let shown: Vec<_> =
+        topics.iter().map(|one| (&metadata.topics[one.topic], snapshot.topic_config(one.topic))).collect();
+    for (topic, [layout, config]) in topics.iter_mut().zip(managed.znode_versions(&shown).await.unwrap_or_default()) {
+        topic.read_version = layout.unwrap_or(topic.read_version);
+        topic.config_read_version = config.unwrap_or(topic.config_read_version);
     }
     indented(BTreeMap::from([("topicIdentities", topics)]))
 }

@@ -30,7 +30,7 @@ pub async fn form(page: ClusterPage) -> Response {
 
 /// CMAK's form has no `replace`, and leaves a schedule that is in place as it is.
 pub async fn submit(page: ClusterPage, mut form: Form) -> Response {
-    if let Err(error) = page.app.check_schedule(page.name()) {
+    if let Err(error) = page.app.require_scheduling(page.name()) {
         return page.fail(Tab::Leaders, &error);
     }
     let (minutes, replace) = (form.required("timePeriod", number(1..=MAX_SCHEDULE_MINUTES)), form.flag("replace"));
