@@ -6,4 +6,4 @@ mod plugins;
 mod state;
 
 pub use client::{ConnectClient, ConnectError, ConnectorAction};
-pub use http::{HttpClient, HttpReply};
+pub use http::HttpClient;

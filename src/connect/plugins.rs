@@ -97,7 +97,7 @@ impl ConnectClient {
                 default: definition.default_value.filter(|_| !is_password),
                 important: definition.importance.as_deref() == Some("HIGH"),
                 group: definition.group,
-                help: definition.documentation.unwrap_or_default(),
+                help: definition.documentation.unwrap_or_default().replace("<code>", "").replace("</code>", ""),
                 recommended: value.recommended_values.into_iter().flatten().filter(|_| !is_password).collect(),
                 errors: errors.collect(),
             });

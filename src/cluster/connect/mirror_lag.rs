@@ -34,6 +34,7 @@ pub(super) struct Measure {
 }
 
 type Ranges = BTreeMap<PartitionId, Result<LogRange, Cause>>;
+type Answer = Result<Option<i64>, Cause>;
 
 impl Cluster {
     /// The lag of a flow into this cluster. After `patience` it gives the last measurement, while the new one goes on.
@@ -172,7 +173,7 @@ impl Cluster {
                 Err(_) => vec![Err(format!("{address} did not answer within {BROKER_LIMIT:?}").into()); ids.len()],
             });
         }
-        let range = |(start, end): (&Result<Option<i64>, Cause>, &Result<Option<i64>, Cause>)| {
+        let range = |(start, end): (&Answer, &Answer)| {
             let (start, end) = start.clone()?.zip(end.clone()?).ok_or("its leader gave no offset")?;
             Ok(LogRange { start: start.min(end), end })
         };

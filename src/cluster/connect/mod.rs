@@ -49,9 +49,9 @@ impl Workers {
 impl Cluster {
     pub(super) fn spawn_connect_pollers(self: &Arc<Self>, tasks: &mut JoinSet<()>, settings: &Settings) {
         let period = settings.polling.metadata;
-        for name in self.workers.connect.keys().cloned() {
+        for name in self.workers.connect.keys() {
             let span = tracing::info_span!(parent: None, "poll", cluster = self.config.name, connect = name);
-            let cluster = self.clone();
+            let (cluster, name) = (self.clone(), name.clone());
             let keep_polling = async move {
                 loop {
                     cluster.poll_connect(&name).await;

@@ -5,7 +5,7 @@ use axum::response::{IntoResponse, Redirect, Response};
 
 use super::{connector_url, open, showing, state, tasks, topics};
 use crate::app::{Applied, ConnectId, ConnectorAction, Error, SteerConnector};
-use crate::model::{Connector, ConnectorConfig, HIDDEN_VALUE, WorkState, WorkStatus, simple_class};
+use crate::model::{Connector, ConnectorConfig, HIDDEN_VALUE, Level, WorkState, WorkStatus, simple_class};
 use crate::web::list::{Key, Row};
 use crate::web::pages::context::{ClusterPage, render};
 use crate::web::pages::forms::{Form, number};
@@ -160,7 +160,8 @@ fn details(page: &ClusterPage, form: Form) -> Result<ConnectorPage, Error> {
         .action(steers, link("Edit config", "edit"))
         .action(true, link("Offsets", "offsets"))
         .action(steers, link("Delete…", "delete").danger());
-    shell.marks = state(&it.status.state, is_stale).into();
+    let failed = (it.tasks_in(&WorkState::Failed) > 0).then(|| Span::badge("a task failed", Level::Critical));
+    shell.marks = state(&it.status.state, is_stale).and(failed);
     let facts = vec![
         Fact::new("Connect cluster", Span::text(&view.id.connect)),
         Fact::new(

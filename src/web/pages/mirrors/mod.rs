@@ -64,7 +64,8 @@ async fn list(page: ClusterPage) -> Response {
         let may_create =
             |managed: &Arc<crate::app::Managed>| page.app.offers::<CreateMirror>(managed.name(), &Reach::Cluster);
         let create = Link::new("Create mirror", page.links.path("/mirrors/new")).primary();
-        let mut shell = page.shell(Tab::Mirrors, "Mirrors").action(page.app.clusters().iter().any(may_create), create);
+        let mut shell =
+            page.shell(Tab::Mirrors, Tab::Mirrors.label()).action(page.app.clusters().iter().any(may_create), create);
         let freshness = &page.snapshot.mirrors.freshness;
         (shell.live, shell.age) = (true, shell.age_of(freshness));
         if let Some(failure) = &freshness.failure {
