@@ -109,4 +109,3 @@ impl Drop for IdentityProvider {
         }
     }
 }
-

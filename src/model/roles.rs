@@ -211,7 +211,9 @@ impl Rights {
 
     /// No role includes this by itself. The records of some topics name every group and topic, so no limit may hide any.
     pub fn reads_records(&self, cluster: &str, topic: &str) -> bool {
-        let names_all = topic == OFFSETS_TOPIC || topic == "__transaction_state" || topic.ends_with("internal") && MirrorTopic::of(topic).is_some();
+        let names_all = topic == OFFSETS_TOPIC
+            || topic == "__transaction_state"
+            || topic.ends_with("internal") && MirrorTopic::of(topic).is_some();
         let covers = |grant: &Grant| if names_all { grant.is_whole() } else { grant.topics.matches(topic) };
         self.on(Role::Viewer, cluster).any(|grant| grant.read_records && covers(grant))
     }

@@ -116,4 +116,3 @@ impl Schema {
         Ok(Payload::new(whole, encoding, json?))
     }
 }
-

@@ -94,7 +94,8 @@ mod tests {
 
     #[test]
     fn any_cannot_nest_without_end() {
-        let text = r#"syntax = "proto3"; import "google/protobuf/any.proto"; message A { google.protobuf.Any inner = 1; }"#;
+        let text =
+            r#"syntax = "proto3"; import "google/protobuf/any.proto"; message A { google.protobuf.Any inner = 1; }"#;
         let field = |tag: u8, body: &[u8]| {
             let mut bytes = vec![tag];
             prost_reflect::prost::encoding::encode_varint(body.len() as u64, &mut bytes);

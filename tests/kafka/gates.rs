@@ -9,10 +9,10 @@ use crate::support::{self, Api, KRAFT, MAIN, column, problem};
 use crate::writes::{ALL, CLUSTERS, ELECTIONS, MOVES, SCHEDULE, TOPICS, api_writes, request};
 
 const FORMS: [(&str, &str); 23] = [
-("/topics/gated/produce", TOPICS),
-("/acls/create", CLUSTERS),
-("/scramUsers/create", CLUSTERS),
-("/quotas/create", CLUSTERS),
+    ("/topics/gated/produce", TOPICS),
+    ("/acls/create", CLUSTERS),
+    ("/scramUsers/create", CLUSTERS),
+    ("/quotas/create", CLUSTERS),
     ("/assignment?t=gated", MOVES),
     ("/assignment/generate?t=gated", MOVES),
     ("/assignments/generate", MOVES),
@@ -44,8 +44,10 @@ fn start(features: impl Iterator<Item = &'static str>, read_only: bool) -> Cmak 
 #[test]
 fn features_read_only_and_the_origin_gate_every_write() {
     KRAFT.kafka.create_topic(NewTopic::new("gated", 1, 1));
-    let (writes, before) =
-        (api_writes(&KRAFT.kafka.bootstrap_servers()), KRAFT.api().wait_for("/topics/gated/config", |_| true)["readVersion"].clone());
+    let (writes, before) = (
+        api_writes(&KRAFT.kafka.bootstrap_servers()),
+        KRAFT.api().wait_for("/topics/gated/config", |_| true)["readVersion"].clone(),
+    );
     // A write that is added later must be added here too.
     let document = Api::root(&KRAFT.cmak).get("/openapi.json");
     let is_write = |(method, path, _): &(String, String, _)| method != "GET" && !path.starts_with("/tokens");

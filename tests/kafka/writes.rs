@@ -93,4 +93,3 @@ pub fn request(cmak: &Cmak, (route, body, ..): &Write) -> sandbox::Request {
     let (method, path) = route.split_once(' ').unwrap();
     cmak.request(method, &format!("/api/v1{}", path.replacen('C', "/clusters/main", 1))).json(body)
 }
-

@@ -71,7 +71,10 @@ impl<'a> Decoder<'a> {
             None if self.misses[side] >= MAX_UNKNOWN_SCHEMAS => {
                 return Err(format!("schema {id} was not looked up, as the registry lacked many others"));
             }
-            None => registry.look_up(id).await.inspect_err(|_| match registry.outage() { None => self.misses[side] += 1, outage => self.outage = outage }),
+            None => registry.look_up(id).await.inspect_err(|_| match registry.outage() {
+                None => self.misses[side] += 1,
+                outage => self.outage = outage,
+            }),
         };
         let payload = schema.map_err(|cause| cause.to_string())?.decode(whole, body);
         let payload = payload.map_err(|cause| format!("it does not fit schema {id}: {cause}"))?;

@@ -63,7 +63,11 @@ pub struct ProduceRecord {
 
 impl Default for Readers {
     fn default() -> Self {
-        Self { turns: Semaphore::new(PARALLEL_READS), downloads: Arc::new(Semaphore::new(PARALLEL_READS)), registries: Mutex::default() }
+        Self {
+            turns: Semaphore::new(PARALLEL_READS),
+            downloads: Arc::new(Semaphore::new(PARALLEL_READS)),
+            registries: Mutex::default(),
+        }
     }
 }
 
@@ -79,7 +83,11 @@ impl Access {
     /// A download holds a page for as long as its client takes, so their number is limited too.
     pub fn download_turn(&self, cluster: &str) -> Result<OwnedSemaphorePermit, Error> {
         let cause = "too many downloads of records are under way".into();
-        self.readers.downloads.clone().try_acquire_owned().map_err(|_| Error::Unavailable { cluster: cluster.to_owned(), cause })
+        self.readers
+            .downloads
+            .clone()
+            .try_acquire_owned()
+            .map_err(|_| Error::Unavailable { cluster: cluster.to_owned(), cause })
     }
 
     /// Nothing goes on once this returns or is dropped, so a reader that is slow or gone costs nothing.

@@ -113,7 +113,7 @@ impl Cluster {
             waiting: Vec::new(),
             logs: BTreeMap::new(),
             missing: Vec::new(),
-is_tail: request.origin == Origin::Newest && request.goal.is_some(),
+            is_tail: request.origin == Origin::Newest && request.goal.is_some(),
             patience,
             deadline: None,
         };
@@ -136,21 +136,24 @@ is_tail: request.origin == Origin::Newest && request.goal.is_some(),
                     Direction::Backward => goal.unwrap_or(log.start).min(origin),
                 };
                 reading.logs.insert(id, log);
-let mut lane = Lane::new(id, leader(&metadata, topic, id)?, origin, goal);
-let skips = direction == Direction::Forward && matches!(request.origin, Origin::After(_)) && given == Some(UNPLACED);
-lane.problems.extend(skips.then(|| "it could not be read when this read began, and joins at its end".into()));
-Ok(lane)
+                let mut lane = Lane::new(id, leader(&metadata, topic, id)?, origin, goal);
+                let skips = direction == Direction::Forward
+                    && matches!(request.origin, Origin::After(_))
+                    && given == Some(UNPLACED);
+                lane.problems
+                    .extend(skips.then(|| "it could not be read when this read began, and joins at its end".into()));
+                Ok(lane)
             });
             match lane {
                 Ok(lane) => reading.lanes.push(lane),
                 Err(cause) => {
-let place = match (&request.origin, &request.goal) {
-    (Origin::Newest, Some(goal)) => goal.0.get(&id).copied(),
-    (Origin::Newest | Origin::Time(_), _) => Some(UNPLACED),
-    _ => given,
-};
-reading.missing.push((id, place, cause));
-}
+                    let place = match (&request.origin, &request.goal) {
+                        (Origin::Newest, Some(goal)) => goal.0.get(&id).copied(),
+                        (Origin::Newest | Origin::Time(_), _) => Some(UNPLACED),
+                        _ => given,
+                    };
+                    reading.missing.push((id, place, cause));
+                }
             }
         }
         reading.waiting = (0..reading.lanes.len()).collect();
@@ -211,7 +214,7 @@ impl Reading<'_> {
         Ok(Stopped {
             direction,
             // A tail goes on from its origin, and must come back to what it could not fetch.
-origin: cursor(&|lane| if self.is_tail && lane.failed { lane.goal } else { lane.origin }),
+            origin: cursor(&|lane| if self.is_tail && lane.failed { lane.goal } else { lane.origin }),
             position: cursor(&|lane| lane.position(direction)),
             ends: cursor(&|lane| self.logs[&lane.partition].end),
             remaining: working.map(|lane| lane.remaining(direction)).fold(0, u64::saturating_add),

@@ -98,8 +98,13 @@ pub fn query(topic: &str, params: &Params) -> Result<MessageQuery, Error> {
 pub async fn export(app: &Access, cluster: &str, topic: &str, params: &Params) -> Result<Response, Error> {
     let positive = |text: &str| text.parse().ok().filter(|&limit| limit > 0).ok_or("must be a whole number from 1");
     let wanted: usize = parse(params, "limit", positive)?.unwrap_or(usize::MAX);
-    let mut download =
-        Download { app: app.clone(), cluster: cluster.to_owned(), query: with_limit(topic, params, 0)?, wanted, _turn: app.download_turn(cluster)? };
+    let mut download = Download {
+        app: app.clone(),
+        cluster: cluster.to_owned(),
+        query: with_limit(topic, params, 0)?,
+        wanted,
+        _turn: app.download_turn(cluster)?,
+    };
     let first = download.batch().await?;
     let batches = stream::try_unfold((download, first), |(mut download, first)| async move {
         let batch = if first.is_some() { first } else { download.batch().await? };
