@@ -33,7 +33,6 @@ use arc_swap::{ArcSwap, ArcSwapOption};
 
 pub use actor::Actor;
 pub use broker_config::{BrokerConfigEdit, BrokerScope};
-pub use connect::*;
 pub use error::Error;
 pub use kafka_access::*;
 pub use leaders::ElectionScope;

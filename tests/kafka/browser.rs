@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use sandbox::{NewTopic, tools::Entity, wait_until};
+use sandbox::{NewTopic, tools::Entity};
 use serde_json::{Value, json};
 
 use crate::chromium::Browser;

@@ -11,8 +11,8 @@ use tokio::runtime::Runtime;
 static DRIVER: LazyLock<ChromeDriver> = LazyLock::new(ChromeDriver::start);
 
 pub struct Browser {
-    client: Client,
-    runtime: Runtime,
+    pub client: Client,
+    pub runtime: Runtime,
 }
 
 impl Browser {

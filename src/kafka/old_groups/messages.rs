@@ -74,7 +74,10 @@ mod tests {
         encoder.finish().unwrap()
     }
 
-    fn read(set: &[u8]) -> Result<(Vec<(i64, bool)>, Reached), &'static str> {
+    /// Each key's offset, and whether it was removed.
+    type Keys = Vec<(i64, bool)>;
+
+    fn read(set: &[u8]) -> Result<(Keys, Reached), &'static str> {
         let mut keys = Vec::new();
         let reached = read_keys(set, &mut |key| {
             assert_eq!((key.group, key.topic, key.partition), ("g", "t", 7));

@@ -54,7 +54,11 @@ fn assert_stale(scene: &Scene, view: View<'_>) {
 
     let topic = view.get(&format!("/topics/{TRIPLE}"));
     assert_eq!((items(&topic["partitions"]).len(), &topic["freshness"]["stale"]), (3, &true.into()));
-    assert_eq!(source(&topic, "metadata")["readAt"], source(&cluster, "metadata")["readAt"]);
+    if view.name == "zk" {
+        view.wait_for("ZooKeeper's view", "", |cluster| source(cluster, "metadata")["fromZooKeeper"] == true);
+    } else {
+        assert_eq!(source(&topic, "metadata")["readAt"], source(&cluster, "metadata")["readAt"]);
+    }
     assert_eq!(view.get(&format!("/groups/{}", scene.groups[0]))["freshness"]["stale"], true);
     let page = view.page_text("/topics");
     assert!(page.contains(TRIPLE) && is_refused(&page), "{page}");
