@@ -76,7 +76,8 @@ impl Command for UpdateCluster {
     async fn run(&self, app: &App, permit: Permit) -> Result<(), Error> {
         app.change_on_record(&permit, &self.0.name, |stored| {
             validate(&self.0, stored)?;
-            Ok(ClusterConfig { enabled: stored.enabled, ..self.0.clone() })
+            let (connect, schema_registry) = (stored.connect.clone(), stored.schema_registry.clone());
+Ok(ClusterConfig { enabled: stored.enabled, connect, schema_registry, ..self.0.clone() })
         })
         .await
     }

@@ -25,7 +25,7 @@ const RULES: [(&str, &str); 13] = [
     ("admin", "^[^G].*/clusters(/[^/]+(/enable|/disable)?)?$"),
     ("admin", "^[^G].*/(acls|scram-users|scramUsers|quotas|broker-config|brokers/[^/]+/(config|loggers))"),
     ("admin", "^POST /api/.*/(mirrors|mirrors/preview|logkafkas)$|^PATCH .*/logkafka$"),
-    ("admin", " /clusters/.*/(brokers/[^/]+/update|brokerConfig/edit|acls/create|scramUsers/|quotas/create)"),
+    ("admin", " /clusters/.*/(brokers/[^/]+/update|brokerConfig/edit|acls/create|scramUsers/|quotas/)"),
     ("admin", " /clusters/.*/(createLogkafka|logkafkas/create|logkafkas/.*/updateConfig)$"),
     ("operator", "^[^G]|/(acls|access|scram-users|scramUsers|quotas)"),
     ("operator", " /clusters/.*/(createTopic|addPartitions|confirm_delete|updateConfig|purge|produce|reset|import)$"),

@@ -52,9 +52,19 @@ impl Access {
         // If the newest checkpoints cannot be had in time, the last poll's only replay more.
         let _ = timeout(self.settings().timeouts.live_read, managed.running()?.poll_mirrors()).await;
         let (resuming, snapshot) = (self.find_flow(target, source, None)?.group(group)?, managed.snapshot());
+        if resuming.has_rewound() {
+            let cause = "The group's commit on the source is before its checkpoint, so a fail-over would skip records. If \
+                         it has only just stopped, try again; if it was rewound, reset its offsets on the target instead.";
+            return Err(Error::Conflict(cause.to_owned()));
+        }
         let metadata = managed.require(&snapshot.metadata)?;
         let points = resuming.partitions.into_iter().filter(|point| metadata.partition(&point.id).is_some());
-        let rows = points.filter_map(|point| Some((point.id, (point.checkpoint?.downstream.max(0), 0)))).collect();
+        // With neither a checkpoint nor a commit here, only the log's start is sure to skip nothing.
+let rows = points.filter_map(|point| {
+    let offset = point.checkpoint.map(|it| it.downstream.max(0)).or(point.target_commit.is_none().then_some(0))?;
+    Some((point.id, (offset, 0)))
+});
+let rows = rows.collect();
         let request = OffsetRequest::FailOver(source.to_owned(), OffsetsFile { rows, of_other_groups: 0 });
         self.execute(PreviewOffsets::new(target, group, request)).await
     }

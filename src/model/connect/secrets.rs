@@ -24,14 +24,16 @@ const SECRET_WORDS: [&str; 12] = [
     "private",
     "keyfile",
 ];
-const ADDRESS_WORDS: [&str; 8] = ["url", "uri", "host", "server", "endpoint", "address", "port", "proxy"];
+const ADDRESS_WORDS: [&str; 13] = ["url", "uri", "host", "server", "endpoint", "address", "port", "proxy", "string", "points", "nodes", "brokers", "seeds"];
 /// Replacing anything shorter would garble a trace, and so give the secret away.
 const MIN_SCRUBBED: usize = 4;
 
-/// A password inside a longer text: in a URL, in a connection string, or in a JAAS entry.
+/// A password inside a longer text: in a URL, a connection string, a JAAS entry, JSON or a header.
 static EMBEDDED: LazyLock<Regex> = LazyLock::new(|| {
-    let named = r#"(?:password|pwd|secret|token|api_?key)=(?:"((?:[^"\\]|\\.)+)"|'([^']+)'|([^\s;&,"']+))"#;
-    Regex::new(&format!(r"(?i)://[^/\s:@]*:([^/\s]+)@|{named}")).expect("the pattern is valid")
+    let named = r#"(?:password|pwd|secret|token|(?:api_?|access|account)key)=(?:"((?:[^"\\]|\\.)+)"|'([^']+)'|([^\s;&,"']+))"#;
+    let (oracle, json) = (r"jdbc:oracle:\w+:[^/\s@]+/([^@\s]+)@", r#""(?:password|secret|token)"\s*:\s*"([^"]+)""#);
+    let header = r#"authorization"?\s*[:=]\s*"?(?:bearer|basic)\s+([^\s,;"]+)"#;
+    Regex::new(&format!(r"(?i)://[^/\s:@]*:([^/\s]+)@|{named}|{oracle}|{json}|{header}")).expect("the pattern is valid")
 });
 /// A value that only says where a config provider finds the secret.
 static REFERENCE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^\$\{\w+:[^}]*\}$").expect("the pattern is valid"));
@@ -97,5 +99,23 @@ pub fn plugin_prefix(key: &str) -> Option<String> {
         ["key" | "value" | "header", "converter"] => Some(format!("{key}.")),
         [chain @ ("transforms" | "predicates"), alias, "type"] => Some(format!("{chain}.{alias}.")),
         _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_secret_within_a_value_is_found() {
+        for value in [
+            "jdbc:oracle:thin:app/planted@db",
+            "Accept: */*, Authorization: Bearer planted",
+            "Endpoint=sb://bus/;SharedAccessKey=planted",
+            r#"{"user": "app", "password": "planted"}"#,
+        ] {
+            assert_eq!(Vec::from_iter(embedded(value)), ["planted"], "{value}");
+        }
+        assert!(steers_secrets("mongodb.connection.string") && steers_secrets("contactPoints"));
     }
 }

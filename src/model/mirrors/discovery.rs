@@ -18,6 +18,8 @@ struct Draft<'a> {
     flow: MirrorFlow,
     source: Option<MirrorSite<'a>>,
     target: Option<MirrorSite<'a>>,
+    /// Several clusters are copied under its aliases, so no one of them is its source.
+    is_mixed: bool,
 }
 
 pub fn find_flows(sites: &[MirrorSite]) -> Vec<MirrorFlow> {
@@ -25,7 +27,9 @@ pub fn find_flows(sites: &[MirrorSite]) -> Vec<MirrorFlow> {
     sites.iter().for_each(|site| from_connectors(*site, sites, &mut drafts));
     sites.iter().for_each(|site| from_topics(*site, &mut drafts));
     for index in 0..drafts.len() {
-        if drafts[index].source.is_none() {
+        if drafts[index].is_mixed {
+ drafts[index].source = None;
+} else if drafts[index].source.is_none() {
             drafts[index].source = find_source(&drafts[index], &drafts, sites);
         }
     }
@@ -84,6 +88,9 @@ fn from_connectors<'a>(site: MirrorSite<'a>, sites: &[MirrorSite<'a>], drafts: &
         };
         let own = |draft: &Draft| joins(draft, from, to) && same(draft.target, target);
         if let Some(index) = drafts.iter().position(feeds).or_else(|| drafts.iter().position(own)) {
+            let name = |site: Option<MirrorSite<'a>>| site.map(|site| &site.config.name);
+            let from_elsewhere = name(drafts[index].source) != name(at("source.cluster.bootstrap.servers"));
+            drafts[index].is_mixed |= role == Some("Source") && from_elsewhere;
             drafts[index].flow.connectors.push(it);
         } else if role == Some("Source") {
             let mut draft = Draft::new(from, to, setting(config, "replication.policy.separator", "."));
@@ -150,7 +157,7 @@ impl<'a> Draft<'a> {
         let end = |alias: &str| FlowEnd { alias: alias.to_owned(), cluster: None };
         let flow =
             MirrorFlow { source: end(source), target: end(target), separator: separator.into(), ..Default::default() };
-        Self { flow, source: None, target: None }
+        Self { flow, ..Self::default() }
     }
 
     /// The offset syncs that `site` keeps for this flow's target, with the alias that it has for it.
@@ -168,7 +175,7 @@ impl<'a> Draft<'a> {
 
     fn finish(mut self) -> MirrorFlow {
         self.find_logs();
-        let Self { mut flow, source, target } = self;
+        let Self { mut flow, source, target, .. } = self;
         let name = |site: Option<MirrorSite>| site.map(|site| site.config.name.clone());
         (flow.source.cluster, flow.target.cluster) = (name(source), name(target));
         let (from, to) = (&flow.source.alias, &flow.target.alias);

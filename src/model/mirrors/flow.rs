@@ -1,6 +1,6 @@
 //! One flow of records from a source cluster to a target, and where its groups would resume.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{MAX_MIRROR_KEYS, MirrorLog, Translation};
 use crate::model::{Cause, Connector, Group, GroupStore, Name, PartitionId, Snapshot};
@@ -131,6 +131,11 @@ impl MirrorFlow {
                 on_source.map(|(id, at)| (PartitionId::new(&self.replica_name(&id.topic), id.partition), at)).collect();
             let on_target: BTreeMap<_, _> = commits(Some(target), id).collect();
             on_source.keys().for_each(|id| _ = points.entry(id.clone()).or_default());
+            // While the source is down, only the target can tell which partitions lack a checkpoint.
+            let topics: BTreeSet<_> = points.keys().map(|id| id.topic.clone()).collect();
+            for topic in topics.iter().filter_map(|name| target.metadata.get()?.topics.get(name)) {
+                topic.partitions.iter().for_each(|it| _ = points.entry(PartitionId::new(&topic.name, it.id)).or_default());
+            }
             let point = |(id, checkpoint): (PartitionId, _)| ResumePoint {
                 source_commit: on_source.get(&id).copied(),
                 target_commit: on_target.get(&id).copied(),

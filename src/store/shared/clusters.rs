@@ -187,13 +187,14 @@ impl Shared {
     fn own_part(&self, config: &ClusterConfig) -> ClusterConfig {
         let mut own = config.clone();
         let has_password = own.jaas_config.is_some() || own.jmx.password.is_some();
+        let has_service_secret = (own.connect.values().chain(&own.schema_registry)).any(|it| it.password.is_some() || it.identity.is_some());
         if own.zk_hosts.is_some() {
             (own.jaas_config, own.jmx.password) = (None, None);
         }
         if own.zk_hosts.is_some() && has_password && !(self.has_identity && self.restricts_configs) {
             let text = "CMAK's format stores passwords as plain text in an open znode; see cmak.state.restrict-configs";
             tracing::warn!(cluster = own.name, "{text}");
-        } else if !self.has_identity && (has_password || !own.properties.is_empty()) {
+        } else if !self.has_identity && (has_password || !own.properties.is_empty() || has_service_secret) {
             tracing::warn!(
                 cluster = own.name,
                 "settings are stored in an open znode; set cmak.state.secret to seal them"

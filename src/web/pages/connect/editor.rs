@@ -137,8 +137,10 @@ async fn show(page: &ClusterPage, view: &ConnectView, mut form: Form, work: Work
     }
     let wrong = keys.iter().filter(|key| !key.errors.is_empty());
     let errors: Vec<_> = wrong.map(|key| format!("{}: {}", key.name, key.errors.join(" "))).collect();
-    if work.is_garbled && keys.is_empty() {
-        keys.extend(config.keys().map(|name| PluginKey { name: name.clone(), ..PluginKey::default() }));
+    // The JSON stays as it was typed, so every other setting needs a field to come back in.
+    if work.is_garbled {
+        let rest: Vec<_> = config.keys().filter(|name| keys.iter().all(|key| key.name != **name)).cloned().collect();
+        keys.extend(rest.into_iter().map(|name| PluginKey { name, ..PluginKey::default() }));
     }
     let (mut shell, cancel, save) = match page.path("connector") {
         Some(name) => {

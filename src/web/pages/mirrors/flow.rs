@@ -142,7 +142,7 @@ fn resume_points(page: &ClusterPage, view: &FlowView, id: &str, form: Form) -> R
         (
             group.without_checkpoint() > 0,
             "Some partitions have no checkpoint.",
-            "They keep their commit on the target, or follow auto.offset.reset.",
+            "A fail-over keeps their commit on the target, and starts those without one at their first record.",
         ),
         (
             group.partitions.iter().any(is_ahead),
