@@ -77,7 +77,7 @@ impl Command for UpdateCluster {
         app.change_on_record(&permit, &self.0.name, |stored| {
             validate(&self.0, stored)?;
             let (connect, schema_registry) = (stored.connect.clone(), stored.schema_registry.clone());
-Ok(ClusterConfig { enabled: stored.enabled, connect, schema_registry, ..self.0.clone() })
+            Ok(ClusterConfig { enabled: stored.enabled, connect, schema_registry, ..self.0.clone() })
         })
         .await
     }

@@ -137,7 +137,7 @@ fn any_group_id_survives_a_click() {
     for id in ids {
         browser.open(&format!("{}/clusters/main/consumers?q=oddly-read", cmak.origin()));
         browser.wait_for_text("6 of");
-        browser.click_on(&format!("//tr[@data-key='{id}']/td[1]/a"));
+        browser.click_on(&format!("//tr[@data-key='KF:{id}']/td[1]/a"));
         assert_eq!(browser.run("return document.querySelector('h1').textContent", Value::Null), id);
         browser.click("oddly-read");
         assert_eq!(

@@ -40,7 +40,7 @@ fn a_script_for_cmak_manages_a_topic(shared: &Shared) {
         ("configs[0].value", "6000000"),
         ("configs[1].name", "retention.bytes"),
     ];
-    post("form-script/updateConfig", &[&edit[..], &[("readVersion", "0")]].concat())
+    post("form-script/updateConfig", &[&edit[..], &[("readVersion", "7")]].concat())
         .failed(200, "changed after it was read");
     post("other/updateConfig", &edit).failed(400, "Must be exactly other");
     post("form-script/updateConfig", &edit).done();
@@ -248,7 +248,8 @@ fn closed_features_hide_their_buttons_and_refuse_their_forms() {
             .failed(200, "Feature disabled KMTopicManagerFeature");
     }
     for path in ["/", "/clusters/c", "/clusters/c/topics", "/clusters/c/topics/form-gated"] {
-        assert_eq!(Page::get(&cmak, path).text("#heading .actions"), "", "{path}");
+        let reads = if path.ends_with("gated") { &["Messages", "Who can read"][..] } else { &[] };
+        assert_eq!(Page::get(&cmak, path).texts("#heading .actions a"), reads, "{path}");
     }
     assert_eq!(Page::get(&cmak, "/clusters/c/topics/form-gated").fact("Partitions"), "1");
 }

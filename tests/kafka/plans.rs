@@ -102,7 +102,7 @@ fn a_script_for_cmak_reassigns(shared: &Shared) {
         post(&cmak, "/topics/scripted/assignments/manual", &fields)
     };
     manual("3").failed(200, "two replicas of the same partition to the same broker");
-    assert_eq!(manual("2").done(), "/clusters/main/topics");
+    assert_eq!(manual("2").done(), "/clusters/main/topics/scripted");
     cmak.restart();
     assert_eq!(run(&cmak, "run").done(), "/clusters/main/assignment");
     finish(&cmak);

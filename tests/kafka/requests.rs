@@ -61,7 +61,11 @@ fn secrets_go_in_and_never_come_out() {
     });
     let mut said =
         vec![root.send("POST", "/connection-test", settings.clone()), root.send("POST", "/clusters", settings)];
-    said.extend([api.wait_until_read(), root.get("/clusters"), api.get("/brokers/1")]);
+    said.extend([
+        api.wait_for("", |cluster| cluster["freshness"]["stale"] == true && cluster["groupCount"].is_u64()),
+        root.get("/clusters"),
+        api.get("/brokers/1"),
+    ]);
     for route in ["clusters", "c/topicIdentities", "c/brokers/extended"] {
         let response = cmak.get(&format!("/api/status/{route}"));
         assert_eq!(response.status, 200, "{response:?}");
@@ -204,6 +208,10 @@ fn check_shape(document: &Value, schema: &Value, value: &Value, at: &str) {
     if let Some(choices) = schema["oneOf"].as_array() {
         let choice = choices.iter().find(|choice| (choice["type"] == "null") == value.is_null());
         return check_shape(document, choice.expect(at), value, at);
+    }
+    // It allows any JSON.
+    if *schema == json!({}) {
+        return;
     }
     let kinds: &[&str] = match value {
         Value::Null => &["null"],

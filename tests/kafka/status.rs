@@ -58,7 +58,9 @@ fn brokers_and_topics_come_in_cmaks_shapes(shared: &Shared) {
         "features" : [ { }, { } ]
       },
 "#;
-    let versions = (topic["readVersion"].to_string(), config["readVersion"].to_string());
+    // With ZooKeeper they are the znodes' versions, as in CMAK.
+    let version = |of: &serde_json::Value| if shared.is_kraft { of["readVersion"].to_string() } else { "0".to_owned() };
+    let versions = (version(&topic), version(&config));
     assert_eq!(head, expected.replace("VERSION", &versions.0).replace("CONFIG", &versions.1));
     let expected = r#""size":null,"replicationFactor":2,"partitionsByBroker":[
         {"id":1,"partitions":[0],"isSkewed":false,"leaders":[],"isLeaderSkewed":false},
@@ -90,6 +92,7 @@ fn groups_come_in_cmaks_shapes(shared: &Shared) {
         ("summer/summed/kf/topicSummary", &*summary),
         ("summer/KF/groupSummary", &format!(r#"{{"summed":{summary}}}"#)),
         ("none/summed/KF/topicSummary", &unknown_group),
+        ("summer/summed/ZK/topicSummary", &unknown_group),
         ("summer/none/KF/topicSummary", unknown_topic),
         ("none/KF/groupSummary", "{}"),
     ] {
@@ -98,7 +101,6 @@ fn groups_come_in_cmaks_shapes(shared: &Shared) {
     let consumer = r#"{"name":"summer","type":"KF","topics":["summed"],"lags":{"summed":6}}"#;
     assert!(squeeze(&body(cmak, "main/consumersSummary", TEXT)).contains(consumer));
     assert_eq!(message(cmak, "main/summer/XX/groupSummary"), "Unknown consumer type : XX");
-    assert!(message(cmak, "main/summer/summed/ZK/topicSummary").contains("ZooKeeper"));
 }
 
 #[test]

@@ -58,7 +58,7 @@ fn partitions_ends_and_sizes_equal_what_kafkas_tools_print(shared: &Shared) {
         "replicationFactor": 2, "brokerCount": 3, "spreadPercent": 100, "skewPercent": 33, "leaderSkewPercent": 33,
         "underReplicatedPercent": 0, "preferredPercent": 100, "underReplicatedPartitions": 0, "offlinePartitions": 0,
         "summedOffsets": 123, "messagesPerSecond": listed["messagesPerSecond"], "sizeBytes": leaders,
-        "diskBytes": 2 * leaders,
+        "diskBytes": 2 * leaders, "bytesInPerSecond": null, "bytesOutPerSecond": null,
     });
     assert_eq!(*listed, expected);
 

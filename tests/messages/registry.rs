@@ -47,8 +47,13 @@ fn schemas_and_their_references_decode_records() {
         frame(9999, &[]),
     ];
     write(&producer(&RIG.kafka, &[]), "shaped", 0, values.iter().map(|value| (frame(json, br#"{"n":1.10}"#), value)));
-    let builder = support::cmak().flag("cmak.clusters.main.bootstrap-servers", RIG.kafka.bootstrap_servers());
-    let mut cmak = builder.flag("cmak.clusters.main.schema-registry.url", registry.url()).start();
+    let mut cmak = support::cmak().start();
+    Api::root(&cmak).send(
+        "POST",
+        "/clusters",
+        json!({"name": MAIN, "bootstrapServers": RIG.kafka.bootstrap_servers()}),
+    );
+    Page::post(&cmak, "/clusters/main/services/schemaRegistry", &[("url", registry.url())]).done();
     let api = Api::cluster(&cmak, MAIN);
     wait_for_topic(&api, "shaped");
 

@@ -60,11 +60,12 @@ impl Access {
         let metadata = managed.require(&snapshot.metadata)?;
         let points = resuming.partitions.into_iter().filter(|point| metadata.partition(&point.id).is_some());
         // With neither a checkpoint nor a commit here, only the log's start is sure to skip nothing.
-let rows = points.filter_map(|point| {
-    let offset = point.checkpoint.map(|it| it.downstream.max(0)).or(point.target_commit.is_none().then_some(0))?;
-    Some((point.id, (offset, 0)))
-});
-let rows = rows.collect();
+        let rows = points.filter_map(|point| {
+            let offset =
+                point.checkpoint.map(|it| it.downstream.max(0)).or(point.target_commit.is_none().then_some(0))?;
+            Some((point.id, (offset, 0)))
+        });
+        let rows = rows.collect();
         let request = OffsetRequest::FailOver(source.to_owned(), OffsetsFile { rows, of_other_groups: 0 });
         self.execute(PreviewOffsets::new(target, group, request)).await
     }

@@ -49,7 +49,9 @@ impl Cluster {
             if all.len() > MAX_FLOWS {
                 all.clear();
             }
-            all.entry(format!("{}/{}/{}", source.config.name, flow.source.alias, flow.target.alias)).or_default().clone()
+            all.entry(format!("{}/{}/{}", source.config.name, flow.source.alias, flow.target.alias))
+                .or_default()
+                .clone()
         };
         let mut latest = measure.latest.subscribe();
         let before = latest.borrow().clone();

@@ -36,7 +36,9 @@ impl Client {
         let security = self.security()?.clone();
         let mut config = ClientConfig::new();
         if servers.iter().any(|address| self.assumes_versions(address)) {
-            config.set("api.version.request", "false").set("broker.version.fallback", "0.9.0");
+            // Every broker of that age takes the oldest requests, and only 0.9 has SASL.
+            let version = if security.setting.sasl.is_some() { "0.9.0" } else { "0.8.1" };
+            config.set("api.version.request", "false").set("broker.version.fallback", version);
         }
         config.set("bootstrap.servers", Address::join(servers)).set("allow.auto.create.topics", "false");
         config.set("enable.metrics.push", "false");

@@ -24,13 +24,17 @@ const SECRET_WORDS: [&str; 12] = [
     "private",
     "keyfile",
 ];
-const ADDRESS_WORDS: [&str; 13] = ["url", "uri", "host", "server", "endpoint", "address", "port", "proxy", "string", "points", "nodes", "brokers", "seeds"];
+const ADDRESS_WORDS: [&str; 13] = [
+    "url", "uri", "host", "server", "endpoint", "address", "port", "proxy", "string", "points", "nodes", "brokers",
+    "seeds",
+];
 /// Replacing anything shorter would garble a trace, and so give the secret away.
 const MIN_SCRUBBED: usize = 4;
 
 /// A password inside a longer text: in a URL, a connection string, a JAAS entry, JSON or a header.
 static EMBEDDED: LazyLock<Regex> = LazyLock::new(|| {
-    let named = r#"(?:password|pwd|secret|token|(?:api_?|access|account)key)=(?:"((?:[^"\\]|\\.)+)"|'([^']+)'|([^\s;&,"']+))"#;
+    let named =
+        r#"(?:password|pwd|secret|token|(?:api_?|access|account)key)=(?:"((?:[^"\\]|\\.)+)"|'([^']+)'|([^\s;&,"']+))"#;
     let (oracle, json) = (r"jdbc:oracle:\w+:[^/\s@]+/([^@\s]+)@", r#""(?:password|secret|token)"\s*:\s*"([^"]+)""#);
     let header = r#"authorization"?\s*[:=]\s*"?(?:bearer|basic)\s+([^\s,;"]+)"#;
     Regex::new(&format!(r"(?i)://[^/\s:@]*:([^/\s]+)@|{named}|{oracle}|{json}|{header}")).expect("the pattern is valid")

@@ -28,8 +28,8 @@ pub fn find_flows(sites: &[MirrorSite]) -> Vec<MirrorFlow> {
     sites.iter().for_each(|site| from_topics(*site, &mut drafts));
     for index in 0..drafts.len() {
         if drafts[index].is_mixed {
- drafts[index].source = None;
-} else if drafts[index].source.is_none() {
+            drafts[index].source = None;
+        } else if drafts[index].source.is_none() {
             drafts[index].source = find_source(&drafts[index], &drafts, sites);
         }
     }

@@ -134,7 +134,10 @@ impl MirrorFlow {
             // While the source is down, only the target can tell which partitions lack a checkpoint.
             let topics: BTreeSet<_> = points.keys().map(|id| id.topic.clone()).collect();
             for topic in topics.iter().filter_map(|name| target.metadata.get()?.topics.get(name)) {
-                topic.partitions.iter().for_each(|it| _ = points.entry(PartitionId::new(&topic.name, it.id)).or_default());
+                topic
+                    .partitions
+                    .iter()
+                    .for_each(|it| _ = points.entry(PartitionId::new(&topic.name, it.id)).or_default());
             }
             let point = |(id, checkpoint): (PartitionId, _)| ResumePoint {
                 source_commit: on_source.get(&id).copied(),

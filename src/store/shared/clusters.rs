@@ -187,7 +187,8 @@ impl Shared {
     fn own_part(&self, config: &ClusterConfig) -> ClusterConfig {
         let mut own = config.clone();
         let has_password = own.jaas_config.is_some() || own.jmx.password.is_some();
-        let has_service_secret = (own.connect.values().chain(&own.schema_registry)).any(|it| it.password.is_some() || it.identity.is_some());
+        let has_service_secret =
+            (own.connect.values().chain(&own.schema_registry)).any(|it| it.password.is_some() || it.identity.is_some());
         if own.zk_hosts.is_some() {
             (own.jaas_config, own.jmx.password) = (None, None);
         }

@@ -68,8 +68,8 @@ async fn list(page: ClusterPage) -> Response {
             page.shell(Tab::Mirrors, Tab::Mirrors.label()).action(page.app.clusters().iter().any(may_create), create);
         let freshness = &page.snapshot.mirrors.freshness;
         (shell.live, shell.age) = (true, shell.age_of(freshness));
-let measured = views.iter().filter_map(|view| page.now.duration_since(view.lag.as_ref().ok()?.at).ok());
-shell.age = shell.age.max(measured.max());
+        let measured = views.iter().filter_map(|view| page.now.duration_since(view.lag.as_ref().ok()?.at).ok());
+        shell.age = shell.age.max(measured.max());
         if let Some(failure) = &freshness.failure {
             let detail = format!("Failing since {}: {}.", format::time(failure.since), failure.cause);
             shell.notices.push(Notice::new(Level::Critical, "Cannot read MirrorMaker's topics here.", detail));
