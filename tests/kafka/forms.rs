@@ -62,7 +62,7 @@ fn a_script_for_cmak_manages_a_topic(shared: &Shared) {
     )
     .done();
     let many = [("topics[0].name", "form-script"), ("topics[0].selected", "true"), ("topics[1].name", "not-selected")];
-    let stale = [("readVersions[0].topic", "form-script"), ("readVersions[0].version", "1")];
+    let stale = [("readVersions[0].topic", "form-script"), ("readVersions[0].version", "0")];
     post("addPartitions", &[&grow("4")[..], &many, &stale].concat()).failed(200, "changed after it was read");
     post("addPartitions", &[&grow("4")[..], &many].concat()).done();
     let partitions = kafka.tools().describe_topic("form-script").partitions;

@@ -155,7 +155,8 @@ fn the_openapi_document_describes_what_every_route_answers() {
     call("preview_reset", json!({"group": "described-idle", "to": "latest", "topic": "described"}));
     ["get_offset_change", "apply_offset_change", "preview_undo"].into_iter().for_each(|id| call(id, json!({})));
     call("produce_message", json!({"key": "k", "value": "v", "headers": [{"key": "h"}]}));
-    let reads = "list_messages list_acls get_topic_rights list_scram_users list_quotas list_audit get_audit_record";
+    let reads = "list_messages list_acls get_topic_rights list_scram_users list_quotas list_audit get_audit_record \
+                 get_cluster_metrics get_broker_metrics get_topic_metrics";
     reads.split(' ').for_each(|id| call(id, json!({})));
     call("create_topic", json!({"name": "described-too", "partitions": 1, "replicationFactor": 1}));
     call("add_partitions", json!({"partitions": 2}));
@@ -169,7 +170,7 @@ fn the_openapi_document_describes_what_every_route_answers() {
     call("delete_cluster", json!({}));
 
     // The shared cluster lacks what these need, and each has tests of its own.
-    let elsewhere = ["access", "account", "connect", "logkafka", "metrics", "mirrors"];
+    let elsewhere = ["access", "account", "connect", "logkafka", "mirrors"];
     unanswered.retain(|(.., operation)| !elsewhere.iter().any(|tag| operation["tags"][0] == *tag));
     // These answer with a file, or with a type that was checked above, or would disturb the shared cluster.
     let left: BTreeSet<_> = unanswered.iter().filter_map(|(.., operation)| operation["operationId"].as_str()).collect();

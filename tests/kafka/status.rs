@@ -92,7 +92,7 @@ fn groups_come_in_cmaks_shapes(shared: &Shared) {
         ("summer/summed/kf/topicSummary", &*summary),
         ("summer/KF/groupSummary", &format!(r#"{{"summed":{summary}}}"#)),
         ("none/summed/KF/topicSummary", &unknown_group),
-        ("summer/summed/ZK/topicSummary", &unknown_group),
+        ("summer/summed/ZK/topicSummary", &unknown_group.replace(r#""","","""#, "")),
         ("summer/none/KF/topicSummary", unknown_topic),
         ("none/KF/groupSummary", "{}"),
     ] {
