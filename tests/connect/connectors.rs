@@ -118,6 +118,15 @@ fn a_stored_cluster_keeps_its_workers_and_says_why_they_refuse() {
 
     cmak.restart();
     Api::cluster(&cmak, "c").wait_for(CONNECTORS, |it| it["freshness"]["stale"] == false);
+    let (api, closed) = (Api::cluster(&cmak, "c"), sandbox::Port::reserve());
+    api.send("POST", "/services/connect/second", json!({"url": format!("http://{}", closed.address())}));
+    let both = api.wait_for("/connect", |it| {
+        it["clusters"][0]["connectors"].is_u64() && it["clusters"][1]["freshness"]["failure"].is_string()
+    });
+    assert_eq!(
+        crate::support::table(&both["clusters"], &["name", "kafkaClusterId"]),
+        json!([["main", RIG.west.id()], ["second", null]])
+    );
     for path in ["/api/v1/clusters/c/services", "/clusters/c/services", path, "/api/v1/audit"] {
         assert!(!cmak.get(path).text().contains("planted") && !cmak.get(path).text().contains("PRIVATE"), "{path}");
     }
