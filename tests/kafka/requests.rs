@@ -62,7 +62,11 @@ fn secrets_go_in_and_never_come_out() {
     let mut said =
         vec![root.send("POST", "/connection-test", settings.clone()), root.send("POST", "/clusters", settings)];
     said.extend([
-        api.wait_for("", |cluster| cluster["freshness"]["stale"] == true && cluster["groupCount"].is_u64()),
+        // JMX has no port here, so it alone is never read.
+        api.wait_for("", |cluster| {
+            let is_read = |source: &Value| source["readAt"].is_string() || source["name"] == "JMX";
+            items(&cluster["freshness"]["sources"]).iter().all(is_read)
+        }),
         root.get("/clusters"),
         api.get("/brokers/1"),
     ]);

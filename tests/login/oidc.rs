@@ -16,6 +16,12 @@ use crate::{AUTHORITY, CERTIFICATE, PASSWORD, WHO, assert_hidden, audited, cmak,
 
 static MOCK: LazyLock<IdentityProvider> = LazyLock::new(IdentityProvider::mock);
 
+/// The mock can lose a login's claims when another login runs beside it.
+fn take_turn() -> std::sync::MutexGuard<'static, ()> {
+    static TURN: std::sync::Mutex<()> = std::sync::Mutex::new(());
+    TURN.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}
+
 /// Keeps cookies, and follows no redirect by itself.
 #[derive(Default, Clone)]
 struct Browser(BTreeMap<String, String>);
@@ -74,6 +80,7 @@ fn with_mock() -> CmakBuilder {
 
 #[test]
 fn a_browser_goes_to_the_provider_and_back_and_logs_out() {
+    let _turn = take_turn();
     let cmak = with_mock().flag("play.http.context", "/k").start();
     let mut browser = Browser::default();
     let start = browser.send(cmak.request("GET", ""));
@@ -105,6 +112,7 @@ fn a_browser_goes_to_the_provider_and_back_and_logs_out() {
 
 #[test]
 fn a_login_that_is_not_this_browsers_or_not_for_us_is_refused() {
+    let _turn = take_turn();
     let cmak = with_mock().flag("cmak.login.oidc.allowed-groups", "ops").start();
     let refused = |reply: Response, cause: &str| {
         let last = audited(&cmak, "login").pop().unwrap();
@@ -157,6 +165,7 @@ fn front(keys: String) -> Server {
 
 #[test]
 fn the_provider_must_be_trusted_and_must_have_signed_the_id_token() {
+    let _turn = take_turn();
     // The mock has a key for each issuer, and these are another's.
     let front = front(MOCK.issuer().replace("default", "other/jwks"));
     let issuer = format!("https://{}", front.address());
@@ -175,6 +184,7 @@ fn the_provider_must_be_trusted_and_must_have_signed_the_id_token() {
 
 #[test]
 fn sessions_and_tokens_follow_the_groups_of_the_last_login_for_a_while() {
+    let _turn = take_turn();
     let mut cmak = (with_mock().flag("cmak.login.oidc.allowed-groups", "staff"))
         .flags([("cmak.roles.a.role", "admin"), ("cmak.roles.a.groups", "ops")])
         .start();
@@ -202,6 +212,7 @@ fn sessions_and_tokens_follow_the_groups_of_the_last_login_for_a_while() {
 
 #[test]
 fn instances_on_one_ensemble_share_logins_and_tokens() {
+    let _turn = take_turn();
     let ensemble = ZooKeeper::start(ZOOKEEPER_3_9);
     let shared = [("cmak.zkhosts", ensemble.address()), ("cmak.state.secret", "planted-state-secret".to_owned())];
     let [one, other] = [(); 2].map(|()| with_mock().flags(shared.clone()).start());
@@ -240,6 +251,7 @@ fn with_the_provider_down_a_password_still_works() {
 
 #[test]
 fn behind_a_proxy_the_public_address_is_used() {
+    let _turn = take_turn();
     let mut cmak = with_mock().start();
     let start = |cmak: &Cmak| {
         let request =

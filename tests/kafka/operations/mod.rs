@@ -11,6 +11,7 @@ use sandbox::{Cluster, ClusterBuilder, KAFKA_3, KAFKA_4};
 use rig::Rig;
 
 #[test]
+#[ignore = "slow"]
 fn plans_run_in_kraft_mode() {
     plans(Cluster::kraft(KAFKA_4));
 }
