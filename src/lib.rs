@@ -8,6 +8,7 @@ mod connect;
 mod jmx;
 mod kafka;
 pub mod model;
+pub mod monitor;
 pub mod planner;
 mod schemas;
 pub mod settings;

@@ -1,0 +1,1 @@
+//! What is known across time and clusters: history, the timeline and alerts.
