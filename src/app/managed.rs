@@ -27,6 +27,7 @@ pub struct Managed {
     live_read: Duration,
     /// Set on a copy for a caller who may see only some topics and groups. Every read goes through it.
     pub(super) lens: Option<Arc<Lens>>,
+    pub(super) judge: Arc<super::findings::Judge>,
 }
 
 /// Offsets in which one group can be looked up, and how old they are.
@@ -61,7 +62,7 @@ impl Managed {
     pub(super) fn start(config: ClusterConfig, declared: bool, settings: &Settings) -> Self {
         let config = Arc::new(config);
         let actor = config.enabled.then(|| Arc::new(Actor::start(config.clone(), settings)));
-        Self { config, declared, actor, live_read: settings.timeouts.live_read, lens: None }
+        Self { config, declared, actor, live_read: settings.timeouts.live_read, lens: None, judge: Arc::default() }
     }
 
     pub fn name(&self) -> &str {

@@ -9,6 +9,7 @@ mod connect;
 mod door;
 mod election_schedule;
 mod error;
+mod findings;
 mod group_commands;
 mod kafka_access;
 mod leader_commands;
@@ -102,6 +103,7 @@ impl App {
             app.start_runner(managed.name()).await;
         }
         app.load_state().await?;
+        tokio::spawn(Self::watch_mirrors(app.this.clone()));
         Ok(app)
     }
 

@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{BrokerId, Config, ConfigChange, ConfigEntry, ConfigSource, KeyHelp, Name, content_version};
+use super::{BrokerId, Config, ConfigChange, ConfigEntry, ConfigSource, KeyHelp, Name, Snapshot, content_version};
 
-/// Keys that older brokers describe only once they are set.
-const UNLISTED: [&str; 3] = [
+/// Older brokers describe these only once they are set.
+pub(super) const THROTTLE_RATES: [&str; 3] = [
     "leader.replication.throttled.rate",
     "follower.replication.throttled.rate",
     "replica.alter.log.dirs.io.max.bytes.per.second",
@@ -89,15 +89,15 @@ impl BrokerKeys {
 
     /// Whether a value for this key must be kept out of pages, replies and logs. An unknown key might be anything.
     pub fn is_secret(&self, name: &str) -> bool {
-        !UNLISTED.contains(&name) && self.describing(name).is_none_or(|key| key.entry.sensitive)
+        !THROTTLE_RATES.contains(&name) && self.describing(name).is_none_or(|key| key.entry.sensitive)
     }
 
     /// Why a key should not be set. Kafka would store a misspelt one without a word.
     pub fn objection(&self, name: &str) -> Option<String> {
-        if UNLISTED.contains(&name) || self.describing(name).is_some() {
+        if THROTTLE_RATES.contains(&name) || self.describing(name).is_some() {
             return None;
         }
-        let known = self.keys.iter().map(|key| &*key.entry.name).chain(UNLISTED);
+        let known = self.keys.iter().map(|key| &*key.entry.name).chain(THROTTLE_RATES);
         let nearest =
             known.map(|known| (strsim::levenshtein(name, known), known)).min().filter(|&(distance, _)| distance <= 3);
         let hint = nearest.map(|(_, known)| format!(" Did you mean {known}?")).unwrap_or_default();
@@ -106,6 +106,13 @@ impl BrokerKeys {
 }
 
 impl Difference {
+    /// Among the live brokers, since what is kept of a dead one may be old.
+    pub fn among_live(snapshot: &Snapshot) -> Vec<Self> {
+        let is_live = |id| snapshot.metadata.get().is_some_and(|metadata| metadata.live_address(id).is_some());
+        let configs = snapshot.broker_configs.get().into_iter().flatten().map(|(&id, config)| (id, config));
+        Self::among(configs.filter(|&(id, _)| is_live(id)))
+    }
+
     /// The unexpected ones first. Hidden values cannot be compared, so they are left out.
     pub fn among<'a>(configs: impl Iterator<Item = (BrokerId, &'a Config)> + Clone) -> Vec<Self> {
         let entries = configs.clone().flat_map(|(_, config)| config.entries());

@@ -120,7 +120,7 @@ impl FaultKind {
         }
     }
 
-    fn count(self, snapshot: &Snapshot) -> usize {
+    pub(super) fn count(self, snapshot: &Snapshot) -> usize {
         let Some(metadata) = snapshot.metadata.get() else { return 0 };
         let groups = snapshot.offsets.get().into_iter().flat_map(|offsets| offsets.all_groups());
         match self {

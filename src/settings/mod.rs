@@ -2,6 +2,7 @@
 
 mod clusters;
 mod endpoints;
+mod findings;
 mod flags;
 pub mod hocon;
 mod java;
@@ -32,7 +33,7 @@ pub use roles::*;
 pub use server::*;
 pub use state::*;
 
-use crate::model::{ClusterConfig, Feature, TUNING_KEYS, Tuning, TuningKey};
+use crate::model::{ClusterConfig, Feature, TUNING_KEYS, Thresholds, Tuning, TuningKey};
 
 #[derive(Debug, Clone)]
 pub struct Settings {
@@ -43,6 +44,7 @@ pub struct Settings {
     pub clusters: Vec<ClusterConfig>,
     pub polling: Polling,
     pub timeouts: Timeouts,
+    pub findings: Thresholds,
     /// A value for each of [`TUNING_KEYS`].
     pub tuning: Tuning,
     pub java: JavaSecurity,
@@ -133,6 +135,7 @@ impl Default for Settings {
             clusters: Vec::new(),
             polling: Polling::default(),
             timeouts: Timeouts::default(),
+            findings: Thresholds::default(),
             tuning: TUNING_KEYS.iter().map(|key| (key.name.to_owned(), default_tuning(key))).collect(),
             java: JavaSecurity::default(),
             login: Login::default(),

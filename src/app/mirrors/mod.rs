@@ -4,6 +4,7 @@ mod java_client;
 mod setup;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::future::join_all;
 use tokio::time::timeout;
@@ -73,38 +74,46 @@ impl Access {
     fn find_flows(&self, cluster: &str) -> Result<Vec<FlowView>, Error> {
         self.require(Role::Viewer, cluster)?;
         self.enabled_cluster(cluster)?;
-        let is_open = |managed: &Arc<Managed>| managed.config.enabled && !managed.is_limited();
-        let open: Vec<_> = self.clusters().into_iter().filter(is_open).map(|it| (it.snapshot(), it)).collect();
+        Ok(FlowView::among(&self.clusters()).into_iter().filter(|view| view.flow.touches(cluster)).collect())
+    }
+
+    async fn with_lag(&self, view: FlowView) -> FlowView {
+        view.measured(&self.clusters(), self.settings().timeouts.live_read).await
+    }
+}
+
+impl FlowView {
+    /// The flows between those of these clusters that can be seen whole, with no lag measured.
+    pub(super) fn among(clusters: &[Arc<Managed>]) -> Vec<Self> {
+        let is_open = |managed: &&Arc<Managed>| managed.config.enabled && !managed.is_limited();
+        let open: Vec<_> = clusters.iter().filter(is_open).map(|it| (it.snapshot(), it)).collect();
         let sites: Vec<_> = open.iter().map(|(snapshot, it)| MirrorSite { config: &it.config, snapshot }).collect();
         let snapshot = |name: &Option<String>| {
             open.iter().find(|(_, it)| Some(it.name()) == name.as_deref()).map(|(snapshot, _)| snapshot.clone())
         };
-        let view = |flow: MirrorFlow| FlowView {
+        let view = |flow: MirrorFlow| Self {
             source: snapshot(&flow.source.cluster),
             target: snapshot(&flow.target.cluster),
             lag: Err("it was not measured".into()),
             flow,
         };
-        Ok(find_flows(&sites).into_iter().filter(|flow| flow.touches(cluster)).map(view).collect())
+        find_flows(&sites).into_iter().map(view).collect()
     }
 
-    async fn with_lag(&self, view: FlowView) -> FlowView {
+    pub(super) async fn measured(self, clusters: &[Arc<Managed>], patience: Duration) -> Self {
         let running = |name: &Option<String>, end: &str| {
-            let managed = name.as_deref().and_then(|name| self.cluster(name).ok());
+            let managed = clusters.iter().find(|managed| Some(managed.name()) == name.as_deref());
             let running = managed.and_then(|managed| managed.running().ok().cloned());
             running.ok_or_else(|| Cause::from(format!("the {end} is not a cluster that you can see here")))
         };
-        let patience = self.settings().timeouts.live_read;
-        let lag = match (running(&view.flow.source.cluster, "source"), running(&view.flow.target.cluster, "target")) {
-            (Ok(source), Ok(target)) => (target.flow_lag(source, &view.flow, patience).await)
+        let lag = match (running(&self.flow.source.cluster, "source"), running(&self.flow.target.cluster, "target")) {
+            (Ok(source), Ok(target)) => (target.flow_lag(source, &self.flow, patience).await)
                 .ok_or_else(|| format!("the clusters did not answer within {patience:?}").into()),
             (Err(cause), _) | (_, Err(cause)) => Err(cause),
         };
-        FlowView { lag, ..view }
+        Self { lag, ..self }
     }
-}
 
-impl FlowView {
     pub fn backlog<'a>(&self, topics: impl IntoIterator<Item = &'a Name>) -> Backlog {
         match &self.lag {
             Ok(lag) => Some(lag.backlog(topics)).filter(|it| it.records.is_some() || it.unknown.is_some()),

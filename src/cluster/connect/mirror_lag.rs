@@ -1,5 +1,5 @@
 //! Measuring how far a flow is behind. The snapshots of two clusters are seconds apart, which on a busy topic is more
-//! than the lag itself, so both are asked at one moment, and only while someone is looking.
+//! than the lag itself, so both are asked at one moment: while someone is looking, and now and then for findings.
 
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;

@@ -10,7 +10,6 @@ use super::request::{Body, Segments};
 use super::topic_config::{ConfigChanges, ConfigPatch, DescribedEntry, EditedConfig, Setting};
 use crate::app::{Access, BrokerConfigEdit, BrokerScope, EditBrokerConfig, PreviewBrokerConfig};
 use crate::model::{BrokerId, DescribedKey, Source};
-use crate::web::rows;
 
 type BrokerPath = Segments<(String, BrokerId)>;
 
@@ -120,7 +119,7 @@ pub async fn list_differences(app: Access, Segments(cluster): Segments<String>) 
     let managed = app.enabled_cluster(&cluster)?;
     let snapshot = managed.snapshot();
     managed.require(&snapshot.broker_configs)?;
-    let differences = rows::differences(&snapshot).into_iter().map(|difference| Difference {
+    let differences = crate::model::Difference::among_live(&snapshot).into_iter().map(|difference| Difference {
         name: difference.name.to_string(),
         expected: difference.expected,
         values: difference

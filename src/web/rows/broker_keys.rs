@@ -1,14 +1,7 @@
 //! A broker's config keys, and those on which brokers differ.
 
-use crate::model::{ConfigEntry, ConfigSource, DescribedKey, Difference, Snapshot};
+use crate::model::{ConfigEntry, ConfigSource, DescribedKey, Difference};
 use crate::web::list::{Key, Row};
-
-/// Among the live brokers, since what is kept of a dead one may be old.
-pub fn differences(snapshot: &Snapshot) -> Vec<Difference> {
-    let is_live = |id| snapshot.metadata.get().is_some_and(|metadata| metadata.live_address(id).is_some());
-    let configs = snapshot.broker_configs.get().into_iter().flatten().map(|(&id, config)| (id, config));
-    Difference::among(configs.filter(|&(id, _)| is_live(id)))
-}
 
 impl Row for &DescribedKey {
     const SORTS: &'static [&'static str] = &["name", "source"];

@@ -9,7 +9,6 @@ pub mod messages;
 mod plans;
 mod topics;
 
-pub use broker_keys::differences;
 pub use brokers::BrokerRow;
 pub use clusters::ClusterRow;
 pub use plans::{PlanRow, StepRow};

@@ -7,7 +7,6 @@ use crate::app::{BrokerScope, EditBrokerConfig, Error};
 use crate::model::{Ability, BrokerKeys, ConfigSource, DescribedKey, Difference, Level, Source};
 use crate::web::pages::context::{BrokerInPath, ClusterPage};
 use crate::web::pages::parts::{Cell, Link, Notice, Shell, Span, Tab, Table, TablesPage, values};
-use crate::web::rows::differences;
 
 pub async fn broker(page: ClusterPage, BrokerInPath(id): BrokerInPath) -> Response {
     let scope = BrokerScope::Broker(id);
@@ -43,7 +42,7 @@ async fn compare(page: &ClusterPage) -> Result<TablesPage, Error> {
     let mut shell = list_shell(page, scope, "Set a default").showing(&page.snapshot, &[Source::BrokerConfigs], &[]);
     shell.live = false;
     let differing =
-        Table::section(page, "Keys on which live brokers differ", "difference", differences(&page.snapshot))
+        Table::section(page, "Keys on which live brokers differ", "difference", Difference::among_live(&page.snapshot))
             .note("Sensitive values cannot be compared.")
             .text("Key", "name", |row| {
                 Span::text(&row.name).code().and(row.expected.then(|| Span::text("as it should").muted()))

@@ -1,9 +1,9 @@
 //! Numbers, sizes and times as people read them.
 
 use std::fmt::Display;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
-pub use crate::model::readable_bytes as bytes;
+pub use crate::model::{readable_bytes as bytes, readable_duration as duration};
 
 /// An integer with its digits in threes. It is exact at any size.
 pub fn integer(value: impl Display) -> String {
@@ -46,16 +46,6 @@ pub fn load(load: f64) -> String {
     format!("{:.1}%", load * 100.0)
 }
 
-/// Rounded down to its largest unit. `static/console.js` keeps ages ticking in the same words.
-pub fn duration(duration: Duration) -> String {
-    match duration.as_secs() {
-        seconds @ ..120 => format!("{seconds} s"),
-        seconds @ ..7200 => format!("{} min", seconds / 60),
-        seconds @ ..172_800 => format!("{} h", seconds / 3600),
-        seconds => format!("{} days", seconds / 86_400),
-    }
-}
-
 pub fn time(at: SystemTime) -> String {
     jiff::Timestamp::try_from(at)
         .map_or_else(|_| "an unknown time".to_owned(), |at| at.strftime("%Y-%m-%d %H:%M:%S UTC").to_string())
@@ -83,6 +73,8 @@ pub fn config_hint(key: &str, value: &str) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
+    use std::time::Duration;
+
     use super::*;
 
     #[test]

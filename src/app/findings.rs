@@ -1,0 +1,108 @@
+//! Each cluster's findings, and the watch on mirrors that one kind of them needs.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::time::{Duration, SystemTime};
+
+use arc_swap::ArcSwapOption;
+use futures_util::future::join_all;
+use tokio::time::{Instant, sleep};
+
+use super::{App, FlowView, Managed};
+use crate::model::{Cause, Evidence, Findings, FindingsCache, Judgement, MirrorProgress, Snapshot};
+
+/// How often it is checked whether mirrors are due to be measured.
+const TICK: Duration = Duration::from_secs(1);
+/// Mirrors are measured this many times within the limit for a stall, and at least once in [`LONGEST_PAUSE`].
+const MEASURES: u32 = 5;
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+const MEASURE_LIMIT: Duration = Duration::from_secs(30);
+
+/// What one run of a cluster keeps for its findings.
+#[derive(Default)]
+pub(super) struct Judge {
+    cache: Mutex<FindingsCache>,
+    progress: Mutex<MirrorProgress>,
+    mirrors: ArcSwapOption<Judgement>,
+    /// The caches for callers who see only a part, by their lens.
+    limited: Mutex<Vec<(Weak<super::Lens>, FindingsCache)>>,
+}
+
+impl App {
+    /// What is wrong with a cluster, as far as `managed` shows it. It asks Kafka nothing, and works out only the kinds
+    /// whose sources have changed since the last call.
+    pub fn findings(&self, managed: &Managed) -> Arc<Findings> {
+        let (snapshot, mirrors) = (managed.snapshot(), managed.judge.mirrors.load_full());
+        let evidence = Evidence {
+            config: &managed.config,
+            snapshot: &snapshot,
+            thresholds: &self.settings.findings,
+            plan_is_active: self.runner(managed.name()).ok().map(|runner| runner.active().is_some()),
+            mirrors: mirrors.as_ref(),
+            now: SystemTime::now(),
+        };
+        let Some(lens) = managed.lens.as_ref().map(Arc::downgrade) else {
+            return managed.judge.cache.lock().unwrap_or_else(PoisonError::into_inner).findings(&evidence);
+        };
+        let mut caches = managed.judge.limited.lock().unwrap_or_else(PoisonError::into_inner);
+        caches.retain(|(lens, _)| lens.strong_count() > 0);
+        let index = caches.iter().position(|(known, _)| known.ptr_eq(&lens)).unwrap_or_else(|| {
+            caches.push((lens, FindingsCache::default()));
+            caches.len() - 1
+        });
+        caches[index].1.findings(&evidence)
+    }
+
+    /// Ends when the app is dropped.
+    pub(super) async fn watch_mirrors(app: Weak<Self>) {
+        let mut due = Instant::now();
+        while let Some(app) = app.upgrade() {
+            let clusters: Vec<_> = app.clusters().into_iter().filter(|managed| managed.config.enabled).collect();
+            let limit = app.settings.findings.mirror_stalled_after;
+            drop(app);
+            // A cluster that has just been read for the first time need not wait for the next round.
+            let is_new =
+                |managed: &Arc<Managed>| managed.judge.mirrors.load().is_none() && is_read(&managed.snapshot());
+            if Instant::now() >= due || clusters.iter().any(is_new) {
+                judge_mirrors(&clusters, limit).await;
+                due = Instant::now() + (limit / MEASURES).min(LONGEST_PAUSE);
+            }
+            drop(clusters);
+            sleep(TICK).await;
+        }
+    }
+}
+
+/// A flow belongs to its target, or to its source if we do not have the target.
+async fn judge_mirrors(clusters: &[Arc<Managed>], limit: Duration) {
+    let home = |view: &FlowView| view.flow.target.cluster.clone().or(view.flow.source.cluster.clone());
+    let measures = FlowView::among(clusters).into_iter().map(|view| view.measured(clusters, MEASURE_LIMIT));
+    let mut flows = BTreeMap::<_, Vec<_>>::new();
+    for view in join_all(measures.collect::<Vec<_>>()).await {
+        flows.entry(home(&view)).or_default().push(view);
+    }
+    for managed in clusters {
+        let snapshot = managed.snapshot();
+        if !is_read(&snapshot) {
+            continue;
+        }
+        let flows = flows.get(&Some(managed.name().to_owned())).into_iter().flatten();
+        let judgement = managed.judge.progress.lock().unwrap_or_else(PoisonError::into_inner).judge(
+            flows.map(|view| (&view.flow, view.lag.as_deref())),
+            blindness(&snapshot),
+            limit,
+            SystemTime::now(),
+        );
+        managed.judge.mirrors.store(Some(Arc::new(judgement)));
+    }
+}
+
+fn is_read(snapshot: &Snapshot) -> bool {
+    snapshot.metadata.data.is_some()
+}
+
+/// Why a flow into this cluster may have been missed.
+fn blindness(snapshot: &Snapshot) -> Option<Cause> {
+    let failure = snapshot.metadata.freshness.failure.as_ref().or(snapshot.mirrors.freshness.failure.as_ref());
+    failure.map(|failure| failure.cause.clone())
+}

@@ -1,0 +1,142 @@
+//! Findings about the cluster as a whole, its brokers and their disks.
+
+use super::{Detail, Evidence, Inquiry, Judged, Subject};
+use crate::model::{BrokerId, Cause, Difference, FaultKind, Level, LogDir, Metadata, Mode, Part, THROTTLE_RATES};
+
+/// Where a broker keeps its files is its own affair.
+const PATHS: [&str; 3] = ["log.dir", "log.dirs", "metadata.log.dir"];
+/// How many of a key's values are quoted, and how many characters of each.
+const VALUES_SHOWN: usize = 3;
+const VALUE_LENGTH: usize = 60;
+
+pub fn unreachable(evidence: &Evidence, inquiry: &mut Inquiry) -> Judged {
+    let metadata = &evidence.snapshot.metadata;
+    match &metadata.freshness.failure {
+        Some(failure) => inquiry.find(Subject::Cluster, Detail::Text(failure.cause.clone())),
+        None => _ = evidence.metadata(inquiry)?,
+    }
+    Ok(())
+}
+
+pub fn no_controller(evidence: &Evidence, inquiry: &mut Inquiry) -> Judged {
+    let snapshot = evidence.snapshot;
+    evidence.metadata(inquiry)?;
+    let control = inquiry.read(&snapshot.control, "the controller's state")?;
+    match (FaultKind::NoController.count(snapshot) > 0, &control.mode) {
+        (true, Mode::Kraft { quorum: Err(cause), .. }) => inquiry.find(Subject::Cluster, Detail::Text(cause.clone())),
+        (true, _) => inquiry.find(Subject::Cluster, Detail::Text("the brokers name none".into())),
+        (false, Mode::Kraft { quorum: Err(cause), .. }) => return Err(cause.clone()),
+        (false, _) if snapshot.controller().is_none() => return Err("only ZooKeeper names this controller".into()),
+        (false, _) => {}
+    }
+    Ok(())
+}
+
+pub fn down(evidence: &Evidence, inquiry: &mut Inquiry) -> Judged {
+    evidence.metadata(inquiry)?;
+    for broker in evidence.snapshot.brokers().into_iter().filter(|broker| !broker.live) {
+        inquiry.find(Subject::Broker(broker.id), Detail::Replicas(broker.load.replicas));
+    }
+    Ok(())
+}
+
+pub fn silent(evidence: &Evidence, inquiry: &mut Inquiry) -> Judged {
+    let metadata = evidence.metadata(inquiry)?;
+    inquiry.read(&evidence.snapshot.offsets, "offsets")?;
+    for broker in metadata.brokers.values().filter(|broker| evidence.snapshot.is_silent(broker)) {
+        inquiry.find(Subject::Broker(broker.id), Detail::Replicas(broker.load.replicas));
+    }
+    Ok(())
+}
+
+pub fn log_dirs_offline(evidence: &Evidence, inquiry: &mut Inquiry) -> Judged {
+    for (broker, dir) in log_dirs(evidence, inquiry)? {
+        if let Some(cause) = &dir.error {
+            inquiry.find(subject(broker, dir), Detail::Text(cause.clone()));
+        }
+    }
+    Ok(())
+}
+
+pub fn disks_filling(evidence: &Evidence, inquiry: &mut Inquiry) -> Judged {
+    let (dirs, limits) = (log_dirs(evidence, inquiry)?, evidence.thresholds);
+    if dirs.iter().all(|(_, dir)| dir.total_bytes.is_none()) {
+        return Err("brokers tell the size of their disks from Kafka 3.3".into());
+    }
+    for (broker, dir) in dirs {
+        match dir.used_percent().zip(dir.usable_bytes) {
+            None => inquiry.doubt(subject(broker, dir), || "the broker does not tell how full it is"),
+            Some((used_percent, usable_bytes)) => {
+                let detail = Detail::Disk { used_percent, usable_bytes };
+                if used_percent >= limits.disk_critical_percent {
+                    inquiry.find_at(Level::Critical, subject(broker, dir), detail);
+                } else if used_percent >= limits.disk_warning_percent {
+                    inquiry.find(subject(broker, dir), detail);
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+pub fn config_drift(evidence: &Evidence, inquiry: &mut Inquiry) -> Judged {
+    let (metadata, part) = (evidence.metadata(inquiry)?, &evidence.snapshot.broker_configs);
+    let configs = inquiry.read(part, "broker configs")?;
+    // The broker that is away may be the one that differs.
+    let is_unread = |id: &BrokerId| !configs.contains_key(id) || absence(metadata, part, *id).is_some();
+    if let Some(id) = metadata.brokers.keys().copied().find(is_unread) {
+        inquiry.doubt_rest(absence(metadata, part, id).unwrap_or_else(|| unasked(id)));
+    }
+    let is_drift =
+        |it: &Difference| !it.expected && !THROTTLE_RATES.contains(&&*it.name) && !PATHS.contains(&&*it.name);
+    for difference in Difference::among_live(evidence.snapshot).into_iter().filter(is_drift) {
+        inquiry.find(Subject::ConfigKey(difference.name.clone()), Detail::Text(values(&difference).into()));
+    }
+    Ok(())
+}
+
+/// The rarest first, since that is the likely mistake.
+fn values(difference: &Difference) -> String {
+    let mut values: Vec<_> = difference.values.iter().collect();
+    values.sort_by_key(|(_, brokers)| brokers.len());
+    let phrases = values.iter().take(VALUES_SHOWN).map(|(value, brokers)| {
+        let value = value.as_deref().map_or("unset", |value| if value.is_empty() { "empty" } else { value });
+        let (cut, rest) = value.char_indices().nth(VALUE_LENGTH).map_or((value, ""), |(at, _)| (&value[..at], "…"));
+        match &brokers[..] {
+            [id] => format!("{cut}{rest} on broker {id}"),
+            _ => format!("{cut}{rest} on {} brokers", brokers.len()),
+        }
+    });
+    phrases.chain((values.len() > VALUES_SHOWN).then(|| "…".to_owned())).collect::<Vec<_>>().join("; ")
+}
+
+/// The dirs of the brokers that answered. The others are in doubt.
+fn log_dirs<'a>(evidence: &Evidence<'a>, inquiry: &mut Inquiry) -> Result<Vec<(BrokerId, &'a LogDir)>, Cause> {
+    let (metadata, part) = (evidence.metadata(inquiry)?, &evidence.snapshot.log_dirs);
+    let dirs = inquiry.read(part, "log dirs")?;
+    for &id in metadata.brokers.keys().filter(|id| !dirs.brokers.contains_key(id)) {
+        inquiry.doubt(Subject::Broker(id), || absence(metadata, part, id).unwrap_or_else(|| unasked(id)));
+    }
+    Ok(dirs.brokers.iter().flat_map(|(&id, dirs)| dirs.iter().map(move |dir| (id, dir))).collect())
+}
+
+/// Why a part has nothing fresh from a broker.
+pub fn absence<T>(metadata: &Metadata, part: &Part<T>, id: BrokerId) -> Option<Cause> {
+    let problem = part.freshness.problems.iter().find(|problem| problem.broker == Some(id));
+    let down = metadata.live_address(id).is_none().then(|| format!("broker {id} is down"));
+    down.or(problem.map(ToString::to_string)).map(Cause::from)
+}
+
+pub fn unasked(id: BrokerId) -> Cause {
+    format!("broker {id} has not been asked yet").into()
+}
+
+fn subject(broker: BrokerId, dir: &LogDir) -> Subject {
+    Subject::LogDir { broker, path: dir.path.as_str().into() }
+}
+
+impl<'a> Evidence<'a> {
+    pub(super) fn metadata(&self, inquiry: &mut Inquiry) -> Result<&'a Metadata, Cause> {
+        inquiry.read(&self.snapshot.metadata, "the metadata")
+    }
+}

@@ -1,0 +1,128 @@
+//! Keeps each kind's judgement until something that it rests on changes.
+
+use std::any::Any;
+use std::sync::{Arc, Weak};
+
+use super::{Evidence, FindingKind, Findings};
+use crate::model::{Cause, Part};
+
+/// It serves one cluster, whose config and thresholds must stay the same. It keeps no part of a snapshot alive.
+#[derive(Default)]
+pub struct FindingsCache(Option<([Stamp; Input::ALL.len()], Arc<Findings>)>);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Input {
+    Metadata,
+    Offsets,
+    TopicConfigs,
+    BrokerConfigs,
+    LogDirs,
+    Control,
+    Reassignments,
+    Connect,
+    Plan,
+    Mirrors,
+}
+
+/// Tells one state of an input from another. The weak pointer keeps its address from being used again.
+#[derive(Default)]
+struct Stamp {
+    data: Option<Weak<dyn Any + Send + Sync>>,
+    trouble: Option<Cause>,
+    flag: Option<bool>,
+}
+
+impl FindingsCache {
+    pub fn findings(&mut self, evidence: &Evidence) -> Arc<Findings> {
+        let stamps = Input::ALL.map(|input| input.stamp(evidence));
+        let findings = match self.0.take() {
+            None => Arc::new(Findings::of(evidence)),
+            Some((before, mut findings)) => {
+                let has_changed = |&input: &Input| !before[input as usize].is(&stamps[input as usize]);
+                for kind in FindingKind::ALL.into_iter().filter(|&kind| Input::of(kind).iter().any(has_changed)) {
+                    Arc::make_mut(&mut findings).0[kind as usize] = Arc::new(evidence.judge(kind));
+                }
+                findings
+            }
+        };
+        self.0.insert((stamps, findings)).1.clone()
+    }
+}
+
+impl Input {
+    const ALL: [Self; 10] = [
+        Self::Metadata,
+        Self::Offsets,
+        Self::TopicConfigs,
+        Self::BrokerConfigs,
+        Self::LogDirs,
+        Self::Control,
+        Self::Reassignments,
+        Self::Connect,
+        Self::Plan,
+        Self::Mirrors,
+    ];
+
+    fn of(kind: FindingKind) -> &'static [Self] {
+        use FindingKind as Kind;
+        use Input::*;
+        match kind {
+            Kind::Unreachable | Kind::Offline | Kind::UnderReplicated | Kind::SingleReplica | Kind::Skew => &[Metadata],
+            Kind::NoController | Kind::BrokerDown | Kind::OneRack => &[Metadata, Control],
+            Kind::UnderMinIsr | Kind::MinIsrTooHigh => &[Metadata, TopicConfigs],
+            Kind::LogDirOffline | Kind::DiskFilling => &[Metadata, LogDirs],
+            Kind::ConfigDrift => &[Metadata, BrokerConfigs],
+            Kind::LeftoverThrottle => &[Metadata, TopicConfigs, BrokerConfigs, LogDirs, Reassignments, Plan],
+            Kind::UnusedTopic => &[Metadata, Offsets, TopicConfigs],
+            Kind::BrokerSilent
+            | Kind::GroupOvertaken
+            | Kind::GroupStalled
+            | Kind::GroupStopped
+            | Kind::GroupFallingBehind
+            | Kind::GroupAbandoned => &[Metadata, Offsets],
+            Kind::ConnectorFailed => &[Connect],
+            Kind::MirrorStalled => &[Mirrors],
+        }
+    }
+
+    fn stamp(self, evidence: &Evidence) -> Stamp {
+        let snapshot = evidence.snapshot;
+        match self {
+            Self::Metadata => Stamp::of_part(&snapshot.metadata),
+            Self::Offsets => Stamp::of_part(&snapshot.offsets),
+            Self::TopicConfigs => Stamp::of_part(&snapshot.configs),
+            Self::BrokerConfigs => Stamp::of_part(&snapshot.broker_configs),
+            Self::LogDirs => Stamp::of_part(&snapshot.log_dirs),
+            Self::Control => Stamp::of_part(&snapshot.control),
+            Self::Reassignments => Stamp::of_part(&snapshot.reassignments),
+            Self::Connect => Stamp::of(Some(&snapshot.connect)),
+            Self::Plan => Stamp { flag: evidence.plan_is_active, ..Stamp::default() },
+            Self::Mirrors => Stamp::of(evidence.mirrors),
+        }
+    }
+}
+
+impl Stamp {
+    fn of<T: Any + Send + Sync>(data: Option<&Arc<T>>) -> Self {
+        Self { data: data.map(|data| Arc::downgrade(data) as _), ..Self::default() }
+    }
+
+    fn of_part<T: Any + Send + Sync>(part: &Part<T>) -> Self {
+        let freshness = &part.freshness;
+        Self {
+            trouble: freshness
+                .failure
+                .as_ref()
+                .map(|failure| &failure.cause)
+                .or(freshness.unsupported.as_ref())
+                .cloned(),
+            flag: Some(freshness.problems.is_empty()),
+            ..Self::of(part.data.as_ref())
+        }
+    }
+
+    fn is(&self, other: &Self) -> bool {
+        let address = |stamp: &Self| stamp.data.as_ref().map(|data| data.as_ptr().cast::<()>());
+        address(self) == address(other) && self.trouble == other.trouble && self.flag == other.flag
+    }
+}

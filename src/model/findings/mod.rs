@@ -1,0 +1,156 @@
+//! What is wrong or risky in a cluster, kind by kind, and what could not be judged.
+
+mod brokers;
+mod cache;
+mod detail;
+mod judgement;
+mod kind;
+mod pipelines;
+mod subject;
+mod throttles;
+mod topics;
+mod usage;
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+pub use cache::FindingsCache;
+pub use detail::*;
+pub use judgement::*;
+pub use kind::*;
+pub use pipelines::MirrorProgress;
+pub use subject::*;
+
+use super::{ClusterConfig, Level, Snapshot};
+
+/// One thing that is wrong with one subject. It owns no text, so thousands of them are cheap.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Finding {
+    pub kind: FindingKind,
+    pub subject: Subject,
+    pub level: Level,
+    /// It prints as a phrase, such as "2 of 12 partitions".
+    pub detail: Detail,
+}
+
+/// A judgement for every kind.
+#[derive(Debug, Clone)]
+pub struct Findings([Arc<Judgement>; FindingKind::ALL.len()]);
+
+/// The `cmak.findings` settings.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Thresholds {
+    pub disk_warning_percent: i64,
+    pub disk_critical_percent: i64,
+    pub unused_after: Duration,
+    pub abandoned_after: Duration,
+    pub mirror_stalled_after: Duration,
+}
+
+/// All that findings are worked out from.
+#[derive(Clone, Copy)]
+pub struct Evidence<'a> {
+    pub config: &'a ClusterConfig,
+    pub snapshot: &'a Snapshot,
+    pub thresholds: &'a Thresholds,
+    /// Whether a plan of ours may need throttles now. `None` if its state cannot be read.
+    pub plan_is_active: Option<bool>,
+    /// What [`MirrorProgress`] last made of the flows into this cluster.
+    pub mirrors: Option<&'a Arc<Judgement>>,
+    pub now: SystemTime,
+}
+
+impl Findings {
+    /// Works out every kind. [`FindingsCache`] does so only for those whose sources have changed.
+    pub fn of(evidence: &Evidence) -> Self {
+        Self(FindingKind::ALL.map(|kind| Arc::new(evidence.judge(kind))))
+    }
+
+    pub fn kind(&self, kind: FindingKind) -> &Judgement {
+        &self.0[kind as usize]
+    }
+
+    /// Every kind, in the order of [`FindingKind::ALL`].
+    pub fn kinds(&self) -> impl Iterator<Item = (FindingKind, &Judgement)> {
+        FindingKind::ALL.into_iter().map(|kind| (kind, self.kind(kind)))
+    }
+
+    /// The kinds that have findings, the worst first.
+    pub fn ranked(&self) -> Vec<(FindingKind, &Judgement)> {
+        let mut kinds: Vec<_> = self.kinds().filter(|(_, judgement)| !judgement.found().is_empty()).collect();
+        kinds.sort_by_key(|(_, judgement)| Reverse(judgement.level()));
+        kinds
+    }
+
+    /// The findings that rest on fresh data.
+    pub fn current(&self) -> impl Iterator<Item = &Finding> {
+        self.0.iter().filter(|judgement| !judgement.is_stale()).flat_map(|judgement| judgement.found())
+    }
+
+    /// The kinds that could not be judged in full, with the reason.
+    pub fn unjudged(&self) -> impl Iterator<Item = (FindingKind, &Doubt)> {
+        self.kinds().filter_map(|(kind, judgement)| Some((kind, judgement.doubt()?)))
+    }
+
+    /// Only [`Standing::Clear`] means that a finding is over.
+    pub fn standing(&self, kind: FindingKind, subject: &Subject) -> Standing<'_> {
+        self.kind(kind).standing(subject)
+    }
+
+    pub fn level(&self) -> Level {
+        self.0.iter().map(|judgement| judgement.level()).max().unwrap_or_default()
+    }
+}
+
+impl Evidence<'_> {
+    fn judge(&self, kind: FindingKind) -> Judgement {
+        use FindingKind as Kind;
+        let mut inquiry = Inquiry::new(kind);
+        let judged = match kind {
+            _ if !self.config.enabled => Err("the cluster is disabled".into()),
+            _ if self.snapshot.limited && kind.needs_whole_cluster() => {
+                Err("your role covers only a part of the cluster".into())
+            }
+            Kind::Unreachable => brokers::unreachable(self, &mut inquiry),
+            Kind::NoController => brokers::no_controller(self, &mut inquiry),
+            Kind::BrokerDown => brokers::down(self, &mut inquiry),
+            Kind::BrokerSilent => brokers::silent(self, &mut inquiry),
+            Kind::LogDirOffline => brokers::log_dirs_offline(self, &mut inquiry),
+            Kind::DiskFilling => brokers::disks_filling(self, &mut inquiry),
+            Kind::ConfigDrift => brokers::config_drift(self, &mut inquiry),
+            Kind::Offline => topics::offline(self, &mut inquiry),
+            Kind::UnderMinIsr => topics::under_min_isr(self, &mut inquiry),
+            Kind::UnderReplicated => topics::under_replicated(self, &mut inquiry),
+            Kind::SingleReplica => topics::single_replica(self, &mut inquiry),
+            Kind::MinIsrTooHigh => topics::min_isr_too_high(self, &mut inquiry),
+            Kind::OneRack => topics::one_rack(self, &mut inquiry),
+            Kind::Skew => topics::skew(self, &mut inquiry),
+            Kind::LeftoverThrottle => throttles::leftovers(self, &mut inquiry),
+            Kind::UnusedTopic => usage::unused_topics(self, &mut inquiry),
+            Kind::GroupOvertaken
+            | Kind::GroupStalled
+            | Kind::GroupStopped
+            | Kind::GroupFallingBehind
+            | Kind::GroupAbandoned => usage::groups(self, &mut inquiry),
+            Kind::ConnectorFailed => pipelines::failed_connectors(self, &mut inquiry),
+            Kind::MirrorStalled => match self.mirrors {
+                Some(judgement) => return Judgement::clone(judgement),
+                None => Err("mirrors have not been looked for yet".into()),
+            },
+        };
+        inquiry.close(judged)
+    }
+}
+
+impl Default for Thresholds {
+    fn default() -> Self {
+        Self {
+            disk_warning_percent: 80,
+            disk_critical_percent: 90,
+            unused_after: Duration::from_secs(24 * 3600),
+            abandoned_after: Duration::from_secs(24 * 3600),
+            mirror_stalled_after: Duration::from_secs(300),
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! What a finding is about.
+
+use std::fmt;
+
+use crate::model::{BrokerId, GroupStore, Name};
+
+/// It prints as a person would name it: `topic orders`.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Subject {
+    Cluster,
+    Broker(BrokerId),
+    LogDir {
+        broker: BrokerId,
+        path: Name,
+    },
+    /// A key of the brokers' config.
+    ConfigKey(Name),
+    Topic(Name),
+    Group(Name),
+    /// A group that keeps its offsets in ZooKeeper.
+    ZkGroup(Name),
+    /// A Connect cluster.
+    Connect(Name),
+    Connector {
+        connect: Name,
+        name: Name,
+    },
+    /// A flow, by its aliases.
+    Mirror {
+        source: Name,
+        target: Name,
+    },
+}
+
+impl Subject {
+    pub fn group(store: GroupStore, id: Name) -> Self {
+        match store {
+            GroupStore::Kafka => Self::Group(id),
+            GroupStore::ZooKeeper => Self::ZkGroup(id),
+        }
+    }
+
+    /// Such as `topic:orders`. It is unique within a cluster, and the same in every release.
+    pub fn key(&self) -> String {
+        match self {
+            Self::Cluster => self.sort().to_owned(),
+            _ => format!("{}:{}", self.sort(), self.name()),
+        }
+    }
+
+    /// Reads a [`Subject::key`].
+    pub fn parse(key: &str) -> Option<Self> {
+        let Some((sort, name)) = key.split_once(':') else { return (key == "cluster").then_some(Self::Cluster) };
+        Some(match sort {
+            "broker" => Self::Broker(name.parse().ok()?),
+            "log-dir" => {
+                let (broker, path) = name.split_once(':')?;
+                Self::LogDir { broker: broker.parse().ok()?, path: path.into() }
+            }
+            "config-key" => Self::ConfigKey(name.into()),
+            "topic" => Self::Topic(name.into()),
+            "group" => Self::Group(name.into()),
+            "zk-group" => Self::ZkGroup(name.into()),
+            "connect" => Self::Connect(name.into()),
+            "connector" => {
+                let (connect, name) = name.split_once('/')?;
+                Self::Connector { connect: connect.into(), name: name.into() }
+            }
+            "mirror" => {
+                let (source, target) = name.split_once("->")?;
+                Self::Mirror { source: source.into(), target: target.into() }
+            }
+            _ => return None,
+        })
+    }
+
+    /// What its key starts with.
+    pub fn sort(&self) -> &'static str {
+        match self {
+            Self::Cluster => "cluster",
+            Self::Broker(_) => "broker",
+            Self::LogDir { .. } => "log-dir",
+            Self::ConfigKey(_) => "config-key",
+            Self::Topic(_) => "topic",
+            Self::Group(_) => "group",
+            Self::ZkGroup(_) => "zk-group",
+            Self::Connect(_) => "connect",
+            Self::Connector { .. } => "connector",
+            Self::Mirror { .. } => "mirror",
+        }
+    }
+
+    /// The rest of its key, which is empty for the cluster.
+    pub fn name(&self) -> std::borrow::Cow<'_, str> {
+        match self {
+            Self::Cluster => "".into(),
+            Self::Broker(id) => id.to_string().into(),
+            Self::LogDir { broker, path } => format!("{broker}:{path}").into(),
+            Self::Connector { connect, name } => format!("{connect}/{name}").into(),
+            Self::Mirror { source, target } => format!("{source}->{target}").into(),
+            Self::ConfigKey(name)
+            | Self::Topic(name)
+            | Self::Group(name)
+            | Self::ZkGroup(name)
+            | Self::Connect(name) => (**name).into(),
+        }
+    }
+
+    /// Such as "topic", to count them by.
+    pub fn noun(&self) -> &'static str {
+        match self {
+            Self::LogDir { .. } => "log dir",
+            Self::ConfigKey(_) => "key",
+            Self::ZkGroup(_) => "group",
+            Self::Connect(_) => "Connect cluster",
+            _ => self.sort(),
+        }
+    }
+
+    /// What it is read through, so that it is unknown whenever that is.
+    pub(super) fn holder(&self) -> Option<Self> {
+        match self {
+            Self::LogDir { broker, .. } => Some(Self::Broker(*broker)),
+            Self::Connector { connect, .. } => Some(Self::Connect(connect.clone())),
+            _ => None,
+        }
+    }
+}
+
+impl fmt::Display for Subject {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Cluster => f.write_str("the cluster"),
+            Self::LogDir { broker, path } => write!(f, "{path} on broker {broker}"),
+            Self::ZkGroup(id) => write!(f, "ZooKeeper group {id}"),
+            _ => write!(f, "{} {}", self.noun(), self.name()),
+        }
+    }
+}

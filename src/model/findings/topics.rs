@@ -1,0 +1,154 @@
+//! Findings about topics' replicas: where they are, and whether they are in sync.
+
+use std::collections::BTreeMap;
+
+use super::{Detail, Evidence, Inquiry, Judged, Subject};
+use crate::model::{Cause, Config, Level, Partition, Topic, TopicFault};
+
+pub fn offline(evidence: &Evidence, inquiry: &mut Inquiry) -> Judged {
+    each_topic(evidence, inquiry, |inquiry, topic| count(evidence, inquiry, topic, TopicFault::Offline))
+}
+
+pub fn under_replicated(evidence: &Evidence, inquiry: &mut Inquiry) -> Judged {
+    each_topic(evidence, inquiry, |inquiry, topic| count(evidence, inquiry, topic, TopicFault::UnderReplicated))
+}
+
+/// Min ISR seldom changes, so an old reading of it will do: a failing config poll must not hide an outage.
+pub fn under_min_isr(evidence: &Evidence, inquiry: &mut Inquiry) -> Judged {
+    each_topic(evidence, inquiry, |inquiry, topic| {
+        if topic.figures.under_replicated == 0 || min_isr(evidence, inquiry, topic).is_none() {
+            return;
+        }
+        count(evidence, inquiry, topic, TopicFault::UnderMinIsr);
+        if topic.figures.offline > 0 {
+            inquiry.doubt(subject(topic), || "partitions are offline");
+        }
+    })
+}
+
+pub fn single_replica(evidence: &Evidence, inquiry: &mut Inquiry) -> Judged {
+    // With one broker there is nowhere to put a second copy.
+    let level = if evidence.metadata(inquiry)?.brokers.len() > 1 { inquiry.kind.level() } else { Level::Notice };
+    each_topic(evidence, inquiry, |inquiry, topic| {
+        if topic.figures.replication_factor > 1 {
+            return;
+        }
+        match topic.partitions.iter().filter(|it| it.replicas.len() == 1 && !it.has_unlisted).count() {
+            0 => inquiry.doubt(subject(topic), || UNLISTED),
+            affected => inquiry.find_at(level, subject(topic), partitions(affected, topic)),
+        }
+    })
+}
+
+pub fn min_isr_too_high(evidence: &Evidence, inquiry: &mut Inquiry) -> Judged {
+    evidence.metadata(inquiry)?;
+    inquiry.read(&evidence.snapshot.configs, "topic configs")?;
+    each_topic(evidence, inquiry, |inquiry, topic| {
+        let replication_factor = topic.figures.replication_factor;
+        // A min ISR of 1 on a single replica is the other finding.
+        let Some(min) = min_isr(evidence, inquiry, topic).filter(|&min| min >= replication_factor.max(2)) else {
+            return;
+        };
+        match topic.partitions.iter().any(|partition| partition.has_unlisted) {
+            true => inquiry.doubt(subject(topic), || UNLISTED),
+            false => inquiry.find(subject(topic), Detail::MinIsr { min, replication_factor }),
+        }
+    })
+}
+
+pub fn one_rack(evidence: &Evidence, inquiry: &mut Inquiry) -> Judged {
+    evidence.metadata(inquiry)?;
+    let brokers = evidence.snapshot.brokers();
+    let mut names: Vec<_> = brokers.iter().filter_map(|broker| broker.rack.as_deref()).collect();
+    names.sort_unstable();
+    names.dedup();
+    let racks: BTreeMap<_, _> =
+        brokers.iter().filter_map(|it| Some((it.id, names.binary_search(&it.rack.as_deref()?).ok()?))).collect();
+    if names.len() < 2 {
+        return match brokers.iter().find(|broker| !broker.live && broker.address.is_none() && !names.is_empty()) {
+            Some(broker) => Err(format!("the rack of broker {} is not known", broker.id).into()),
+            None => Ok(()),
+        };
+    }
+    // `None` when all the replicas whose rack is known share one, and there are others.
+    let is_confined = |partition: &Partition| {
+        let mut known = partition.replicas.iter().filter_map(|id| racks.get(id));
+        let first = known.next();
+        if partition.replicas.len() < 2 || known.any(|rack| Some(rack) != first) {
+            return Some(false);
+        }
+        partition.replicas.iter().all(|id| racks.contains_key(id)).then_some(true)
+    };
+    each_topic(evidence, inquiry, |inquiry, topic| {
+        let (mut affected, mut unknown) = (0, false);
+        for confined in topic.partitions.iter().map(is_confined) {
+            affected += usize::from(confined == Some(true));
+            unknown |= confined.is_none();
+        }
+        if affected > 0 {
+            inquiry.find(subject(topic), partitions(affected, topic));
+        } else if unknown {
+            inquiry.doubt(subject(topic), || "some replicas are on a broker with no known rack");
+        }
+    })
+}
+
+/// Skew counts the replicas that are in sync, so in an outage it tells of the outage and not of the placement.
+pub fn skew(evidence: &Evidence, inquiry: &mut Inquiry) -> Judged {
+    each_topic(evidence, inquiry, |inquiry, topic| {
+        let figures = &topic.figures;
+        if figures.under_replicated > 0 {
+            inquiry.doubt(subject(topic), || "some replicas are not in sync");
+        } else if TopicFault::Skewed.count(topic, evidence.snapshot) > 0 {
+            let (replicas, leaders) = (figures.skewed_brokers, figures.leader_skewed_brokers);
+            inquiry.find(subject(topic), Detail::Skew { replicas, leaders, of: figures.brokers });
+        }
+    })
+}
+
+const UNLISTED: &str = "these brokers do not list replicas that are down";
+
+/// Visits the topics that the brokers could describe. The others are in doubt.
+pub fn each_topic(evidence: &Evidence, inquiry: &mut Inquiry, mut visit: impl FnMut(&mut Inquiry, &Topic)) -> Judged {
+    for topic in evidence.metadata(inquiry)?.topics.values() {
+        match topic.partitions.is_empty() {
+            true => inquiry.doubt(subject(topic), || topic.error.clone().unwrap_or("it has no partitions yet".into())),
+            false => visit(inquiry, topic),
+        }
+    }
+    Ok(())
+}
+
+/// The topic is in doubt if there is none.
+pub fn config<'a>(evidence: &Evidence<'a>, inquiry: &mut Inquiry, topic: &Topic) -> Option<&'a Config> {
+    let configs = &evidence.snapshot.configs;
+    let reading = configs.get().and_then(|all| all.topics.get(&topic.name)).filter(|it| it.topic_id == topic.id);
+    if reading.is_none() {
+        let problem = || configs.freshness.problems.first().map(|problem| Cause::from(problem.to_string()));
+        inquiry.doubt(subject(topic), || problem().unwrap_or("some topics' configs have not been read".into()));
+    }
+    reading.map(|reading| &reading.config)
+}
+
+pub fn subject(topic: &Topic) -> Subject {
+    Subject::Topic(topic.name.clone())
+}
+
+fn min_isr(evidence: &Evidence, inquiry: &mut Inquiry, topic: &Topic) -> Option<usize> {
+    let min = config(evidence, inquiry, topic)?.min_in_sync();
+    if min.is_none() {
+        inquiry.doubt(subject(topic), || "these brokers do not tell the min ISR that a topic inherits");
+    }
+    min
+}
+
+fn count(evidence: &Evidence, inquiry: &mut Inquiry, topic: &Topic, fault: TopicFault) {
+    let affected = fault.count(topic, evidence.snapshot);
+    if affected > 0 {
+        inquiry.find(subject(topic), partitions(affected, topic));
+    }
+}
+
+fn partitions(affected: usize, topic: &Topic) -> Detail {
+    Detail::Partitions { affected, of: topic.partitions.len() }
+}
