@@ -5,13 +5,14 @@ use std::ops::RangeInclusive;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
+use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use kafka_protocol::messages::{ApiVersionsRequest, ApiVersionsResponse};
 use kafka_protocol::protocol::Request;
 use tokio::time::timeout;
 
 use super::Error;
-use super::connection::{Connection, Versions};
+use super::connection::{Connection, Versions, decoded};
 use super::security::{Backoff, Security};
 use crate::model::{Address, ClusterConfig};
 use crate::settings::{ClientSecurity, Settings, Timeouts};
@@ -219,8 +220,18 @@ impl Link {
     }
 
     pub async fn call<R: Request>(&mut self, request: &R, version: i16) -> Result<R::Response, Error> {
+        self.call_with(request, version, |body| decoded(body, version)).await
+    }
+
+    /// As [`Connection::call_with`].
+    pub async fn call_with<R: Request, T>(
+        &mut self,
+        request: &R,
+        version: i16,
+        read: impl FnOnce(Bytes) -> Result<T, String>,
+    ) -> Result<T, Error> {
         let mut connection = self.take().await?;
-        let reply = timeout(self.route.timeouts.request, connection.call(request, version)).await;
+        let reply = timeout(self.route.timeouts.request, connection.call_with(request, version, read)).await;
         let turned_away = matches!(reply, Ok(Err(Error::Closed { .. }))) && !connection.has_served();
         if turned_away
             && self.route.security.setting.sasl.is_none()

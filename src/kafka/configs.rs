@@ -1,6 +1,6 @@
 //! Reading and changing configs.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
 use kafka_protocol::messages::describe_configs_request::DescribeConfigsResource;
 use kafka_protocol::messages::describe_configs_response::{DescribeConfigsResourceResult, DescribeConfigsResult};
@@ -40,33 +40,11 @@ pub enum Resource {
 pub type Edits = BTreeMap<String, Option<String>>;
 
 impl Client {
-    /// Every key of these topics, in one request. Topics with equal configs share one copy.
-    pub async fn topic_configs(
-        &self,
-        address: &Address,
-        topics: &[&str],
-    ) -> Result<Vec<(Name, Result<Config, Refusal>)>, Error> {
-        let request = DescribeConfigsRequest::default()
-            .with_resources(topics.iter().map(|topic| resource(TOPIC, topic)).collect());
-        let reply = self.call_any(address, &request).await?;
-        let (mut texts, mut configs) = (HashSet::new(), HashSet::new());
-        let read = |result: DescribeConfigsResult| {
-            let config = config(&result, &mut texts).map(|config| {
-                configs.get(&config).cloned().unwrap_or_else(|| {
-                    configs.insert(config.clone());
-                    config
-                })
-            });
-            (result.resource_name.as_str().into(), config)
-        };
-        Ok(reply.results.into_iter().map(read).collect())
-    }
-
     /// Only a broker itself can describe its config.
     pub async fn broker_config(&self, broker: BrokerId, address: &Address) -> Result<Config, Error> {
         let request = DescribeConfigsRequest::default().with_resources(vec![resource(BROKER, &broker.to_string())]);
         let reply = self.call_any(address, &request).await?;
-        Ok(config(only(address, &reply.results)?, &mut HashSet::new())?)
+        Ok(config(only(address, &reply.results)?)?)
     }
 
     /// Every key of one resource, with its synonyms and, from Kafka 2.6, its type and help.
@@ -178,29 +156,22 @@ impl Resource {
     }
 }
 
-fn resource(kind: i8, name: &str) -> DescribeConfigsResource {
+pub(super) fn resource(kind: i8, name: &str) -> DescribeConfigsResource {
     DescribeConfigsResource::default()
         .with_resource_type(kind)
         .with_resource_name(text(name))
         .with_configuration_keys(None)
 }
 
-fn config(result: &DescribeConfigsResult, texts: &mut HashSet<Name>) -> Result<Config, Refusal> {
+fn config(result: &DescribeConfigsResult) -> Result<Config, Refusal> {
     Refusal::check(result.error_code, result.error_message.as_deref())?;
-    let mut share = |text: &str| {
-        texts.get(text).cloned().unwrap_or_else(|| {
-            let text = Name::from(text);
-            texts.insert(text.clone());
-            text
-        })
-    };
-    Ok(Config::new(result.configs.iter().map(|key| entry(key, &mut share))))
+    Ok(Config::new(result.configs.iter().map(entry)))
 }
 
-fn entry(key: &DescribeConfigsResourceResult, mut share: impl FnMut(&str) -> Name) -> ConfigEntry {
+fn entry(key: &DescribeConfigsResourceResult) -> ConfigEntry {
     ConfigEntry {
-        name: share(&key.name),
-        value: key.value.as_deref().filter(|_| !key.is_sensitive).map(share),
+        name: key.name.as_str().into(),
+        value: key.value.as_deref().filter(|_| !key.is_sensitive).map(Into::into),
         source: source(key.config_source),
         sensitive: key.is_sensitive,
         read_only: key.read_only,
@@ -213,10 +184,10 @@ fn described(key: &DescribeConfigsResourceResult) -> DescribedKey {
         value: synonym.value.as_deref().filter(|_| !key.is_sensitive).map(str::to_owned),
         source: source(synonym.source),
     });
-    DescribedKey { entry: entry(key, |text| text.into()), synonyms: synonyms.collect(), help: help(key) }
+    DescribedKey { entry: entry(key), synonyms: synonyms.collect(), help: help(key) }
 }
 
-fn source(code: i8) -> ConfigSource {
+pub(super) fn source(code: i8) -> ConfigSource {
     match code {
         FROM_TOPIC => ConfigSource::Topic,
         2 | 6 => ConfigSource::Broker,

@@ -129,9 +129,19 @@ impl Connection {
     }
 
     pub async fn call<R: Request>(&mut self, request: &R, version: i16) -> Result<R::Response, Error> {
-        let mut body = self.exchange(request, version, MAX_REPLY_BYTES).await?;
+        self.call_with(request, version, |body| decoded(body, version)).await
+    }
+
+    /// `read` is given the reply's body, and says what is wrong with one that it cannot read.
+    pub async fn call_with<R: Request, T>(
+        &mut self,
+        request: &R,
+        version: i16,
+        read: impl FnOnce(Bytes) -> Result<T, String>,
+    ) -> Result<T, Error> {
+        let body = self.exchange(request, version, MAX_REPLY_BYTES).await?;
         self.has_served = true;
-        self.decode(&mut body, version)
+        read(body).map_err(|error| self.unreadable(&error))
     }
 
     /// Whether the broker has left it open while it lay idle. The read goes through TLS, which swallows the session
@@ -185,7 +195,11 @@ impl Connection {
     }
 
     fn decode<T: Decodable>(&self, bytes: &mut Bytes, version: i16) -> Result<T, Error> {
-        T::decode(bytes, version).map_err(|error| self.garbage(format!("its reply cannot be read ({error})")))
+        T::decode(bytes, version).map_err(|error| self.unreadable(&error.to_string()))
+    }
+
+    fn unreadable(&self, why: &str) -> Error {
+        self.garbage(format!("its reply cannot be read ({why})"))
     }
 
     fn closed(&mut self, failure: Option<io::Error>) -> Error {
@@ -196,6 +210,10 @@ impl Connection {
     fn garbage(&self, detail: String) -> Error {
         Error::Garbage { address: self.address.clone(), detail }
     }
+}
+
+pub(super) fn decoded<T: Decodable>(mut body: Bytes, version: i16) -> Result<T, String> {
+    T::decode(&mut body, version).map_err(|error| error.to_string())
 }
 
 async fn connect(address: &Address) -> Result<TcpStream, Error> {

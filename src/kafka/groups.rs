@@ -4,13 +4,11 @@ use std::collections::HashMap;
 
 use bytes::Buf;
 use kafka_protocol::messages::list_groups_response::ListedGroup;
-use kafka_protocol::messages::offset_fetch_request::OffsetFetchRequestGroup;
-use kafka_protocol::messages::{
-    ConsumerGroupDescribeRequest, DescribeGroupsRequest, GroupId, ListGroupsRequest, OffsetFetchRequest,
-};
+use kafka_protocol::messages::{ConsumerGroupDescribeRequest, DescribeGroupsRequest, GroupId, ListGroupsRequest};
 use kafka_protocol::protocol::StrBytes;
 
 use super::client::Link;
+use super::commits::fetch_commits;
 use super::{Client, Error, Refusal, shared_name, text};
 use crate::model::{Address, BrokerId, Cause, Commits, GroupKind, GroupReport, Member, Metadata, Name};
 
@@ -190,49 +188,6 @@ fn parse_assignment(mut bytes: &[u8], metadata: &Metadata) -> Option<Vec<(Name, 
         topics.push((name, partitions.collect::<Option<_>>()?));
     }
     Some(topics)
-}
-
-async fn fetch_commits(
-    link: &mut Link,
-    ids: Vec<GroupId>,
-    metadata: &Metadata,
-) -> Result<HashMap<Name, Result<Commits, Cause>>, Error> {
-    // The two layouts of the reply have the same fields under different types.
-    macro_rules! commits {
-        ($group:expr) => {
-            Refusal::check($group.error_code, None)
-                .and_then(|()| {
-                    let topics = $group.topics.iter().map(|topic| {
-                        topic.partitions.iter().try_for_each(|partition| Refusal::check(partition.error_code, None))?;
-                        let offsets = topic
-                            .partitions
-                            .iter()
-                            .map(|partition| (partition.partition_index, partition.committed_offset));
-                        Ok((shared_name(metadata, &topic.name), offsets.filter(|&(_, offset)| offset >= 0).collect()))
-                    });
-                    topics.collect::<Result<Commits, Refusal>>()
-                })
-                .map_err(|refusal| refusal.cause())
-        };
-    }
-
-    if ids.is_empty() {
-        return Ok(HashMap::new());
-    }
-    // Version 2 is the first that can ask for all of a group's topics, and 8 the first that takes many groups.
-    let version = link.version_from::<OffsetFetchRequest>(2)?;
-    if version >= 8 {
-        let groups = ids.into_iter().map(|id| OffsetFetchRequestGroup::default().with_group_id(id).with_topics(None));
-        let reply = link.call(&OffsetFetchRequest::default().with_groups(groups.collect()), version).await?;
-        return Ok(reply.groups.iter().map(|group| (group.group_id.as_str().into(), commits!(group))).collect());
-    }
-    let mut all = HashMap::new();
-    for id in ids {
-        let name = id.as_str().into();
-        let reply = link.call(&OffsetFetchRequest::default().with_group_id(id).with_topics(None), version).await?;
-        all.insert(name, commits!(reply));
-    }
-    Ok(all)
 }
 
 #[cfg(test)]

@@ -3,10 +3,10 @@
 use kafka_protocol::ResponseError;
 use kafka_protocol::messages::MetadataRequest;
 use kafka_protocol::messages::metadata_request::MetadataRequestTopic;
-use kafka_protocol::messages::metadata_response::{MetadataResponsePartition, MetadataResponseTopic};
 
-use super::{Client, Error, Refusal, broker_ids};
-use crate::model::{Address, Broker, Metadata, Partition, Topic, Vintage, is_internal};
+use super::bulk::Cursor;
+use super::{Client, Error, Refusal};
+use crate::model::{Address, Broker, BrokerIds, Metadata, Partition, Topic, Vintage, is_internal};
 
 impl Client {
     /// The brokers and all topics, as one broker knows them.
@@ -29,55 +29,116 @@ impl Client {
         // In version 0, the empty list is the one that asks for every topic.
         let request = MetadataRequest::default().with_topics(topics.or_else(|| (version == 0).then(Vec::new)));
         // Versions below 4 lack the field. No topic is named, so none can be created there either.
-        let reply = link.call(&request.with_allow_auto_topic_creation(version < 4), version).await?;
-        Refusal::check(reply.error_code, None)?;
-        let brokers = reply.brokers.iter().map(|broker| {
-            let port =
-                broker.port.try_into().map_err(|_| link.garbage("it lists a broker on a port that cannot exist"))?;
-            let address = Some(Address { host: broker.host.to_string(), port });
-            Ok(Broker {
-                id: broker.node_id.0,
-                live: true,
-                address,
-                rack: broker.rack.as_deref().map(str::to_owned),
-                ..Broker::default()
-            })
-        });
-        let metadata = Metadata::new(
-            reply.cluster_id.as_deref().map(str::to_owned),
-            Some(reply.controller_id.0).filter(|&id| id >= 0),
-            brokers.collect::<Result<_, Error>>()?,
-            reply.topics.into_iter().filter_map(|it| topic(it, version)).collect(),
-        );
+        let metadata = link.call_bulk(&request.with_allow_auto_topic_creation(version < 4), version, reply).await??;
         Ok(Metadata { vintage: Vintage { oldest: line, newest: line, ..Vintage::default() }, ..metadata })
     }
 }
 
-fn topic(topic: MetadataResponseTopic, version: i16) -> Option<Topic> {
-    // A topic that is deleted while the broker writes its reply.
-    if topic.error_code == ResponseError::UnknownTopicOrPartition.code() {
-        return None;
-    }
-    let name = topic.name?;
-    Some(Topic {
-        name: name.as_str().into(),
-        id: (!topic.topic_id.is_nil()).then(|| topic.topic_id.into_bytes()),
-        internal: topic.is_internal || (version == 0 && is_internal(&name)),
-        partitions: topic.partitions.iter().map(|it| partition(it, version)).collect(),
-        error: Refusal::check(topic.error_code, None).err().map(|refusal| refusal.cause()),
+fn reply(reply: &mut Cursor<'_>) -> Option<Result<Metadata, Refusal>> {
+    reply.skip_since(3, 4)?; // The throttle time.
+    let brokers = reply.list(broker)?;
+    let cluster_id = reply.since(2, Cursor::nullable_text)?.flatten().map(str::to_owned);
+    let controller = reply.since(1, Cursor::i32)?.filter(|&id| id >= 0);
+    let topics = reply.list(topic)?.into_iter().flatten().collect();
+    reply.skip(if (8..=10).contains(&reply.version) { 4 } else { 0 })?; // What we may do to the cluster.
+    let code = reply.since(13, Cursor::i16)?.unwrap_or(0);
+    reply.end_struct()?;
+    Some(Refusal::check(code, None).map(|()| Metadata::new(cluster_id, controller, brokers, topics)))
+}
+
+fn broker(item: &mut Cursor<'_>) -> Option<Broker> {
+    let (id, host, port) = (item.i32()?, item.text()?.to_owned(), item.i32()?.try_into().ok()?);
+    let rack = item.since(1, Cursor::nullable_text)?.flatten().map(str::to_owned);
+    Some(Broker { id, live: true, address: Some(Address { host, port }), rack, ..Broker::default() })
+}
+
+/// Gives nothing for a topic that is deleted while the broker writes its reply.
+fn topic(item: &mut Cursor<'_>) -> Option<Option<Topic>> {
+    let (code, name) = (item.i16()?, item.nullable_text()?);
+    let id = item.since(10, Cursor::bytes)?.filter(|&id| id != [0; 16]);
+    let internal = item.since(1, Cursor::bool)?;
+    let partitions = item.list(partition)?;
+    item.skip_since(8, 4)?; // What we may do to the topic.
+    Some(name.filter(|_| code != ResponseError::UnknownTopicOrPartition.code()).map(|name| Topic {
+        name: name.into(),
+        id,
+        internal: internal.unwrap_or_else(|| is_internal(name)),
+        partitions,
+        error: Refusal::check(code, None).err().map(|refusal| refusal.cause()),
         ..Topic::default()
-    })
+    }))
 }
 
 /// A partition's own error code only repeats that its leader or a replica is missing. But version 0 then leaves the
 /// replicas that are down out of its lists.
-fn partition(partition: &MetadataResponsePartition, version: i16) -> Partition {
-    Partition {
-        id: partition.partition_index,
-        leader: Some(partition.leader_id.0).filter(|&id| id >= 0),
-        replicas: broker_ids(&partition.replica_nodes),
-        isr: broker_ids(&partition.isr_nodes),
-        offline: broker_ids(&partition.offline_replicas),
-        has_unlisted: version == 0 && partition.error_code != 0,
+fn partition(item: &mut Cursor<'_>) -> Option<Partition> {
+    let (code, id, leader) = (item.i16()?, item.i32()?, item.i32()?);
+    item.skip_since(7, 4)?; // The leader's epoch.
+    Some(Partition {
+        id,
+        leader: Some(leader).filter(|&id| id >= 0),
+        replicas: broker_ids(item)?,
+        isr: broker_ids(item)?,
+        offline: item.since(5, broker_ids)?.unwrap_or_default(),
+        has_unlisted: item.version == 0 && code != 0,
+    })
+}
+
+fn broker_ids(list: &mut Cursor<'_>) -> Option<BrokerIds> {
+    let mut ids = BrokerIds::new();
+    for _ in 0..list.count()? {
+        ids.push(list.i32()?);
+    }
+    Some(ids)
+}
+
+#[cfg(test)]
+mod tests {
+    use kafka_protocol::messages::metadata_response::{
+        MetadataResponseBroker, MetadataResponsePartition, MetadataResponseTopic,
+    };
+    use kafka_protocol::messages::{BrokerId, MetadataResponse};
+    use kafka_protocol::protocol::Message;
+
+    use super::*;
+    use crate::kafka::bulk::testing::{read_encoded, tags};
+    use crate::kafka::topic_name;
+
+    #[test]
+    fn every_version_reads_as_the_codec_wrote_it() {
+        let ids = |ids: &[i32]| ids.iter().copied().map(BrokerId).collect();
+        for version in 0..=MetadataRequest::VERSIONS.max {
+            let broker = |id| {
+                let broker = MetadataResponseBroker::default().with_node_id(BrokerId(id)).with_host("k".into());
+                broker.with_port(9092).with_rack(Some("a".into())).with_unknown_tagged_fields(tags(version, 9))
+            };
+            let partition = MetadataResponsePartition::default()
+                .with_partition_index(4)
+                .with_leader_id(BrokerId(2))
+                .with_replica_nodes(ids(&[2, 1]))
+                .with_isr_nodes(ids(&[2]))
+                .with_offline_replicas(ids(&[1]))
+                .with_unknown_tagged_fields(tags(version, 9));
+            let mut topic = MetadataResponseTopic::default().with_name(Some(topic_name("t")));
+            topic.topic_id = "00000000000000000000000000000001".parse().unwrap();
+            let deleted = MetadataResponseTopic::default().with_name(Some(topic_name("gone"))).with_error_code(3);
+            let sent = MetadataResponse::default()
+                .with_brokers(vec![broker(1), broker(2)])
+                .with_cluster_id(Some("id".into()))
+                .with_controller_id(BrokerId(2))
+                .with_topics(vec![topic.with_partitions(vec![partition]), deleted]);
+
+            let read = read_encoded(&sent, version, reply).unwrap();
+            assert_eq!(read.cluster_id.as_deref(), (version >= 2).then_some("id"));
+            assert_eq!(read.controller, (version >= 1).then_some(2));
+            assert_eq!(read.brokers[&1].rack.as_deref(), (version >= 1).then_some("a"));
+            assert_eq!(read.live_address(2).unwrap().to_string(), "k:9092");
+            assert_eq!(read.topics.len(), 1);
+            assert_eq!(read.topics["t"].id, (version >= 10).then_some(1_u128.to_be_bytes()));
+            let Partition { id, leader, replicas, isr, offline, .. } = &read.topics["t"].partitions[0];
+            assert_eq!((*id, *leader, &replicas[..], &isr[..]), (4, Some(2), &[2, 1][..], &[2][..]));
+            assert_eq!(offline.first(), (version >= 5).then_some(&1));
+        }
+        assert!(read_encoded(&MetadataResponse::default().with_error_code(129), 13, reply).is_err());
     }
 }

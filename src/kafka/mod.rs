@@ -4,7 +4,9 @@
 //! topic name or looks for a coordinator, since both can create topics.
 
 mod access;
+mod bulk;
 mod client;
+mod commits;
 mod configs;
 mod connection;
 mod control;
@@ -22,6 +24,7 @@ mod placement;
 mod raw;
 mod records;
 mod security;
+mod topic_configs;
 mod topics;
 mod verdicts;
 

@@ -6,6 +6,7 @@ use std::time::Instant;
 use kafka_protocol::messages::ListOffsetsRequest;
 use kafka_protocol::messages::list_offsets_request::{ListOffsetsPartition, ListOffsetsTopic};
 
+use super::bulk::Cursor;
 use super::{Client, Error, Refusal, topic_name};
 use crate::model::{Address, Cause, End};
 
@@ -61,23 +62,64 @@ impl Client {
             .with_replica_id((-1).into())
             .with_timeout_ms(self.broker_timeout_ms())
             .with_topics(topics.collect());
-        let reply = self.call_any(address, &request).await?;
-        let at = Instant::now();
+        self.call_bulk(address, &request, |reply| answers(reply, wanted, read)).await
+    }
+}
 
-        let left_out = Cause::from("its leader gave no end offset");
-        let mut ends: Vec<_> =
-            wanted.iter().map(|(_, partitions)| vec![Err(left_out.clone()); partitions.len()]).collect();
-        let rows: HashMap<_, _> = wanted.iter().enumerate().map(|(row, (topic, _))| (*topic, row)).collect();
-        for topic in &reply.topics {
-            let Some(&row) = rows.get(topic.name.as_str()) else { continue };
-            for partition in &topic.partitions {
-                let Ok(column) = wanted[row].1.binary_search(&partition.partition_index) else { continue };
-                match Refusal::check(partition.error_code, None) {
-                    Ok(()) => ends[row][column] = read(partition.offset, at).ok_or_else(|| left_out.clone()),
-                    Err(refusal) => ends[row][column] = Err(refusal.cause()),
-                }
+fn answers<T: Clone>(
+    reply: &mut Cursor<'_>,
+    wanted: &[(&str, Vec<i32>)],
+    read: fn(i64, Instant) -> Option<T>,
+) -> Option<Answers<T>> {
+    let at = Instant::now();
+    let left_out = Cause::from("its leader gave no end offset");
+    let mut ends: Vec<_> = wanted.iter().map(|(_, partitions)| vec![Err(left_out.clone()); partitions.len()]).collect();
+    let rows: HashMap<_, _> = wanted.iter().enumerate().map(|(row, (topic, _))| (*topic, row)).collect();
+    reply.skip_since(2, 4)?; // The throttle time.
+    reply.each(|topic| {
+        let row = rows.get(topic.text()?).copied();
+        topic.each(|item| {
+            let (partition, code, _timestamp, offset) = (item.i32()?, item.i16()?, item.i64()?, item.i64()?);
+            if let Some(row) = row
+                && let Ok(column) = wanted[row].1.binary_search(&partition)
+            {
+                ends[row][column] = match Refusal::check(code, None) {
+                    Ok(()) => read(offset, at).ok_or_else(|| left_out.clone()),
+                    Err(refusal) => Err(refusal.cause()),
+                };
             }
+            item.skip_since(4, 4) // The leader's epoch.
+        })
+    })?;
+    reply.end_struct().map(|()| ends)
+}
+
+#[cfg(test)]
+mod tests {
+    use kafka_protocol::messages::ListOffsetsResponse;
+    use kafka_protocol::messages::list_offsets_response::{ListOffsetsPartitionResponse, ListOffsetsTopicResponse};
+    use kafka_protocol::protocol::Message;
+
+    use super::*;
+    use crate::kafka::bulk::testing::{read_encoded, tags};
+
+    #[test]
+    fn every_version_reads_as_the_codec_wrote_it() {
+        for version in 1..=ListOffsetsRequest::VERSIONS.max {
+            let partition = |id, offset| {
+                let partition = ListOffsetsPartitionResponse::default().with_partition_index(id).with_offset(offset);
+                partition.with_timestamp(1).with_unknown_tagged_fields(tags(version, 6))
+            };
+            let topic = |name, partitions| {
+                ListOffsetsTopicResponse::default().with_name(topic_name(name)).with_partitions(partitions)
+            };
+            let sent = ListOffsetsResponse::default().with_topics(vec![
+                topic("unasked", vec![partition(0, 9)]),
+                topic("t", vec![partition(5, 50), partition(1, 10).with_error_code(6), partition(0, 0)]),
+            ]);
+            let wanted = [("t", vec![0, 1, 2, 5])];
+            let read = read_encoded(&sent, version, |reply| answers(reply, &wanted, |offset, _| Some(offset)));
+            assert_eq!(Vec::from_iter(read[0].iter().map(|end| end.clone().ok())), [Some(0), None, None, Some(50)]);
         }
-        Ok(ends)
     }
 }

@@ -50,6 +50,14 @@ pub struct BrokerShare {
     pub leader_skewed: bool,
 }
 
+/// The counts of a [`BrokerShare`], which take no memory of their own.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Tally {
+    pub replicas: usize,
+    pub in_sync: usize,
+    pub leaders: usize,
+}
+
 impl Topic {
     /// One share for each broker that holds a replica, by broker id.
     pub fn shares(&self) -> Vec<BrokerShare> {
@@ -90,18 +98,59 @@ impl Topic {
         };
         share.judged(self.partitions.len(), self.figures.brokers, self.figures.replication_factor)
     }
+
+    pub fn tally_of(&self, broker: BrokerId) -> Tally {
+        let mut tally = Tally::default();
+        for partition in &self.partitions {
+            let in_sync = partition.in_sync().any(|id| id == broker);
+            tally.replicas += usize::from(partition.replicas.contains(&broker));
+            tally.in_sync += usize::from(in_sync);
+            tally.leaders += usize::from(in_sync && partition.leader == Some(broker));
+        }
+        tally
+    }
+
+    /// Whether a broker has more than its share of the replicas or of the leaders.
+    pub fn is_skewed_by(&self, tally: Tally) -> bool {
+        let TopicFigures { partitions, brokers, replication_factor, .. } = self.figures;
+        let (replicas, leaders) = even_shares(partitions, brokers, replication_factor);
+        tally.in_sync > replicas || tally.leaders > leaders
+    }
 }
 
 impl BrokerShare {
     fn judged(self, partitions: usize, holders: usize, replication_factor: usize) -> Self {
-        // Floats, and this order of operations, are what CMAK uses; exact arithmetic differs on some inputs.
-        let per_broker = partitions as f64 / holders as f64;
-        Self {
-            skewed: self.in_sync.len() as f64 > (per_broker * replication_factor as f64).ceil(),
-            leader_skewed: self.leaders.len() as f64 > per_broker.ceil(),
-            ..self
+        let (replicas, leaders) = even_shares(partitions, holders, replication_factor);
+        Self { skewed: self.in_sync.len() > replicas, leader_skewed: self.leaders.len() > leaders, ..self }
+    }
+}
+
+impl Tally {
+    /// Fills `tallies` with one for each broker that holds a replica, by broker id.
+    pub(super) fn each_broker(partitions: &[Partition], tallies: &mut Vec<(BrokerId, Self)>) {
+        fn of(tallies: &mut Vec<(BrokerId, Tally)>, broker: BrokerId) -> &mut Tally {
+            let found = tallies.binary_search_by_key(&broker, |&(id, _)| id);
+            let (Ok(index) | Err(index)) =
+                found.inspect_err(|&index| tallies.insert(index, (broker, Tally::default())));
+            &mut tallies[index].1
+        }
+        tallies.clear();
+        for partition in partitions {
+            partition.replicas.iter().for_each(|&broker| of(tallies, broker).replicas += 1);
+            for broker in partition.in_sync() {
+                let tally = of(tallies, broker);
+                tally.in_sync += 1;
+                tally.leaders += usize::from(partition.leader == Some(broker));
+            }
         }
     }
+}
+
+/// The most replicas, and the most leaders, that a broker can have without being skewed.
+fn even_shares(partitions: usize, holders: usize, replication_factor: usize) -> (usize, usize) {
+    // Floats, and this order of operations, are what CMAK uses; exact arithmetic differs on some inputs.
+    let per_broker = partitions as f64 / holders as f64;
+    ((per_broker * replication_factor as f64).ceil() as usize, per_broker.ceil() as usize)
 }
 
 fn replication_factor(partitions: &[Partition]) -> usize {
@@ -109,15 +158,19 @@ fn replication_factor(partitions: &[Partition]) -> usize {
 }
 
 impl TopicFigures {
-    pub(super) fn new(partitions: &[Partition], shares: &[BrokerShare], live_brokers: usize) -> Self {
+    pub(super) fn new(partitions: &[Partition], tallies: &[(BrokerId, Tally)], live_brokers: usize) -> Self {
         let count = |test: fn(&Partition) -> bool| partitions.iter().filter(|partition| test(partition)).count();
+        let tallies = || tallies.iter().map(|(_, tally)| tally);
+        let (brokers, replication_factor) =
+            (tallies().filter(|tally| tally.in_sync > 0).count(), replication_factor(partitions));
+        let (replicas, leaders) = even_shares(partitions.len(), brokers, replication_factor);
         Self {
             partitions: partitions.len(),
-            replication_factor: replication_factor(partitions),
+            replication_factor,
             live_brokers,
-            brokers: shares.iter().filter(|share| !share.in_sync.is_empty()).count(),
-            skewed_brokers: shares.iter().filter(|share| share.skewed).count(),
-            leader_skewed_brokers: shares.iter().filter(|share| share.leader_skewed).count(),
+            brokers,
+            skewed_brokers: tallies().filter(|tally| tally.in_sync > replicas).count(),
+            leader_skewed_brokers: tallies().filter(|tally| tally.leaders > leaders).count(),
             under_replicated: count(Partition::is_under_replicated),
             offline: count(Partition::is_offline),
             preferred: count(Partition::has_preferred_leader),

@@ -5,7 +5,7 @@ use std::fmt;
 
 use smallvec::SmallVec;
 
-use super::{Address, BrokerId, Cause, Line, Name, TopicFigures, Vintage, content_version};
+use super::{Address, BrokerId, Cause, Line, Name, Tally, TopicFigures, Vintage, content_version};
 
 /// Where Kafka keeps groups and their commits.
 pub const OFFSETS_TOPIC: &str = "__consumer_offsets";
@@ -20,7 +20,7 @@ pub type BrokerIds = SmallVec<[BrokerId; 4]>;
 /// Tells a topic from an earlier one of the same name. Brokers give one from Kafka 2.8.
 pub type TopicId = [u8; 16];
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Metadata {
     pub cluster_id: Option<String>,
     /// The controller in ZooKeeper mode. KRaft brokers name a random live broker here.
@@ -54,7 +54,7 @@ pub struct BrokerLoad {
     pub leaders: usize,
 }
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Topic {
     pub name: Name,
     pub id: Option<TopicId>,
@@ -108,25 +108,26 @@ impl Metadata {
     ) -> Self {
         let mut brokers: BTreeMap<_, _> = live.into_iter().map(|broker| (broker.id, broker)).collect();
         let live_count = brokers.len();
+        let live: Vec<_> = brokers.values().filter(|broker| broker.live).map(|broker| broker.id).collect();
+        let is_live = |id: &BrokerId| live.binary_search(id).is_ok();
+        let mut tallies = Vec::new();
         for topic in &mut topics {
             topic.partitions.sort_unstable_by_key(|partition| partition.id);
             for partition in &mut topic.partitions {
-                let is_live = |id: &BrokerId| brokers.get(id).is_some_and(|broker| broker.live);
                 partition.leader = partition.leader.filter(is_live);
-                let offline = partition.replicas.iter().filter(|id| !is_live(id) || partition.offline.contains(id));
-                partition.offline = offline.copied().collect();
+                if !partition.offline.is_empty() || !partition.replicas.iter().all(is_live) {
+                    let offline = partition.replicas.iter().filter(|id| !is_live(id) || partition.offline.contains(id));
+                    partition.offline = offline.copied().collect();
+                }
             }
-            let shares = topic.shares();
-            topic.figures = TopicFigures::new(&topic.partitions, &shares, live_count);
-            for share in shares {
-                let load = &mut brokers
-                    .entry(share.broker)
-                    .or_insert_with(|| Broker { id: share.broker, ..Broker::default() })
-                    .load;
+            Tally::each_broker(&topic.partitions, &mut tallies);
+            topic.figures = TopicFigures::new(&topic.partitions, &tallies, live_count);
+            for &(id, tally) in &tallies {
+                let load = &mut brokers.entry(id).or_insert_with(|| Broker { id, ..Broker::default() }).load;
                 load.topics += 1;
-                load.replicas += share.replicas.len();
-                load.in_sync += share.in_sync.len();
-                load.leaders += share.leaders.len();
+                load.replicas += tally.replicas;
+                load.in_sync += tally.in_sync;
+                load.leaders += tally.leaders;
             }
         }
         let topics = topics.into_iter().map(|topic| (topic.name.clone(), topic)).collect();

@@ -25,7 +25,8 @@ impl Cluster {
         if let Some(before) = before.get().filter(|_| !another_cluster) {
             metadata.recall_dead_brokers(before);
         }
-        let unchanged = before.get().is_some_and(|before| before.same_layout(metadata) && !another_cluster);
+        let is_same = before.get() == Some(metadata);
+        let unchanged = is_same || before.get().is_some_and(|before| before.same_layout(metadata) && !another_cluster);
         let is_ours =
             |address: &Address| *address == *source || metadata.live_brokers().any(|(_, live)| live == address);
         self.kafka.retain(is_ours);
@@ -36,6 +37,10 @@ impl Cluster {
                 *snapshot = Snapshot { znodes: snapshot.znodes.clone(), ..Snapshot::default() };
             }
             start.replace(&mut snapshot.metadata, read);
+            // What was worked out from the same data stays valid, and the names that other parts share stay shared.
+            if is_same {
+                snapshot.metadata.data = before.data.clone();
+            }
         });
         if !unchanged || before.freshness.failure.is_some() {
             self.nudge_others();

@@ -139,7 +139,7 @@ impl Cluster {
         let (mut brokers, mut topics) = (BTreeMap::new(), BTreeMap::<_, Vec<_>>::new());
         for (id, (dirs, replicas)) in read.data {
             brokers.insert(id, dirs);
-            replicas.into_iter().for_each(|(topic, replica)| topics.entry(topic).or_default().push(replica));
+            replicas.into_iter().for_each(|(topic, replicas)| topics.entry(topic).or_default().extend(replicas));
         }
         Ok(Partial { data: LogDirs::new(brokers, topics, &metadata), problems: read.problems })
     }
