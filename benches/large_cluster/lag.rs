@@ -1,22 +1,22 @@
-//! Whether the lag that cmak shows is complete and right.
+//! Whether the lag that cmak shows is complete and right, and how long Kafka's own tool takes to show it.
 
-use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use sandbox::{Cmak, LargeCluster, PATIENCE};
+use sandbox::{Cmak, LargeCluster};
 use serde_json::json;
 
-use crate::{API, items};
+use crate::Rig;
+use crate::common::{API, heading, items, row};
 
-/// It looks more often than the sandbox's waits do, since it is timed.
-pub fn wait_until_all_shown(cmak: &Cmak, large: &LargeCluster) {
-    let deadline = Instant::now() + PATIENCE;
-    let count =
-        |filter: &str| cmak.get(&format!("{API}/groups?size=1&show={filter}")).json()["page"]["matching"].clone();
-    while count("lagging") != large.groups.len() || count("unknown-lag") != 0 {
-        assert!(Instant::now() < deadline, "the lag never showed: {:?}", cmak.get(API));
-        thread::sleep(Duration::from_millis(10));
-    }
+pub fn report_kafkas_tool(rig: &Rig) {
+    heading("Kafka's consumer-group tool, with --describe --all-groups");
+    // The first run of any tool records which classes it loads.
+    rig.large.cluster.tools().list_groups();
+    let began = Instant::now();
+    let rows = rig.large.cluster.tools().group_offsets();
+    let took = began.elapsed();
+    assert_eq!(rows.len(), rig.large.partition_count());
+    row("One run", format!("{:.1} s, {:.0} times the floor", took.as_secs_f64(), took.div_duration_f64(rig.floor)));
 }
 
 /// Reads every group. Each has committed offset 0 on all partitions of its own topics, which hold one record each.

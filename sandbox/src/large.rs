@@ -11,7 +11,7 @@ use kafka_protocol::messages::{
 };
 
 use crate::clients::{Connection, check};
-use crate::{Cluster, KAFKA_3, NewTopic};
+use crate::{Cluster, JmxPort, KAFKA_3, NewTopic};
 
 const FULL_SIZE_GROUPS: f64 = 2000.0;
 const TOPICS_PER_GROUP: usize = 2;
@@ -34,6 +34,7 @@ pub struct LargeCluster {
     pub cluster: Cluster,
     pub topics: Vec<String>,
     pub groups: Vec<String>,
+    pub jmx_ports: BTreeMap<i32, JmxPort>,
 }
 
 /// What it costs the brokers alone to send the metadata, the groups, their commits and the end offsets.
@@ -51,8 +52,10 @@ impl LargeCluster {
         let groups: Vec<String> = (0..group_count).map(|number| format!("group-{number:04}")).collect();
         let topics: Vec<String> =
             (0..group_count * TOPICS_PER_GROUP).map(|number| format!("topic-{number:04}")).collect();
-        let cluster = Cluster::zookeeper(KAFKA_3)
-            .brokers(3)
+        let jmx_ports: BTreeMap<_, _> = (1..=3).map(|broker| (broker, JmxPort::plain())).collect();
+        let cluster = (jmx_ports.iter())
+            .fold(Cluster::zookeeper(KAFKA_3).brokers(3), |cluster, (&broker, port)| cluster.jmx(broker, &[port]))
+            .proxied_listener()
             .racks(&["a", "b", "c"])
             .heap_megabytes((1536.0 * scale).max(256.0) as u32)
             .full_speed()
@@ -73,7 +76,7 @@ impl LargeCluster {
             cluster
                 .commit(group, &partitions(topics).map(|(topic, partition)| (topic, partition, 0)).collect::<Vec<_>>());
         }
-        Self { cluster, topics, groups }
+        Self { cluster, topics, groups, jmx_ports }
     }
 
     /// The number of partitions, without those of `__consumer_offsets`. It is also the sum of all lag.

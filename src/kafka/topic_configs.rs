@@ -109,7 +109,7 @@ mod tests {
                     .with_resource_name(text(name))
                     .with_configs(vec![secret, key("days", days)])
             };
-            let refused = DescribeConfigsResult::default().with_resource_name(text("e")).with_error_code(29);
+            let refused = DescribeConfigsResult::default().with_resource_name(text("e")).with_error_code(31);
             let results = vec![topic("a", "1"), topic("b", "1"), topic("c", "2"), topic("d", "1"), refused];
 
             let read = read_encoded(&DescribeConfigsResponse::default().with_results(results), version, reply);

@@ -50,12 +50,14 @@ pub struct BrokerShare {
     pub leader_skewed: bool,
 }
 
-/// The counts of a [`BrokerShare`], which take no memory of their own.
+/// One broker's part in a topic, as counts.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Tally {
     pub replicas: usize,
     pub in_sync: usize,
     pub leaders: usize,
+    /// Partitions of which it is the first replica.
+    pub preferred: usize,
 }
 
 impl Topic {
@@ -104,6 +106,7 @@ impl Topic {
         for partition in &self.partitions {
             let in_sync = partition.in_sync().any(|id| id == broker);
             tally.replicas += usize::from(partition.replicas.contains(&broker));
+            tally.preferred += usize::from(partition.replicas.first() == Some(&broker));
             tally.in_sync += usize::from(in_sync);
             tally.leaders += usize::from(in_sync && partition.leader == Some(broker));
         }
@@ -137,6 +140,7 @@ impl Tally {
         tallies.clear();
         for partition in partitions {
             partition.replicas.iter().for_each(|&broker| of(tallies, broker).replicas += 1);
+            partition.replicas.first().into_iter().for_each(|&broker| of(tallies, broker).preferred += 1);
             for broker in partition.in_sync() {
                 let tally = of(tallies, broker);
                 tally.in_sync += 1;
@@ -175,6 +179,12 @@ impl TopicFigures {
             offline: count(Partition::is_offline),
             preferred: count(Partition::has_preferred_leader),
         }
+    }
+
+    /// Whether it has no skew, and every partition has all its replicas in sync and is led by the first.
+    pub fn is_sound(&self) -> bool {
+        self.preferred == self.partitions
+            && self.under_replicated + self.skewed_brokers + self.leader_skewed_brokers == 0
     }
 
     /// The counts behind a figure: so many out of so many.

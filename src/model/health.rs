@@ -62,8 +62,12 @@ impl Health {
                 .into_iter()
                 .chain(TopicFault::ALL.map(FaultKind::Topics))
                 .chain([FaultKind::GroupsUnknownLag, FaultKind::GroupsBeyondEnd]);
-        let mut faults: Vec<_> =
-            kinds.map(|kind| Fault { kind, count: kind.count(snapshot) }).filter(|fault| fault.count > 0).collect();
+        // Every page shows the status, so the many sound topics are passed over once and not for each fault.
+        let topics = snapshot.metadata.get().into_iter().flat_map(|metadata| metadata.topics.values());
+        let suspects: Vec<_> =
+            topics.filter(|topic| !topic.figures.is_sound() || !snapshot.topic_moves(&topic.name).is_empty()).collect();
+        let faults = kinds.map(|kind| Fault { kind, count: kind.count(snapshot, &suspects) });
+        let mut faults: Vec<_> = faults.filter(|fault| fault.count > 0).collect();
         faults.sort_by_key(|fault| Reverse(fault.kind.level()));
         let status = match faults.first().map(|fault| fault.kind.level()) {
             _ if snapshot.metadata.freshness.failure.is_some() => Status::Unreachable,
@@ -120,7 +124,8 @@ impl FaultKind {
         }
     }
 
-    pub(super) fn count(self, snapshot: &Snapshot) -> usize {
+    /// `suspects` holds every topic that may have a fault.
+    pub(super) fn count(self, snapshot: &Snapshot, suspects: &[&Topic]) -> usize {
         let Some(metadata) = snapshot.metadata.get() else { return 0 };
         let groups = snapshot.offsets.get().into_iter().flat_map(|offsets| offsets.all_groups());
         match self {
@@ -137,7 +142,7 @@ impl FaultKind {
                 dirs.filter(|dir| dir.error.is_some()).count()
             }
             Self::Topics(TopicFault::Deleting) => snapshot.trusted_znodes().map_or(0, |znodes| znodes.deleting.len()),
-            Self::Topics(fault) => metadata.topics.values().map(|topic| fault.count(topic, snapshot)).sum(),
+            Self::Topics(fault) => suspects.iter().map(|topic| fault.count(topic, snapshot)).sum(),
             Self::GroupsUnknownLag => groups.filter(|group| group.has_unknown_lag()).count(),
             Self::GroupsBeyondEnd => groups.filter(|group| group.total.beyond_end > 0).count(),
         }

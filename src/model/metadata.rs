@@ -52,6 +52,8 @@ pub struct BrokerLoad {
     pub replicas: usize,
     pub in_sync: usize,
     pub leaders: usize,
+    /// Partitions of which it is the first replica.
+    pub preferred: usize,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -128,6 +130,7 @@ impl Metadata {
                 load.replicas += tally.replicas;
                 load.in_sync += tally.in_sync;
                 load.leaders += tally.leaders;
+                load.preferred += tally.preferred;
             }
         }
         let topics = topics.into_iter().map(|topic| (topic.name.clone(), topic)).collect();

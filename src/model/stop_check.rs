@@ -129,7 +129,8 @@ impl StopCheck {
                 let left: BrokerIds = partition.in_sync().filter(|&id| id != broker).collect();
                 let needed = min_in_sync.unwrap_or(1).max(1);
                 if left.len() < needed {
-                    self.risks.push(StopRisk { id: PartitionId::new(&topic.name, partition.id), left, min_in_sync });
+                    let id = PartitionId { topic: topic.name.clone(), partition: partition.id };
+                    self.risks.push(StopRisk { id, left, min_in_sync });
                 } else if min_in_sync.is_none() {
                     unread.insert(&*topic.name);
                 } else if left.iter().filter(|id| !silent.contains(id)).count() < needed {

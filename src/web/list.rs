@@ -98,22 +98,39 @@ impl Selection {
         self.cut(self.arrange(rows))
     }
 
-    /// Every matching row, in order. A row matches if it holds each word of the search, in any case.
+    /// The matching rows in order, up to the end of the page. A row matches if it holds each word of the search, in any
+    /// case.
     pub fn arrange<R: Row>(&self, rows: impl IntoIterator<Item = R>) -> Slice<R> {
         let search = self.search.to_lowercase();
-        let found = |row: &R| search.split_whitespace().all(|word| row.any_text(&|text| contains(text, word)));
-        let mut all = 0;
+        let words: Vec<_> = search.split_whitespace().collect();
+        let found = |row: &R| words.iter().all(|word| row.any_text(&|text| contains(text, word)));
+        let (mut all, mut matching, wanted) = (0, 0, self.page.saturating_mul(self.size));
         let counted = rows.into_iter().inspect(|_| all += 1);
-        let mut rows: Vec<_> =
-            counted.filter(|row| self.show.is_none_or(|filter| row.shows(filter)) && found(row)).collect();
-        if let Some(sort) = self.sort {
-            let mut keys: Vec<_> = rows.iter().map(|row| row.key(sort)).zip(0_usize..).collect();
-            keys.sort_by(|(a, _), (b, _)| self.compare(a, b));
-            let order: Vec<_> = keys.into_iter().map(|(_, index)| index).collect();
-            let mut unsorted: Vec<_> = rows.into_iter().map(Some).collect();
-            rows = order.into_iter().filter_map(|index| unsorted[index].take()).collect();
+        let rows = counted.filter(|row| self.show.is_none_or(|filter| row.shows(filter)) && found(row));
+        let mut rows = rows.inspect(|_| matching += 1);
+        let rows = match self.sort {
+            Some(sort) => self.first_by(sort, rows.collect(), wanted),
+            None => {
+                let first = rows.by_ref().take(wanted).collect();
+                rows.for_each(drop);
+                first
+            }
+        };
+        Slice { rows, all, matching }
+    }
+
+    /// Sorts only the rows that are wanted.
+    fn first_by<R: Row>(&self, sort: &str, rows: Vec<R>, wanted: usize) -> Vec<R> {
+        let mut keys: Vec<_> = rows.iter().map(|row| row.key(sort)).zip(0_usize..).collect();
+        let order = |a: &(Key<'_>, usize), b: &(Key<'_>, usize)| self.compare(&a.0, &b.0).then(a.1.cmp(&b.1));
+        if wanted < keys.len() {
+            keys.select_nth_unstable_by(wanted, order);
+            keys.truncate(wanted);
         }
-        Slice { matching: rows.len(), all, rows }
+        keys.sort_unstable_by(order);
+        let indexes: Vec<_> = keys.into_iter().map(|(_, index)| index).collect();
+        let mut unsorted: Vec<_> = rows.into_iter().map(Some).collect();
+        indexes.into_iter().filter_map(|index| unsorted[index].take()).collect()
     }
 
     /// Keeps one page of arranged rows.
@@ -129,11 +146,11 @@ impl Selection {
 
 /// `word` is in lower case.
 fn contains(text: &str, word: &str) -> bool {
-    if text.bytes().all(|byte| byte.is_ascii() && !byte.is_ascii_uppercase()) {
-        text.contains(word)
-    } else {
-        text.to_lowercase().contains(word)
-    }
+    let Some(first) = word.bytes().next().filter(|_| text.is_ascii()) else {
+        return text.to_lowercase().contains(word);
+    };
+    let is_word = |part: &[u8]| part[0].to_ascii_lowercase() == first && part.eq_ignore_ascii_case(word.as_bytes());
+    text.as_bytes().windows(word.len()).any(is_word)
 }
 
 impl From<i64> for Key<'_> {
@@ -206,6 +223,8 @@ mod tests {
             ("q=one+c", "c-one", 0),
             ("q=%C3%A9", "Éd", 0),
             ("size=3&page=2", "Éd", 0),
+            ("sort=lag&size=1&page=2", "c-one", 0),
+            ("sort=lag&order=desc&size=2", "a-One c-one", 0),
             ("page=9", "", 0),
             ("page=0&size=99999999999999999999&sort=x&show=y&order=up", "a-One b c-one Éd", 5),
         ] {

@@ -22,7 +22,7 @@ pub fn no_controller(evidence: &Evidence, inquiry: &mut Inquiry) -> Judged {
     let snapshot = evidence.snapshot;
     evidence.metadata(inquiry)?;
     let control = inquiry.read(&snapshot.control, "the controller's state")?;
-    match (FaultKind::NoController.count(snapshot) > 0, &control.mode) {
+    match (FaultKind::NoController.count(snapshot, &[]) > 0, &control.mode) {
         (true, Mode::Kraft { quorum: Err(cause), .. }) => inquiry.find(Subject::Cluster, Detail::Text(cause.clone())),
         (true, _) => inquiry.find(Subject::Cluster, Detail::Text("the brokers name none".into())),
         (false, Mode::Kraft { quorum: Err(cause), .. }) => return Err(cause.clone()),

@@ -8,7 +8,7 @@ use super::leaders::maintenance::Maintenance;
 use super::metrics::{self, Panel};
 use super::parts::{Cell, Fact, Link, Shell, Span, Tab, Table, format, values};
 use crate::app::{Error, MakePlan, UnregisterBroker};
-use crate::model::{Ability, BrokerId, BrokerShare, Level, MetricsScope, Source, Topic};
+use crate::model::{Ability, BrokerId, Level, MetricsScope, Snapshot, Source, Tally, Topic};
 use crate::web::list::{Key, Row};
 use crate::web::rows::BrokerRow;
 
@@ -120,28 +120,20 @@ fn broker(page: &ClusterPage, id: BrokerId, maintenance: Maintenance) -> Result<
         .empty(unsupported.unwrap_or("The broker has not described its log dirs."))
         .build();
 
-    let hosted = metadata
-        .topics
-        .values()
-        .filter(|topic| topic.partitions.iter().any(|partition| partition.replicas.contains(&id)));
-    let hosted = hosted.map(|topic| {
-        let share = topic.share_of(id);
-        Hosted {
-            bytes: snapshot.topic_sizes(topic).and_then(|sizes| sizes.bytes_on(id, &share.replicas)),
-            topic,
-            share,
-        }
-    });
+    let hosted = metadata.topics.values().map(|topic| Hosted { topic, broker: id, snapshot });
+    let hosted = hosted.filter(|row| row.replicas().next().is_some());
     let topics = Table::main(page, "topic", hosted)
         .title("Topics on this broker")
-        .text("Topic", "name", |row| values::topic(&page.links, &row.topic.name).and(values::skew_marks(&row.share)))
+        .text("Topic", "name", |row| {
+            values::topic(&page.links, &row.topic.name).and(values::skew_marks(&row.topic.share_of(id)))
+        })
         .number("Replication", "", |row| Span::integer(row.topic.figures.replication_factor))
         .number("All partitions", "partitions", |row| Span::integer(row.topic.partitions.len()))
-        .number("Replicas here", "replicas", |row| Span::integer(row.share.replicas.len()))
-        .number("In sync", "inSync", |row| values::in_sync(row.share.in_sync.len(), row.share.replicas.len()))
-        .number("Leaders", "leaders", |row| Span::integer(row.share.leaders.len()))
-        .number("Size", "size", |row| values::size(row.bytes))
-        .text("Partitions", "", |row| values::partition_list(&row.share.replicas))
+        .number("Replicas here", "replicas", |row| Span::integer(row.tally().replicas))
+        .number("In sync", "inSync", |row| values::in_sync(row.tally().in_sync, row.tally().replicas))
+        .number("Leaders", "leaders", |row| Span::integer(row.tally().leaders))
+        .number("Size", "size", |row| values::size(row.bytes()))
+        .text("Partitions", "", |row| values::partition_list(&Vec::from_iter(row.replicas())))
         .empty("It holds no replica.")
         .build();
     Ok(BrokerPage {
@@ -204,11 +196,27 @@ fn disk_used(percent: Option<i64>) -> Span {
     percent.map_or_else(|| Span::unknown("the broker does not say"), Span::meter)
 }
 
-/// A topic that has replicas on the broker.
+/// A topic that has replicas on the broker. Its figures are worked out only if it is sorted by them or shown.
 struct Hosted<'a> {
     topic: &'a Topic,
-    share: BrokerShare,
-    bytes: Option<i64>,
+    broker: BrokerId,
+    snapshot: &'a Snapshot,
+}
+
+impl Hosted<'_> {
+    fn replicas(&self) -> impl Iterator<Item = i32> {
+        let partitions = self.topic.partitions.iter();
+        partitions.filter(|partition| partition.replicas.contains(&self.broker)).map(|partition| partition.id)
+    }
+
+    fn tally(&self) -> Tally {
+        self.topic.tally_of(self.broker)
+    }
+
+    fn bytes(&self) -> Option<i64> {
+        let sizes = self.snapshot.topic_sizes(self.topic)?;
+        self.replicas().try_fold(0_i64, |sum, partition| sum.checked_add(sizes.bytes(partition, self.broker)?))
+    }
 }
 
 impl Row for Hosted<'_> {
@@ -217,10 +225,10 @@ impl Row for Hosted<'_> {
     fn key(&self, sort: &str) -> Key<'_> {
         match sort {
             "partitions" => self.topic.partitions.len().into(),
-            "replicas" => self.share.replicas.len().into(),
-            "inSync" => self.share.in_sync.len().into(),
-            "leaders" => self.share.leaders.len().into(),
-            "size" => self.bytes.into(),
+            "replicas" => self.tally().replicas.into(),
+            "inSync" => self.tally().in_sync.into(),
+            "leaders" => self.tally().leaders.into(),
+            "size" => self.bytes().into(),
             _ => (*self.topic.name).into(),
         }
     }
@@ -234,10 +242,7 @@ impl Row for Hosted<'_> {
     }
 
     fn shows(&self, filter: &str) -> bool {
-        if filter == "behind" {
-            self.share.in_sync.len() < self.share.replicas.len()
-        } else {
-            self.share.skewed || self.share.leader_skewed
-        }
+        let tally = self.tally();
+        if filter == "behind" { tally.in_sync < tally.replicas } else { self.topic.is_skewed_by(tally) }
     }
 }

@@ -2,6 +2,8 @@
 
 use std::io::{self, Write};
 
+use axum::body::Body;
+use futures_util::{StreamExt, stream};
 use serde::Serialize;
 use serde_json::ser::{Formatter, Serializer};
 
@@ -9,6 +11,47 @@ pub fn to_vec(value: &impl Serialize) -> serde_json::Result<Vec<u8>> {
     let mut serializer = Serializer::with_formatter(Vec::new(), Jackson::default());
     value.serialize(&mut serializer)?;
     Ok(serializer.into_inner())
+}
+
+/// An object whose one field is a list of `count` items, each of which `write` pushes when the client is ready for it.
+pub fn list(
+    field: &'static str,
+    count: usize,
+    mut write: impl FnMut(usize, &mut List) -> serde_json::Result<()> + Send + 'static,
+) -> Body {
+    const CHUNK_BYTES: usize = 32 << 10;
+    let mut list = List { text: format!("{{\n  \"{field}\" : [").into_bytes(), is_empty: true };
+    let mut indexes = 0..=count;
+    let chunks = std::iter::from_fn(move || {
+        while list.text.len() < CHUNK_BYTES
+            && let Some(index) = indexes.next()
+        {
+            if index == count {
+                list.text.extend(b" ]\n}");
+            } else if let Err(error) = write(index, &mut list) {
+                return Some(Err(error));
+            }
+        }
+        (!list.text.is_empty()).then(|| Ok(std::mem::take(&mut list.text)))
+    });
+    // Without the pause, a fast client would keep a worker thread to itself until the end.
+    Body::from_stream(stream::iter(chunks).then(async |chunk| {
+        tokio::task::yield_now().await;
+        chunk
+    }))
+}
+
+/// The part of a list that has not been sent yet.
+pub struct List {
+    text: Vec<u8>,
+    is_empty: bool,
+}
+
+impl List {
+    pub fn push(&mut self, item: &impl Serialize) -> serde_json::Result<()> {
+        self.text.extend(if std::mem::take(&mut self.is_empty) { " " } else { ", " }.bytes());
+        item.serialize(&mut Serializer::with_formatter(&mut self.text, Jackson { depth: 1, has_fields: false }))
+    }
 }
 
 /// Each field has a line of its own, while arrays stay on one line and add no depth.
@@ -65,6 +108,16 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[tokio::test]
+    async fn a_list_sent_in_chunks_is_laid_out_like_a_whole_one() {
+        for count in [0, 1, 5000] {
+            let item = |index| json!({"a": [index], "b": {}});
+            let body = list("all", count, move |index, list| list.push(&item(index)));
+            let whole = to_vec(&json!({"all": Vec::from_iter((0..count).map(item))})).unwrap();
+            assert!(axum::body::to_bytes(body, usize::MAX).await.unwrap() == whole, "{count}");
+        }
+    }
 
     #[test]
     fn layouts() {

@@ -1,15 +1,19 @@
 //! Topics and their partitions.
 
 use std::collections::BTreeMap;
+use std::iter::repeat;
 
 use axum::extract::Path;
+use axum::response::IntoResponse;
 use serde::Serialize;
 use serde_json::json;
 
 use super::clusters::{Empty, Settings};
-use super::{Failure, Reply, compact, indented};
+use super::{Failure, PLAIN_TEXT, Reply, compact, indented};
 use crate::app::{Access, Error};
-use crate::model::{BrokerId, Config, Figure, Line, Partition, PartitionEnd, Snapshot, Topic, TopicEnds};
+use crate::model::{
+    BrokerId, ClusterConfig, Config, Figure, Line, Partition, PartitionEnd, Snapshot, Topic, TopicEnds,
+};
 use crate::web::rows::{PartitionRow, TopicRow};
 
 #[derive(Serialize)]
@@ -96,7 +100,7 @@ pub async fn unavailable(app: Access, Path((cluster, topic)): Path<(String, Stri
 
 pub async fn identities(app: Access, Path(cluster): Path<String>) -> Reply {
     let managed = app.enabled_cluster(&cluster)?;
-    let (config, snapshot) = (&managed.config, managed.snapshot());
+    let snapshot = managed.snapshot();
     let metadata = managed.current_metadata(&snapshot)?;
     let lacks_configs = snapshot.configs.freshness.unsupported.is_some();
     // While only ZooKeeper answers, the topics are given without their offsets.
@@ -112,34 +116,44 @@ pub async fn identities(app: Access, Path(cluster): Path<String>) -> Reply {
         managed.require(&snapshot.configs)?;
     }
 
-    let deletes_topics = metadata.vintage.oldest > Line::V0_8_1;
-    let features = [
-        config.logkafka_enabled,
-        config.jmx.enabled,
-        config.display_size_enabled,
-        config.poll_consumers,
-        deletes_topics,
-    ];
-    let features = vec![Empty {}; features.into_iter().filter(|&on| on).count()];
-    let context = Context { cluster_features: Features { features }, config: Settings::new(config, &app) };
-    let with_sizes = config.display_size_enabled && snapshot.log_dirs.freshness.failure.is_none();
     // As in CMAK, a new topic is left out until it has been read. One whose config Kafka refuses is not.
     let has_config = |topic: &Topic| {
         lacks_configs || snapshot.topic_config(&topic.name).is_some() || !snapshot.configs.freshness.problems.is_empty()
     };
-    let mut topics: Vec<_> = metadata
-        .topics
-        .values()
-        .filter(|topic| has_config(topic) && ends.is_none_or(|ends| ends.of(topic).is_some()))
-        .map(|topic| Identity::new(topic, &snapshot, ends.and_then(|ends| ends.of(topic)), &context, with_sizes))
-        .collect();
-    let shown: Vec<_> =
-        topics.iter().map(|one| (&metadata.topics[one.topic], snapshot.topic_config(one.topic))).collect();
-    for (topic, [layout, config]) in topics.iter_mut().zip(managed.znode_versions(&shown).await.unwrap_or_default()) {
-        topic.read_version = layout.unwrap_or(topic.read_version);
-        topic.config_read_version = config.unwrap_or(topic.config_read_version);
+    let shown = metadata.topics.values().filter(|topic| has_config(topic));
+    let shown = shown.filter(|topic| ends.is_none_or(|ends| ends.of(topic).is_some()));
+    let shown: Vec<_> = shown.map(|topic| (topic, snapshot.topic_config(&topic.name))).collect();
+    let versions = managed.znode_versions(&shown).await.unwrap_or_default().into_iter().chain(repeat([None; 2]));
+    let topics: Vec<_> = shown.iter().map(|(topic, _)| topic.name.clone()).zip(versions).collect();
+
+    // The reply takes 500 bytes for each partition, so it is written as it is sent.
+    let (metadata, count) = (managed.require(&snapshot.metadata)?.clone(), topics.len());
+    let body = indented::list("topicIdentities", count, move |index, list| {
+        let (name, [layout, config]) = &topics[index];
+        let (topic, context) = (&metadata.topics[name], Context::new(&managed.config, &snapshot, &app));
+        let ends = snapshot.offsets.get().filter(|_| !snapshot.metadata.freshness.from_znodes);
+        let with_sizes = managed.config.display_size_enabled && snapshot.log_dirs.freshness.failure.is_none();
+        let mut identity = Identity::new(topic, &snapshot, ends.and_then(|it| it.ends.of(topic)), &context, with_sizes);
+        identity.read_version = layout.unwrap_or(identity.read_version);
+        identity.config_read_version = config.unwrap_or(identity.config_read_version);
+        list.push(&identity)
+    });
+    Ok((PLAIN_TEXT, body).into_response())
+}
+
+impl<'a> Context<'a> {
+    fn new(config: &'a ClusterConfig, snapshot: &Snapshot, app: &'a Access) -> Self {
+        let deletes_topics = snapshot.vintage().oldest > Line::V0_8_1;
+        let features = [
+            config.logkafka_enabled,
+            config.jmx.enabled,
+            config.display_size_enabled,
+            config.poll_consumers,
+            deletes_topics,
+        ];
+        let features = vec![Empty {}; features.into_iter().filter(|&on| on).count()];
+        Self { cluster_features: Features { features }, config: Settings::new(config, app) }
     }
-    indented(BTreeMap::from([("topicIdentities", topics)]))
 }
 
 fn partitions_where(

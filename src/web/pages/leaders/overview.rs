@@ -44,7 +44,8 @@ async fn leaders(page: &ClusterPage) -> Result<LeadersPage, Error> {
         .action(page.offers::<CancelElections>(), Link::new("Schedule…", page.links.path("/leader/schedule")));
     let lacking = page.snapshot.lacks(Ability::PreferredElection);
     shell.notices.extend(lacking.map(|why| Notice::new(Level::Notice, "Not offered:", why)));
-    let all = metadata.topics.values().flat_map(|topic| topic.partitions.iter().map(move |it| Misled(topic, it)));
+    let topics = metadata.topics.values().filter(|topic| topic.figures.preferred < topic.figures.partitions);
+    let all = topics.flat_map(|topic| topic.partitions.iter().map(move |it| Misled(topic, it)));
     let mut misled: Vec<_> = all.filter(|row| !row.1.has_preferred_leader()).collect();
     misled.sort_by_key(|row| !row.1.is_offline());
     let offline = misled.iter().filter(|row| row.1.is_offline()).count();
@@ -118,10 +119,6 @@ fn runs(page: &ClusterPage, reports: &[Arc<LeaderReport>]) -> Vec<Table> {
 }
 
 fn brokers(page: &ClusterPage, metadata: &Metadata, demoted: &BTreeMap<BrokerId, Demoted>) -> Table {
-    let mut preferred = BTreeMap::<BrokerId, usize>::new();
-    for first in metadata.topics.values().flat_map(|topic| &topic.partitions).filter_map(|it| it.replicas.first()) {
-        *preferred.entry(*first).or_default() += 1;
-    }
     let mut brokers: BTreeMap<_, _> = demoted.keys().map(|&id| (id, Broker { id, ..Broker::default() })).collect();
     brokers.extend(metadata.brokers.clone());
     Table::plain("Brokers", brokers.into_values())
@@ -132,7 +129,7 @@ fn brokers(page: &ClusterPage, metadata: &Metadata, demoted: &BTreeMap<BrokerId,
             values::broker(&page.links, broker.id).class("strong").and(down.into_iter().chain(demoted))
         })
         .number("Leads", "", |broker| Span::integer(broker.load.leaders))
-        .number("Preferred for", "", |broker| Span::integer(preferred.get(&broker.id).unwrap_or(&0)))
+        .number("Preferred for", "", |broker| Span::integer(broker.load.preferred))
         .number("Replicas", "", |broker| Span::integer(broker.load.replicas))
         .build()
 }

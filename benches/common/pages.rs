@@ -1,0 +1,56 @@
+//! The pages that are timed, and how one is loaded.
+
+use std::time::{Duration, Instant};
+
+use sandbox::Cmak;
+
+use super::{API, CLUSTER};
+
+/// Each with its name. The searches match a tenth or more of the rows at any size, so that they fill a page.
+pub fn all(topic: &str, group: &str) -> Vec<(&'static str, String)> {
+    let page = |path: &str| format!("/clusters/{CLUSTER}{path}");
+    vec![
+        ("All clusters", "/".to_owned()),
+        ("Overview", page("")),
+        ("Brokers", page("/brokers")),
+        ("One broker", page("/brokers/1")),
+        ("One broker, topics by size", page("/brokers/1?sort=size&order=desc")),
+        ("Topics", page("/topics")),
+        ("Topics, searched", page("/topics?q=1")),
+        ("Topics, by size", page("/topics?sort=size&order=desc")),
+        ("Topics, by name downwards", page("/topics?sort=name&order=desc")),
+        ("One topic", page(&format!("/topics/{topic}"))),
+        ("Groups", page("/consumers")),
+        ("Groups, searched", page("/consumers?q=1")),
+        ("Groups, by lag", page("/consumers?sort=lag&order=desc")),
+        ("One group", page(&format!("/consumers/{group}/type/KF"))),
+        ("Leaders", page("/leader")),
+        ("Plans", page("/assignment")),
+        ("New plan", page("/assignments/confirm")),
+        ("Add partitions to many", page("/topics/addPartitions")),
+        ("API: topics", format!("{API}/topics")),
+        ("API: groups", format!("{API}/groups")),
+    ]
+}
+
+/// The replies that hold the whole cluster, and so must grow with it.
+pub fn whole_cluster() -> Vec<(&'static str, String)> {
+    vec![
+        ("CMAK's topicIdentities", format!("/api/status/{CLUSTER}/topicIdentities")),
+        ("CMAK's consumersSummary", format!("/api/status/{CLUSTER}/consumersSummary")),
+    ]
+}
+
+/// Asks for gzip, as browsers do, on a new connection.
+pub fn time(cmak: &Cmak, path: &str) -> Duration {
+    let (request, began) = (cmak.request("GET", path).header("accept-encoding", "gzip"), Instant::now());
+    assert_eq!(request.send().status, 200, "{path}");
+    began.elapsed()
+}
+
+/// Before gzip.
+pub fn kilobytes(cmak: &Cmak, path: &str) -> f64 {
+    let response = cmak.get(path);
+    assert_eq!(response.status, 200, "{path}");
+    response.body.len() as f64 / 1e3
+}

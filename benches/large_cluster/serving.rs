@@ -1,0 +1,48 @@
+//! What a running cmak costs: CPU with nobody looking, requests to Kafka under a crowd, and memory after all that.
+
+use std::thread;
+use std::time::Duration;
+
+use sandbox::{Cmak, LargeCluster, PROXIED_LISTENER};
+
+use crate::common::{self, heading, megabytes, millis, pages, polls, row, system};
+use crate::{Rig, against, crowd, lag};
+
+pub const MINUTE: Duration = Duration::from_secs(60);
+
+pub fn report(rig: &Rig) {
+    let (large, small) = (start(&rig.large), start(&rig.small));
+    heading("The first minute after every source has been read, with nobody looking and lag read every 10 s");
+    let cpu_before = system::cpu_time(&large);
+    rig.large.cluster.take_request_counts();
+    thread::sleep(MINUTE);
+    let quiet = rig.large.cluster.take_request_counts();
+    row("CPU", rig.times_the_floor(system::cpu_time(&large) - cpu_before, 10.0));
+
+    crowd::report(&large, &rig.large, &quiet);
+
+    heading("Replies that hold the whole cluster: small, large");
+    for (name, path) in pages::whole_cluster() {
+        let figures = [&small, &large]
+            .map(|cmak| format!("{:>9}{:>9.0} kB", millis(pages::time(cmak, &path)), pages::kilobytes(cmak, &path)));
+        row(name, figures.concat());
+    }
+    for (cmak, cluster) in [(&large, &rig.large), (&small, &rig.small)] {
+        crate::pages(cluster).iter().for_each(|(_, path)| _ = pages::time(cmak, path));
+        lag::assert_all_right(cmak, cluster);
+    }
+
+    heading("Peak memory after all that, with a day of history");
+    let [large, small] = [&large, &small].map(|cmak| megabytes(system::peak_bytes(cmak)));
+    row("Large", against(large, 80.0, " MB"));
+    row("Small", format!("{small:.1} MB"));
+    row("Large over small", against(large / small, 12.0, " times"));
+}
+
+/// It connects through the proxy that counts requests.
+fn start(cluster: &LargeCluster) -> Cmak {
+    let setup = common::cmak(&cluster.cluster.bootstrap_servers_on(PROXIED_LISTENER)).flag("cmak.poll.lag", "10s");
+    let cmak = setup.start();
+    polls::wait_for_every_source(&cmak);
+    cmak
+}
