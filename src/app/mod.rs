@@ -23,6 +23,7 @@ mod saved_assignments;
 mod shared_state;
 mod tokens;
 mod topic_commands;
+mod transaction_commands;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
@@ -49,6 +50,7 @@ pub use records::*;
 pub use saved_assignments::*;
 pub use tokens::*;
 pub use topic_commands::*;
+pub use transaction_commands::*;
 
 pub use crate::cluster::{
     Activity, Applied, BrokerConfigEdit, BrokerScope, Check, ConfigEdit, Draft, ElectionScope, Error as ClusterError,

@@ -163,6 +163,7 @@ impl Source {
             Self::LogDirs if polling.log_dirs_is_set => polling.log_dirs,
             Self::LogDirs => tuned(VIEW_PERIOD),
             Self::Metrics => polling.metrics.unwrap_or_else(|| tuned(VIEW_PERIOD)),
+            Self::Transactions => polling.transactions,
         }
     }
 
@@ -173,7 +174,7 @@ impl Source {
             Self::Offsets | Self::Control | Self::Reassignments | Self::BrokerConfigs | Self::Metrics => {
                 Some(Self::Metadata)
             }
-            Self::LogDirs | Self::TopicConfigs => Some(Self::Offsets),
+            Self::LogDirs | Self::TopicConfigs | Self::Transactions => Some(Self::Offsets),
         }
     }
 
@@ -188,6 +189,7 @@ impl Source {
             Self::Reassignments => &mut snapshot.reassignments.freshness,
             Self::Znodes => &mut snapshot.znodes.freshness,
             Self::Metrics => &mut snapshot.metrics.freshness,
+            Self::Transactions => &mut snapshot.transactions.freshness,
         }
     }
 }

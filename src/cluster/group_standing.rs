@@ -91,6 +91,7 @@ impl Cluster {
             kind: GroupKind::Classic,
             state: None,
             assignor: None,
+            details: None,
             coordinator: Some(broker),
             members: Ok(Vec::new()),
         });

@@ -23,6 +23,7 @@ mod records;
 mod survey;
 mod topic_config;
 mod topics;
+mod transactions;
 mod writing;
 mod znode_versions;
 
@@ -43,6 +44,7 @@ pub use purge::{Purge, PurgePreview, PurgeRequest};
 pub use records::*;
 pub use topic_config::ConfigEdit;
 pub use topics::PartitionIncrease;
+pub use transactions::TransactionRef;
 pub use writing::Applied;
 
 pub use crate::kafka::NewTopic;

@@ -9,6 +9,7 @@ use kafka_protocol::protocol::StrBytes;
 
 use super::client::Link;
 use super::commits::fetch_commits;
+use super::newer_groups::{describe_share, describe_streams, read_share_positions};
 use super::{Client, Error, Refusal, shared_name, text};
 use crate::model::{Address, BrokerId, Cause, Commits, GroupKind, GroupReport, Member, Metadata, Name};
 
@@ -32,8 +33,8 @@ impl Client {
         Ok(reply.groups.iter().filter(wanted).map(|group| listed(broker, group)).collect())
     }
 
-    /// Reads the members and commits of listed groups in at most three requests. Before Kafka 3.0, commits take a
-    /// request for each group.
+    /// Reads the members and commits of listed groups in at most two requests for each kind of group. Before Kafka
+    /// 3.0, commits take a request for each group.
     pub async fn read_groups(
         &self,
         address: &Address,
@@ -44,6 +45,8 @@ impl Client {
         let mut link = self.link(address).await?;
         let ids = reports.iter().filter(|report| report.kind.commits_offsets()).map(|report| GroupId(text(&report.id)));
         let mut commits = fetch_commits(&mut link, ids.collect(), metadata).await?;
+        drop(link);
+        commits.extend(self.place_share_groups(address, &mut reports, metadata).await);
         let group = |report: GroupReport| {
             let unasked = || {
                 if report.kind.commits_offsets() {
@@ -65,11 +68,53 @@ impl Client {
         metadata: &Metadata,
     ) -> Result<(), Error> {
         let mut link = self.link(address).await?;
-        let unread = reports.iter_mut().filter(|report| report.members.is_err());
-        let described = unread.filter(|report| !matches!(report.kind, GroupKind::Share | GroupKind::Streams));
-        let (consumer, classic) = described.partition::<Vec<_>, _>(|report| report.kind == GroupKind::Consumer);
-        describe_classic(&mut link, by_id(classic), metadata).await?;
-        describe_consumer(&mut link, by_id(consumer), metadata).await
+        let [mut classic, mut consumer, mut share, mut streams] = [(); 4].map(|()| Reports::new());
+        for report in reports.iter_mut().filter(|report| report.members.is_err()) {
+            let of_its_kind = match report.kind {
+                GroupKind::Consumer => &mut consumer,
+                GroupKind::Share => &mut share,
+                GroupKind::Streams => &mut streams,
+                _ => &mut classic,
+            };
+            of_its_kind.insert(report.id.clone(), report);
+        }
+        describe_classic(&mut link, classic, metadata).await?;
+        describe_consumer(&mut link, consumer, metadata).await?;
+        if !share.is_empty() {
+            describe_share(&mut link, &mut share, metadata).await.or_else(|error| excuse(share, error))?;
+        }
+        if !streams.is_empty() {
+            describe_streams(&mut link, &mut streams, metadata).await.or_else(|error| excuse(streams, error))?;
+        }
+        Ok(())
+    }
+
+    /// Gives share groups their positions, and returns the groups that got none with the cause. The coordinator has
+    /// to ask other brokers for them, so a failure says nothing of its other groups.
+    async fn place_share_groups(
+        &self,
+        address: &Address,
+        reports: &mut [GroupReport],
+        metadata: &Metadata,
+    ) -> Vec<(Name, Result<Commits, Cause>)> {
+        let share: Vec<_> = reports.iter_mut().filter(|report| report.kind == GroupKind::Share).collect();
+        let ids: Vec<_> = share.iter().map(|report| report.id.clone()).collect();
+        if ids.is_empty() {
+            return Vec::new();
+        }
+        let read = async { read_share_positions(&mut self.link(address).await?, &ids, metadata).await };
+        let (mut positions, left_out) = match read.await {
+            Ok(positions) => (positions, "its coordinator sent no positions".into()),
+            Err(error) => (HashMap::new(), error.cause()),
+        };
+        let mut unplaced = Vec::new();
+        for report in share {
+            match positions.remove(&report.id).unwrap_or_else(|| Err(left_out.clone())) {
+                Ok(details) => report.details = Some(details),
+                Err(cause) => unplaced.push((report.id.clone(), Err(cause))),
+            }
+        }
+        unplaced
     }
 }
 
@@ -81,11 +126,8 @@ fn listed(broker: BrokerId, group: &ListedGroup) -> GroupReport {
         (_, "consumer" | "") => GroupKind::Classic,
         (_, protocol) => GroupKind::Other(protocol.to_owned()),
     };
-    let members = match kind {
-        _ if &group.group_state == "Empty" => Ok(Vec::new()),
-        GroupKind::Share | GroupKind::Streams => {
-            Err(format!("the members of {} groups are not read", kind.label()).into())
-        }
+    let members = match group.group_state.as_str() {
+        "Empty" => Ok(Vec::new()),
         _ => Err("its coordinator did not describe it".into()),
     };
     GroupReport {
@@ -95,20 +137,24 @@ fn listed(broker: BrokerId, group: &ListedGroup) -> GroupReport {
         assignor: None,
         coordinator: Some(broker),
         members,
+        details: None,
     }
 }
 
-fn present<T: for<'a> From<&'a str>>(text: &StrBytes) -> Option<T> {
+pub(super) fn present<T: for<'a> From<&'a str>>(text: &StrBytes) -> Option<T> {
     (!text.is_empty()).then(|| text.as_str().into())
 }
 
-type Reports<'a> = HashMap<Name, &'a mut GroupReport>;
+pub(super) type Reports<'a> = HashMap<Name, &'a mut GroupReport>;
 
-fn by_id(reports: Vec<&mut GroupReport>) -> Reports<'_> {
-    reports.into_iter().map(|report| (report.id.clone(), report)).collect()
+/// A broker with only a preview of a kind of group has no version of its request in common with us.
+fn excuse(reports: Reports<'_>, error: Error) -> Result<(), Error> {
+    let Error::Unsupported { .. } = error else { return Err(error) };
+    reports.into_values().for_each(|report| report.members = Err(error.cause()));
+    Ok(())
 }
 
-fn group_ids(reports: &Reports<'_>) -> Vec<GroupId> {
+pub(super) fn group_ids(reports: &Reports<'_>) -> Vec<GroupId> {
     reports.keys().map(|id| GroupId(text(id))).collect()
 }
 

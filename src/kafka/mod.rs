@@ -17,6 +17,7 @@ mod groups;
 mod lines;
 mod log_dirs;
 mod metadata;
+mod newer_groups;
 mod offsets;
 mod old_groups;
 mod old_versions;
@@ -26,6 +27,7 @@ mod records;
 mod security;
 mod topic_configs;
 mod topics;
+mod transactions;
 mod verdicts;
 
 use kafka_protocol::messages::TopicName;
@@ -43,6 +45,7 @@ pub use old_groups::*;
 pub use placement::Election;
 pub use security::*;
 pub use topics::{Growth, NewTopic};
+pub use transactions::{PartitionLists, Producers};
 
 use crate::model::{Address, BrokerIds, Metadata, Name};
 

@@ -1,8 +1,10 @@
 //! A group as its coordinator reports it.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
-use super::{BrokerId, Cause, Name};
+use super::{BrokerId, Cause, GroupDetails, Name};
 
 #[derive(Debug, Clone)]
 pub struct GroupReport {
@@ -13,6 +15,8 @@ pub struct GroupReport {
     pub assignor: Option<String>,
     pub coordinator: Option<BrokerId>,
     pub members: Result<Vec<Member>, Cause>,
+    /// What only share and Streams groups have.
+    pub details: Option<Arc<GroupDetails>>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

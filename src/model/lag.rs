@@ -291,6 +291,7 @@ mod tests {
             kind: GroupKind::Classic,
             state: None,
             assignor: None,
+            details: None,
             coordinator: Some(1),
             members: Ok(vec![member]),
         }

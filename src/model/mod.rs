@@ -13,6 +13,7 @@ mod ends;
 mod feature;
 mod figures;
 mod findings;
+mod group_details;
 mod groups;
 mod health;
 mod identity;
@@ -32,6 +33,7 @@ mod roles;
 mod secret;
 mod snapshot;
 mod stop_check;
+mod transactions;
 mod tuning;
 
 #[cfg(test)]
@@ -52,6 +54,7 @@ pub use ends::*;
 pub use feature::*;
 pub use figures::*;
 pub use findings::*;
+pub use group_details::*;
 pub use groups::*;
 pub use health::*;
 pub use identity::*;
@@ -71,6 +74,7 @@ pub use roles::*;
 pub use secret::*;
 pub use snapshot::*;
 pub use stop_check::*;
+pub use transactions::*;
 pub use tuning::*;
 
 /// A broker's `node.id`.

@@ -109,6 +109,7 @@ fn read(reader: &mut Reader, environment: &Environment, config_dir: Option<&Path
             lag: interval(reader, "poll.lag", polling.lag),
             configs: interval(reader, "poll.configs", polling.configs),
             log_dirs: interval(reader, "poll.log-dirs", polling.log_dirs),
+            transactions: interval(reader, "poll.transactions", polling.transactions),
             metrics: reader.get(&Key::product("poll.metrics"), reader::interval),
             lag_is_set: reader.find(&Key::product("poll.lag")).is_some(),
             log_dirs_is_set: reader.find(&Key::product("poll.log-dirs")).is_some(),

@@ -62,6 +62,7 @@ pub struct Polling {
     pub lag: Duration,
     pub configs: Duration,
     pub log_dirs: Duration,
+    pub transactions: Duration,
     /// `None` leaves it to CMAK's tuning values.
     pub metrics: Option<Duration>,
     /// Whether the key was given, so that it wins over CMAK's tuning values.
@@ -155,8 +156,17 @@ fn default_tuning(key: &TuningKey) -> i64 {
 
 impl Default for Polling {
     fn default() -> Self {
-        let [metadata, lag, configs, log_dirs] = [5, 5, 30, 30].map(Duration::from_secs);
-        Self { metadata, lag, configs, log_dirs, metrics: None, lag_is_set: false, log_dirs_is_set: false }
+        let [metadata, lag, configs, log_dirs, transactions] = [5, 5, 30, 30, 30].map(Duration::from_secs);
+        Self {
+            metadata,
+            lag,
+            configs,
+            log_dirs,
+            transactions,
+            metrics: None,
+            lag_is_set: false,
+            log_dirs_is_set: false,
+        }
     }
 }
 

@@ -17,4 +17,5 @@ fn cmak() -> CmakBuilder {
         .flag("cmak.poll.lag", "500ms")
         .flag("cmak.poll.configs", "2s")
         .flag("cmak.poll.log-dirs", "2s")
+        .flag("cmak.poll.transactions", "2s")
 }

@@ -26,6 +26,7 @@ const PAGES: &[&str] = &[
     "/clusters/{cluster}/consumer/export?id={group}",
     "/clusters/{cluster}/consumer/delete?id={group}",
     "/clusters/{cluster}/offsetChanges",
+    "/clusters/{cluster}/transactions",
     "/clusters/{cluster}/topics/{topic}/messages",
     "/clusters/{cluster}/acls",
     "/clusters/{cluster}/connect",

@@ -17,6 +17,7 @@ pub fn api_writes(servers: &str) -> Vec<Write> {
     let (edit, none) = (|| json!({"configs": {"retention.ms": "1"}}), || json!({}));
     let (service, connector) = (|| json!({"url": "http://127.0.0.1:1"}), || json!({"name": "c", "config": {}}));
     let mirror = || json!({"source": "other", "connect": "w", "topics": "t"});
+    let abort = json!({"topic": "gated", "partition": 0, "producerId": 1, "startOffset": 0, "confirm": "gated-0"});
     vec![
         ("POST /clusters", json!({"name": "new", "bootstrapServers": servers}), CLUSTERS, false),
         ("POST /connection-test", json!({"bootstrapServers": servers}), CLUSTERS, false),
@@ -45,6 +46,7 @@ pub fn api_writes(servers: &str) -> Vec<Write> {
         ("DELETE C/group/offsets?id=g&topic=gated", none(), TOPICS, true),
         ("DELETE C/group?id=g&confirm=g", none(), TOPICS, true),
         ("POST C/topics/gated/messages", json!({"value": ""}), TOPICS, true),
+        ("POST C/transactions/abort", abort, TOPICS, true),
         ("POST C/acls", json!({"consumer": {"principal": "User:a", "topic": "t", "group": "g"}}), CLUSTERS, true),
         ("POST C/acls/delete", json!({"acls": []}), CLUSTERS, true),
         ("POST C/scram-users", json!({"name": "a", "password": "p"}), CLUSTERS, true),

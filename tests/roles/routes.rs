@@ -19,7 +19,7 @@ const USERS: [&str; 4] = ["nobody", "viewer", "operator", "admin"];
 const RULES: [(&str, &str); 13] = [
     ("nobody", "^GET /(api/health|api/status/clusters|api/v1/clusters|api/v1/openapi.json)?$"),
     ("nobody", " (/api/v1)?/(account|tokens|login|logout|assets|vassets)"),
-    ("admin", "/(addCluster|updateCluster|connection-test|audit|services|mirrors/new|unregister)"),
+    ("admin", "/(addCluster|updateCluster|connection-test|audit|services|mirrors/new|unregister|transactions/abort)"),
     // Only the admin is given `read-records`.
     ("admin", "^GET .*/messages"),
     ("admin", "^[^G].*/clusters(/[^/]+(/enable|/disable)?)?$"),

@@ -26,15 +26,19 @@ macro_rules! requests {
 }
 
 requests! {
+    AddPartitionsToTxn: AddPartitionsToTxnRequest => AddPartitionsToTxnResponse,
     CreateTopics: CreateTopicsRequest => CreateTopicsResponse,
     DeleteGroups: DeleteGroupsRequest => DeleteGroupsResponse,
     DeleteTopics: DeleteTopicsRequest => DeleteTopicsResponse,
+    EndTxn: EndTxnRequest => EndTxnResponse,
     FindCoordinator: FindCoordinatorRequest => FindCoordinatorResponse,
+    InitProducerId: InitProducerIdRequest => InitProducerIdResponse,
     ListGroups: ListGroupsRequest => ListGroupsResponse,
     ListOffsets: ListOffsetsRequest => ListOffsetsResponse,
     Metadata: MetadataRequest => MetadataResponse,
     OffsetCommit: OffsetCommitRequest => OffsetCommitResponse,
     OffsetFetch: OffsetFetchRequest => OffsetFetchResponse,
+    Produce: ProduceRequest => ProduceResponse,
 }
 
 /// A blocking connection to one broker.

@@ -4,6 +4,7 @@ mod connection;
 mod groups;
 mod member;
 mod producer;
+mod raw_transactions;
 mod topics;
 mod traffic;
 
@@ -14,6 +15,7 @@ use kafka_protocol::protocol::StrBytes;
 pub(crate) use connection::Connection;
 pub use member::{Member, MemberBuilder};
 pub use producer::Producer;
+pub use raw_transactions::{ALLOW_HANGING, RawTransaction};
 pub use topics::NewTopic;
 pub use traffic::Writer;
 

@@ -142,6 +142,13 @@ impl Cluster {
         self.node(broker).process().kill();
     }
 
+    /// Ends a broker with SIGTERM, on which it hands its partitions over first, and waits for it to exit.
+    pub fn shut_down(&self, broker: i32) {
+        let process = self.node(broker).process();
+        process.signal("TERM");
+        process.wait();
+    }
+
     /// Stops a broker with SIGSTOP, so that it accepts connections and never answers.
     pub fn freeze(&self, broker: i32) {
         let node = self.node(broker);

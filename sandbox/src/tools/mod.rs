@@ -5,6 +5,7 @@
 mod brokers;
 mod configs;
 mod groups;
+mod newer_groups;
 mod old;
 mod topics;
 
@@ -15,6 +16,7 @@ use std::str::FromStr;
 pub use brokers::{LogDir, Quorum, Replica};
 pub use configs::{Config, Entity};
 pub use groups::{GroupOffset, GroupState};
+pub use newer_groups::Row;
 pub use old::{ConsumerKind, OLD_TOPIC_TOOL, Running};
 pub use topics::{Partition, Topic};
 

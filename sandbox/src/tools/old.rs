@@ -10,7 +10,7 @@ use crate::enclosure::Process;
 pub const OLD_TOPIC_TOOL: &str = "kafka.admin.TopicCommand";
 
 /// A tool that runs until it is stopped. Dropping it kills it.
-pub struct Running(Process);
+pub struct Running(pub(super) Process);
 
 /// The kinds of console consumer, by where they keep their group.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

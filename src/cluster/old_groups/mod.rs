@@ -195,6 +195,7 @@ fn unlisted_group(id: Name, broker: BrokerId, knows_members: bool) -> GroupRepor
         kind: GroupKind::Classic,
         state: knows_members.then(|| "Empty".into()),
         assignor: None,
+        details: None,
         coordinator: Some(broker),
         members: if knows_members { Ok(Vec::new()) } else { Err(MEMBERS_ELSEWHERE.into()) },
     }

@@ -4,6 +4,7 @@ mod configs;
 mod ends;
 mod groups;
 mod layout;
+pub(super) mod transactions;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -41,6 +42,7 @@ impl Cluster {
             }
             Source::LogDirs => self.store(|snapshot| &mut snapshot.log_dirs, start, self.read_log_dirs().await?),
             Source::Metrics => self.poll_metrics(wake)?,
+            Source::Transactions => self.poll_transactions(start, wake).await?,
             Source::Control => {
                 let (metadata, source) = (self.metadata()?, self.source()?);
                 let (control, ()) = tokio::join!(self.kafka.control(&source), self.check_source(&metadata));

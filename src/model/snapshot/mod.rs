@@ -31,6 +31,7 @@ pub struct Snapshot {
     pub connect: Arc<BTreeMap<String, Part<super::ConnectState>>>,
     /// Empty unless the cluster holds topics of MirrorMaker's.
     pub mirrors: Part<super::MirrorLogs>,
+    pub transactions: Part<super::Transactions>,
     /// It is a copy from which some topics have been left out.
     pub limited: bool,
 }
@@ -47,6 +48,7 @@ pub enum Source {
     Reassignments,
     Znodes,
     Metrics,
+    Transactions,
 }
 
 /// The last good data of one source, and how the polls since have gone.
@@ -110,6 +112,7 @@ impl Snapshot {
             Source::Reassignments => &self.reassignments.freshness,
             Source::Znodes => &self.znodes.freshness,
             Source::Metrics => &self.metrics.freshness,
+            Source::Transactions => &self.transactions.freshness,
         }
     }
 
@@ -142,6 +145,7 @@ impl Snapshot {
             log_dirs: self.log_dirs.edited(|dirs| dirs.topics.retain(|name, _| keep(name))),
             reassignments: self.reassignments.edited(|moves| moves.topics.retain(|name, _| keep(name))),
             znodes: self.znodes.edited(|znodes| znodes.deleting.retain(|name| keep(name))),
+            transactions: self.transactions.edited(|transactions| transactions.retain_topics(keep)),
             limited: true,
             ..self.clone()
         }
@@ -236,7 +240,7 @@ impl Snapshot {
 }
 
 impl Source {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 10] = [
         Self::Metadata,
         Self::Offsets,
         Self::TopicConfigs,
@@ -246,6 +250,7 @@ impl Source {
         Self::Reassignments,
         Self::Znodes,
         Self::Metrics,
+        Self::Transactions,
     ];
 
     pub fn label(self) -> &'static str {
@@ -259,6 +264,7 @@ impl Source {
             Self::Reassignments => "reassignments",
             Self::Znodes => "ZooKeeper",
             Self::Metrics => "JMX",
+            Self::Transactions => "transactions",
         }
     }
 }

@@ -29,6 +29,7 @@ mod stop_check;
 mod topic_config;
 mod topic_writes;
 mod topics;
+mod transactions;
 
 use std::sync::Arc;
 
@@ -105,6 +106,7 @@ pub fn routes(context: &str) -> Router<Arc<App>> {
         .merge(audit::routes())
         .merge(kafka_access::routes())
         .merge(logkafka::routes())
+        .merge(transactions::routes())
         .merge(metrics::routes())
         .merge(connect::routes())
         .merge(mirrors::routes())

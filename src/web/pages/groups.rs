@@ -28,6 +28,7 @@ pub async fn list(page: ClusterPage) -> Response {
 fn groups(page: &ClusterPage) -> Result<GroupsPage, Error> {
     let shell = page
         .shell(Tab::Consumers, "Consumers")
+        .action(true, Link::new("Transactions", page.links.path("/transactions")))
         .action(true, Link::new("Offset changes", page.links.path("/offsetChanges")))
         .action(page.offers::<PreviewOffsets>(), Link::new("Import offsets", page.links.path("/consumer/import")));
     let lookup_url = page.links.path("/consumer");

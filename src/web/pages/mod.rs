@@ -23,6 +23,7 @@ mod parts;
 mod plans;
 mod topic;
 mod topics;
+mod transactions;
 
 use std::sync::Arc;
 
@@ -51,6 +52,7 @@ pub fn routes() -> Router<Arc<App>> {
         .merge(connect::routes())
         .merge(kafka_access::routes())
         .merge(logkafka::routes())
+        .merge(transactions::routes())
         .route("/topics", get(topics::list))
         .route("/topic", get(topic::by_query))
         .route("/topics/{topic}", get(topic::by_path))

@@ -8,8 +8,10 @@ mod groups;
 pub mod messages;
 mod plans;
 mod topics;
+mod transactions;
 
 pub use brokers::BrokerRow;
 pub use clusters::ClusterRow;
 pub use plans::{PlanRow, StepRow};
 pub use topics::{PartitionRow, TopicRow};
+pub use transactions::held_back;

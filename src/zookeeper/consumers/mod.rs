@@ -221,6 +221,7 @@ impl ZkGroup {
             kind: GroupKind::ZooKeeper,
             state: members.as_ref().ok().map(|members| if members.is_empty() { "Empty" } else { "Stable" }.into()),
             assignor: None,
+            details: None,
             coordinator: None,
             members,
         }

@@ -53,7 +53,7 @@ fn poll_once(scene: &Scene) -> (BTreeMap<String, usize>, [u64; 2]) {
     scene.kafka.take_request_counts();
     let mut setup = Cmak::builder(env!("CARGO_BIN_EXE_cmak"))
         .flag("cmak.clusters.once.bootstrap-servers", scene.kafka.address_on(1, PROXIED_LISTENER));
-    for source in ["metadata", "lag", "configs", "log-dirs"] {
+    for source in ["metadata", "lag", "configs", "log-dirs", "transactions"] {
         setup = setup.flag(&format!("cmak.poll.{source}"), "24h");
     }
     let cmak = setup.start();

@@ -122,6 +122,7 @@ impl Listing {
                 kind: kind.clone(),
                 state: None,
                 assignor: None,
+                details: None,
                 coordinator,
                 members: Err(cause.clone()),
             };
@@ -143,6 +144,7 @@ mod tests {
             kind: GroupKind::Classic,
             state: None,
             assignor: None,
+            details: None,
             coordinator: Some(1),
             members: Ok(Vec::new()),
         };

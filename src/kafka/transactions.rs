@@ -1,0 +1,182 @@
+//! Transactions: what coordinators and leaders know of them, and the marker that aborts one. It takes Kafka 3.0.
+
+use std::time::Duration;
+
+use kafka_protocol::ResponseError;
+use kafka_protocol::messages::describe_producers_request::TopicRequest;
+use kafka_protocol::messages::list_offsets_request::{ListOffsetsPartition, ListOffsetsTopic};
+use kafka_protocol::messages::write_txn_markers_request::{WritableTxnMarker, WritableTxnMarkerTopic};
+use kafka_protocol::messages::{
+    DescribeProducersRequest, DescribeTransactionsRequest, ListOffsetsRequest, ListTransactionsRequest,
+    WriteTxnMarkersRequest,
+};
+
+use super::{Client, Error, Refusal, only, shared_name, text, topic_name};
+use crate::model::{
+    Address, BrokerId, Cause, Metadata, Name, OpenTransaction, PartitionId, PendingWrite, time_from_millis,
+};
+
+/// The states in which a coordinator still owes a transaction's partitions their markers.
+const OPEN_STATES: [&str; 4] = ["Ongoing", "PrepareCommit", "PrepareAbort", "PrepareEpochFence"];
+const READ_COMMITTED: i8 = 1;
+
+/// Partitions by topic.
+pub type PartitionLists = Vec<(Name, Vec<i32>)>;
+
+/// What one leader says of the producers of some partitions.
+#[derive(Default)]
+pub struct Producers {
+    pub pending: Vec<PendingWrite>,
+    /// Why each partition that it did not describe was refused.
+    pub refused: Vec<Cause>,
+}
+
+impl Client {
+    /// It costs no request where there is a connection.
+    pub async fn offers_transactions(&self, address: &Address) -> Result<bool, Error> {
+        Ok(self.link(address).await?.version::<ListTransactionsRequest>().is_ok())
+    }
+
+    /// The unfinished transactions that one broker coordinates, in at most two requests.
+    pub async fn open_transactions(
+        &self,
+        broker: BrokerId,
+        address: &Address,
+        metadata: &Metadata,
+    ) -> Result<Vec<OpenTransaction>, Error> {
+        let request = ListTransactionsRequest::default().with_state_filters(OPEN_STATES.map(text).into());
+        let listed = self.call(address, &request).await?;
+        check(listed.error_code)?;
+        if listed.transaction_states.is_empty() {
+            return Ok(Vec::new());
+        }
+        let ids = listed.transaction_states.into_iter().map(|listed| listed.transactional_id).collect();
+        let reply = self.call(address, &DescribeTransactionsRequest::default().with_transactional_ids(ids)).await?;
+        let mut open = Vec::new();
+        for state in reply.transaction_states {
+            if state.error_code == ResponseError::TransactionalIdNotFound.code() {
+                continue;
+            }
+            check(state.error_code)?;
+            if !OPEN_STATES.contains(&state.transaction_state.as_str()) {
+                continue;
+            }
+            let topics = state.topics.into_iter().map(|mut topic| {
+                topic.partitions.sort_unstable();
+                (shared_name(metadata, &topic.topic), topic.partitions)
+            });
+            let mut partitions: Vec<_> = topics.collect();
+            partitions.sort_unstable();
+            open.push(OpenTransaction {
+                id: state.transactional_id.as_str().into(),
+                coordinator: broker,
+                state: state.transaction_state.as_str().into(),
+                producer_id: state.producer_id.0,
+                producer_epoch: state.producer_epoch,
+                timeout: Duration::from_millis(state.transaction_timeout_ms.try_into().unwrap_or(0)),
+                started_at: time_from_millis(state.transaction_start_time_ms),
+                partitions,
+            });
+        }
+        Ok(open)
+    }
+
+    /// The transactional ids that one broker has for these producers, of which there must be at least one.
+    pub async fn transactional_ids(&self, address: &Address, producers: &[i64]) -> Result<Vec<(i64, Name)>, Error> {
+        let filters = producers.iter().map(|&id| id.into()).collect();
+        let reply = self.call(address, &ListTransactionsRequest::default().with_producer_id_filters(filters)).await?;
+        check(reply.error_code)?;
+        let states = reply.transaction_states.iter();
+        Ok(states.map(|state| (state.producer_id.0, state.transactional_id.as_str().into())).collect())
+    }
+
+    /// Narrows partitions that one broker leads to those whose last stable offset `may_be_held`, or is not given.
+    pub async fn unstable_partitions(
+        &self,
+        address: &Address,
+        led: &PartitionLists,
+        may_be_held: impl Fn(&str, i32, i64) -> bool,
+    ) -> Result<PartitionLists, Error> {
+        let topics = led.iter().map(|(topic, partitions)| {
+            let latest = |&id: &i32| ListOffsetsPartition::default().with_partition_index(id).with_timestamp(-1);
+            ListOffsetsTopic::default()
+                .with_name(topic_name(topic))
+                .with_partitions(partitions.iter().map(latest).collect())
+        });
+        let request = ListOffsetsRequest::default()
+            .with_replica_id((-1).into())
+            .with_isolation_level(READ_COMMITTED)
+            .with_timeout_ms(self.broker_timeout_ms())
+            .with_topics(topics.collect());
+        let reply = self.call(address, &request).await?;
+        let held = reply.topics.iter().filter_map(|topic| {
+            let held = (topic.partitions.iter())
+                .filter(|it| it.error_code != 0 || may_be_held(&topic.name, it.partition_index, it.offset));
+            let partitions: Vec<_> = held.map(|partition| partition.partition_index).collect();
+            (!partitions.is_empty()).then(|| (topic.name.as_str().into(), partitions))
+        });
+        Ok(held.collect())
+    }
+
+    /// The unfinished transactions in partitions that one broker leads. A partition that has gone has none.
+    pub async fn pending_writes(&self, address: &Address, led: &PartitionLists) -> Result<Producers, Error> {
+        let mut producers = Producers::default();
+        if led.is_empty() {
+            return Ok(producers);
+        }
+        let topics = led.iter().map(|(topic, partitions)| {
+            TopicRequest::default().with_name(topic_name(topic)).with_partition_indexes(partitions.clone())
+        });
+        let reply = self.call(address, &DescribeProducersRequest::default().with_topics(topics.collect())).await?;
+        for topic in &reply.topics {
+            let name = Name::from(topic.name.as_str());
+            for partition in &topic.partitions {
+                // The broker's words would name the topic to users who may not see it.
+                if let Err(refusal) = Refusal::check(partition.error_code, None) {
+                    producers.refused.extend((!refusal.is_unknown_topic()).then(|| refusal.cause()));
+                    continue;
+                }
+                let open = partition.active_producers.iter().filter(|producer| producer.current_txn_start_offset >= 0);
+                producers.pending.extend(open.map(|producer| PendingWrite {
+                    partition: PartitionId { topic: name.clone(), partition: partition.partition_index },
+                    producer_id: producer.producer_id.0,
+                    producer_epoch: producer.producer_epoch,
+                    coordinator_epoch: producer.coordinator_epoch,
+                    start_offset: producer.current_txn_start_offset,
+                    last_write: time_from_millis(producer.last_timestamp),
+                }));
+            }
+        }
+        Ok(producers)
+    }
+
+    /// Has a partition's leader write an abort marker. It refuses if the producer or its coordinator has moved on to
+    /// a later epoch since `write` was read.
+    pub async fn abort_transaction(&self, address: &Address, write: &PendingWrite) -> Result<(), Error> {
+        let topic = WritableTxnMarkerTopic::default()
+            .with_name(topic_name(&write.partition.topic))
+            .with_partition_indexes(vec![write.partition.partition]);
+        let epoch = write.producer_epoch.try_into().map_err(|_| Error::Encode("the epoch is too large".to_owned()))?;
+        let marker = WritableTxnMarker::default()
+            .with_producer_id(write.producer_id.into())
+            .with_producer_epoch(epoch)
+            .with_transaction_result(false)
+            .with_coordinator_epoch(write.coordinator_epoch.max(0))
+            .with_topics(vec![topic]);
+        let reply = self.call(address, &WriteTxnMarkersRequest::default().with_markers(vec![marker])).await?;
+        let topic = only(address, &only(address, &reply.markers)?.topics)?;
+        Ok(Refusal::check(only(address, &topic.partitions)?.error_code, None)?)
+    }
+}
+
+/// The usual words for a coordinator's codes speak of groups.
+fn check(code: i16) -> Result<(), Refusal> {
+    let words = match ResponseError::try_from_code(code) {
+        Some(ResponseError::CoordinatorLoadInProgress) => Some("the coordinator is still loading its transactions"),
+        Some(ResponseError::CoordinatorNotAvailable | ResponseError::NotCoordinator) => {
+            Some("a transaction's coordinator is changing")
+        }
+        _ => None,
+    };
+    Refusal::check(code, words)
+}

@@ -1,0 +1,63 @@
+//! What share groups (KIP-932) and Streams groups (KIP-1071) have that other groups do not.
+
+use super::{Cause, GroupReport, Name};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum GroupDetails {
+    /// Positions by topic. Topics and partitions ascend.
+    Share(Vec<(Name, Vec<SharePosition>)>),
+    /// One for each of the report's members, in their order.
+    Streams(Vec<StreamsMember>),
+}
+
+/// How far a share group has got in one partition.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct SharePosition {
+    pub partition: i32,
+    /// The first record that is not done with. `None` until the group first fetches, or if it could not be read.
+    pub start: Option<i64>,
+    /// The coordinator's count of the records that are not done with. Records beyond the start may be done with
+    /// already, so it cannot be worked out from offsets. `None` if the group has yet to fetch.
+    pub lag: Option<Result<i64, Cause>>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct StreamsMember {
+    /// The same for all threads of one instance of the application.
+    pub process_id: String,
+    pub active: Vec<Tasks>,
+    pub standby: Vec<Tasks>,
+    pub warmup: Vec<Tasks>,
+}
+
+/// A subtopology's id, and the partitions for which a member has its tasks.
+pub type Tasks = (Name, Vec<i32>);
+
+impl GroupReport {
+    /// Empty unless this is a share group whose positions were read.
+    pub fn share_positions(&self) -> &[(Name, Vec<SharePosition>)] {
+        match self.details.as_deref() {
+            Some(GroupDetails::Share(topics)) => topics,
+            _ => &[],
+        }
+    }
+
+    pub fn share_position(&self, topic: &str, partition: i32) -> Option<&SharePosition> {
+        let topics = self.share_positions();
+        let (_, positions) = &topics[topics.binary_search_by(|(name, _)| (**name).cmp(topic)).ok()?];
+        Some(&positions[positions.binary_search_by_key(&partition, |position| position.partition).ok()?])
+    }
+
+    /// Empty unless this is a Streams group whose members were read.
+    pub fn streams_members(&self) -> &[StreamsMember] {
+        match self.details.as_deref() {
+            Some(GroupDetails::Streams(members)) => members,
+            _ => &[],
+        }
+    }
+}
+
+/// Tasks as Streams names them in its logs and folders, such as `0_3`.
+pub fn task_names(tasks: &[Tasks]) -> impl Iterator<Item = String> {
+    tasks.iter().flat_map(|(subtopology, partitions)| partitions.iter().map(move |id| format!("{subtopology}_{id}")))
+}
