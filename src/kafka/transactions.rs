@@ -108,14 +108,22 @@ impl Client {
             .with_isolation_level(READ_COMMITTED)
             .with_timeout_ms(self.broker_timeout_ms())
             .with_topics(topics.collect());
-        let reply = self.call(address, &request).await?;
-        let held = reply.topics.iter().filter_map(|topic| {
-            let held = (topic.partitions.iter())
-                .filter(|it| it.error_code != 0 || may_be_held(&topic.name, it.partition_index, it.offset));
-            let partitions: Vec<_> = held.map(|partition| partition.partition_index).collect();
-            (!partitions.is_empty()).then(|| (topic.name.as_str().into(), partitions))
-        });
-        Ok(held.collect())
+        self.call_bulk(address, &request, |reply| {
+            let mut held = PartitionLists::new();
+            reply.skip_since(2, 4)?; // The throttle time.
+            reply.each(|topic| {
+                let (name, mut partitions) = (topic.text()?, Vec::new());
+                topic.each(|item| {
+                    let (partition, code, _timestamp, stable) = (item.i32()?, item.i16()?, item.i64()?, item.i64()?);
+                    partitions.extend((code != 0 || may_be_held(name, partition, stable)).then_some(partition));
+                    item.skip_since(4, 4) // The leader's epoch.
+                })?;
+                held.extend((!partitions.is_empty()).then(|| (name.into(), partitions)));
+                Some(())
+            })?;
+            Some(held)
+        })
+        .await
     }
 
     /// The unfinished transactions in partitions that one broker leads. A partition that has gone has none.

@@ -7,7 +7,8 @@ use kafka_protocol::messages::describe_share_group_offsets_request::DescribeShar
 use kafka_protocol::messages::{DescribeShareGroupOffsetsRequest, GroupId, ShareGroupDescribeRequest};
 use kafka_protocol::protocol::Request;
 
-use super::flexible::{Fields, Flexible};
+use super::flexible::Flexible;
+use crate::kafka::bulk::Cursor;
 use crate::kafka::client::Link;
 use crate::kafka::groups::{Reports, group_ids, present};
 use crate::kafka::{Error, Refusal, shared_name, text};
@@ -51,36 +52,35 @@ pub async fn read_share_positions(link: &mut Link, ids: &[Name], metadata: &Meta
     let group =
         |id: &Name| DescribeShareGroupOffsetsRequestGroup::default().with_group_id(GroupId(text(id))).with_topics(None);
     let request = DescribeShareGroupOffsetsRequest::default().with_groups(ids.iter().map(group).collect());
-    let mut reply = link.call(&PositionsRequest::like(&request, 0)?, version).await?;
-    parse_positions(&mut reply, version, metadata).ok_or_else(|| link.garbage("its reply cannot be read"))
+    link.call_bulk(&PositionsRequest::like(&request, 0)?, version, |reply| parse_positions(reply, metadata)).await
 }
 
-fn parse_positions(reply: &mut Fields, version: i16, metadata: &Metadata) -> Option<Positions> {
-    let no_lag = Cause::from(match version {
+fn parse_positions(reply: &mut Cursor<'_>, metadata: &Metadata) -> Option<Positions> {
+    let no_lag = Cause::from(match reply.version {
         0 => "brokers give a share group's lag from Kafka 4.2",
         _ => "its coordinator gave no lag",
     });
     let _throttle_time = reply.i32()?;
-    let groups = reply.structures(|group| {
-        let id = group.string()?.into();
-        let mut topics = group.structures(|topic| {
-            let name = shared_name(metadata, &topic.string()?);
+    let groups = reply.list(|group| {
+        let id = group.text()?.into();
+        let mut topics = group.list(|topic| {
+            let name = shared_name(metadata, topic.text()?);
             topic.skip(size_of::<TopicId>())?;
-            let mut positions = topic.structures(|partition| parse_position(partition, version, &no_lag))?;
+            let mut positions = topic.list(|partition| parse_position(partition, &no_lag))?;
             positions.sort_unstable_by_key(|position| position.partition);
             Some((name, positions))
         })?;
         topics.sort_unstable_by(|(a, _), (b, _)| a.cmp(b));
-        let verdict = Refusal::check(group.i16()?, group.nullable_string()?.as_deref());
+        let verdict = Refusal::check(group.i16()?, group.nullable_text()?);
         Some((id, verdict.map(|()| Arc::new(GroupDetails::Share(topics))).map_err(|refusal| refusal.cause())))
     })?;
-    Some(groups.into_iter().collect())
+    reply.end_struct().map(|()| groups.into_iter().collect())
 }
 
-fn parse_position(fields: &mut Fields, version: i16, no_lag: &Cause) -> Option<SharePosition> {
+fn parse_position(fields: &mut Cursor<'_>, no_lag: &Cause) -> Option<SharePosition> {
     let (partition, start, _leader_epoch) = (fields.i32()?, fields.i64()?, fields.i32()?);
-    let lag = if version >= 1 { fields.i64()? } else { -1 };
-    Some(match Refusal::check(fields.i16()?, fields.nullable_string()?.as_deref()) {
+    let lag = fields.since(1, Cursor::i64)?.unwrap_or(-1);
+    Some(match Refusal::check(fields.i16()?, fields.nullable_text()?) {
         Err(refusal) => SharePosition { partition, start: None, lag: Some(Err(refusal.cause())) },
         Ok(()) if start < 0 => SharePosition { partition, start: None, lag: None },
         Ok(()) if lag < 0 => SharePosition { partition, start: Some(start), lag: Some(Err(no_lag.clone())) },
@@ -92,9 +92,9 @@ fn parse_position(fields: &mut Fields, version: i16, no_lag: &Cause) -> Option<S
 mod tests {
     use kafka_protocol::messages::DescribeShareGroupOffsetsResponse;
     use kafka_protocol::messages::describe_share_group_offsets_response::*;
-    use kafka_protocol::protocol::Encodable;
 
     use super::*;
+    use crate::kafka::bulk::testing::read_encoded;
     use crate::kafka::topic_name;
 
     #[test]
@@ -107,10 +107,9 @@ mod tests {
             .with_topic_name(topic_name("t"))
             .with_partitions(vec![partition(2, 0, 15), partition(0, 7, 0), partition(1, -1, 0)]);
         let group = DescribeShareGroupOffsetsResponseGroup::default().with_topics(vec![topic]);
-        let mut body = Vec::new();
-        DescribeShareGroupOffsetsResponse::default().with_groups(vec![group]).encode(&mut body, 0).unwrap();
+        let sent = DescribeShareGroupOffsetsResponse::default().with_groups(vec![group]);
 
-        let groups = parse_positions(&mut Fields(body.into()), 0, &Metadata::default()).unwrap();
+        let groups = read_encoded(&sent, 0, |reply| parse_positions(reply, &Metadata::default()));
         let GroupDetails::Share(topics) = &**groups[""].as_ref().unwrap() else { panic!("{groups:?}") };
         let read = topics[0].1.iter().map(|it| (it.start, it.lag.as_ref().map(Result::is_err)));
         assert_eq!(Vec::from_iter(read), [(Some(7), Some(true)), (None, None), (None, Some(true))]);

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use kafka_protocol::messages::ShareGroupDescribeRequest;
 
-use super::flexible::{Fields, Flexible};
+use super::flexible::Flexible;
+use crate::kafka::bulk::Cursor;
 use crate::kafka::client::Link;
 use crate::kafka::groups::{Reports, group_ids};
 use crate::kafka::{Error, Refusal, shared_name};
@@ -28,9 +29,8 @@ pub async fn describe_streams(link: &mut Link, reports: &mut Reports<'_>, metada
     link.version::<StreamsGroupDescribeRequest>()?;
     // Version 0 is laid out as the request for share groups is. Version 1 adds a drawing of the topology.
     let request = ShareGroupDescribeRequest::default().with_group_ids(group_ids(reports));
-    let mut reply = link.call(&StreamsGroupDescribeRequest::like(&request, 1)?, 0).await?;
-    let groups = reply.i32().and_then(|_throttle_time| reply.structures(parse_group));
-    for group in groups.ok_or_else(|| link.garbage("its reply cannot be read"))? {
+    let parse = |reply: &mut Cursor<'_>| reply.i32().and_then(|_throttle_time| reply.list(parse_group));
+    for group in link.call_bulk(&StreamsGroupDescribeRequest::like(&request, 1)?, 0, parse).await? {
         let Some(report) = reports.get_mut(group.id.as_str()) else { continue };
         if let Err(refusal) = group.verdict {
             report.members = Err(refusal.cause());
@@ -59,55 +59,79 @@ fn assignment(active: &[Tasks], inputs: &Inputs, metadata: &Metadata) -> Option<
     Some(topics.into_iter().filter(|(_, partitions)| !partitions.is_empty()).collect())
 }
 
-fn parse_group(group: &mut Fields) -> Option<Described> {
-    let verdict = Refusal::check(group.i16()?, group.nullable_string()?.as_deref());
-    let (id, state, _epoch, _assignment_epoch) = (group.string()?, group.string()?, group.i32()?, group.i32()?);
-    let inputs = group.nullable_structure(|topology| {
+fn parse_group(group: &mut Cursor<'_>) -> Option<Described> {
+    let verdict = Refusal::check(group.i16()?, group.nullable_text()?);
+    let (id, state, _epoch, _assignment_epoch) = (owned(group)?, owned(group)?, group.i32()?, group.i32()?);
+    let inputs = nullable_struct(group, |topology| {
         let _epoch = topology.i32()?;
-        topology.structures(parse_subtopology)
+        // The list is null while a source topic is missing.
+        if topology.rest().starts_with(&[0]) {
+            return topology.skip(1).map(|()| Vec::new());
+        }
+        topology.list(parse_subtopology)
     })?;
-    let (members, _authorized_operations) = (group.structures(parse_member)?, group.i32()?);
+    let (members, _authorized_operations) = (group.list(parse_member)?, group.i32()?);
     Some(Described { verdict, id, state, inputs: inputs.unwrap_or_default(), members })
 }
 
-fn parse_subtopology(fields: &mut Fields) -> Option<(String, Vec<String>)> {
-    let internal_topic = |topic: &mut Fields| {
-        let (name, _partitions, _replication_factor) = (topic.string()?, topic.i32()?, topic.i16()?);
+fn parse_subtopology(fields: &mut Cursor<'_>) -> Option<(String, Vec<String>)> {
+    let internal_topic = |topic: &mut Cursor<'_>| {
+        let (name, _partitions, _replication_factor) = (owned(topic)?, topic.i32()?, topic.i16()?);
         skip_pairs(topic).map(|()| name)
     };
-    let (id, mut sources) = (fields.string()?, fields.array(Fields::string)?);
-    let (_sinks, _changelogs) = (fields.array(Fields::string)?, fields.structures(internal_topic)?);
-    sources.extend(fields.structures(internal_topic)?);
+    let (id, mut sources) = (owned(fields)?, values(fields, owned)?);
+    let (_sinks, _changelogs) = (values(fields, owned)?, fields.list(internal_topic)?);
+    sources.extend(fields.list(internal_topic)?);
     Some((id, sources))
 }
 
-fn parse_member(fields: &mut Fields) -> Option<(Member, StreamsMember)> {
-    let (id, _epoch) = (fields.string()?, fields.i32()?);
-    let (instance_id, _rack) = (fields.nullable_string()?, fields.nullable_string()?);
-    let (client_id, host) = (fields.string()?, fields.string()?);
-    let (_topology_epoch, process_id) = (fields.i32()?, fields.string()?);
-    let _endpoint = fields.nullable_structure(|endpoint| endpoint.string().and_then(|_host| endpoint.i16()))?;
+fn parse_member(fields: &mut Cursor<'_>) -> Option<(Member, StreamsMember)> {
+    let (id, _epoch) = (owned(fields)?, fields.i32()?);
+    let (instance_id, _rack) = (fields.nullable_text()?.map(str::to_owned), fields.nullable_text()?);
+    let (client_id, host) = (owned(fields)?, owned(fields)?);
+    let (_topology_epoch, process_id) = (fields.i32()?, owned(fields)?);
+    let _endpoint = nullable_struct(fields, |endpoint| endpoint.skip_text().and_then(|()| endpoint.i16()))?;
     skip_pairs(fields)?;
-    let task_offset = |task: &mut Fields| Some((task.string()?, task.i32()?, task.i64()?));
-    let (_offsets, _end_offsets) = (fields.structures(task_offset)?, fields.structures(task_offset)?);
-    let ([active, standby, warmup], _target) = (fields.structure(parse_tasks)?, fields.structure(parse_tasks)?);
-    let _is_classic = fields.i8()?;
+    // Each task's changelog offset, and then each one's end: a subtopology, a partition and an offset.
+    for _ in 0..2 {
+        fields.each(|task| task.skip_text().and_then(|()| task.skip(4 + 8)))?;
+    }
+    let ([active, standby, warmup], _target) = (parse_tasks(fields)?, parse_tasks(fields)?);
+    let _is_classic = fields.bool()?;
     let member = Member { id, instance_id, client_id, host, assignment: None };
     Some((member, StreamsMember { process_id, active, standby, warmup }))
 }
 
-fn parse_tasks(fields: &mut Fields) -> Option<[Vec<Tasks>; 3]> {
+fn parse_tasks(fields: &mut Cursor<'_>) -> Option<[Vec<Tasks>; 3]> {
     let mut list = || {
-        let mut tasks: Vec<Tasks> = fields.structures(|it| Some((it.string()?.into(), it.array(Fields::i32)?)))?;
+        let mut tasks: Vec<Tasks> = fields.list(|it| Some((it.text()?.into(), values(it, Cursor::i32)?)))?;
         tasks.iter_mut().for_each(|(_, partitions)| partitions.sort_unstable());
         tasks.sort_unstable();
         Some(tasks)
     };
-    Some([list()?, list()?, list()?])
+    let lists = [list()?, list()?, list()?];
+    fields.end_struct().map(|()| lists)
 }
 
-fn skip_pairs(fields: &mut Fields) -> Option<()> {
-    fields.structures(|pair| Some((pair.string()?, pair.string()?))).map(drop)
+fn skip_pairs(fields: &mut Cursor<'_>) -> Option<()> {
+    fields.each(|pair| pair.skip_text().and_then(|()| pair.skip_text()))
+}
+
+fn owned(fields: &mut Cursor<'_>) -> Option<String> {
+    fields.text().map(str::to_owned)
+}
+
+/// A list whose items are not structs.
+fn values<'a, T>(fields: &mut Cursor<'a>, read: impl Fn(&mut Cursor<'a>) -> Option<T>) -> Option<Vec<T>> {
+    (0..fields.count()?).map(|_| read(fields)).collect()
+}
+
+fn nullable_struct<T>(fields: &mut Cursor<'_>, read: impl FnOnce(&mut Cursor<'_>) -> Option<T>) -> Option<Option<T>> {
+    if fields.i8()? < 0 {
+        return Some(None);
+    }
+    let value = read(fields)?;
+    fields.end_struct().map(|()| Some(value))
 }
 
 #[cfg(test)]

@@ -19,6 +19,7 @@ enum Input {
     LogDirs,
     Control,
     Reassignments,
+    Transactions,
     Connect,
     Plan,
     Mirrors,
@@ -50,7 +51,7 @@ impl FindingsCache {
 }
 
 impl Input {
-    const ALL: [Self; 10] = [
+    const ALL: [Self; 11] = [
         Self::Metadata,
         Self::Offsets,
         Self::TopicConfigs,
@@ -58,6 +59,7 @@ impl Input {
         Self::LogDirs,
         Self::Control,
         Self::Reassignments,
+        Self::Transactions,
         Self::Connect,
         Self::Plan,
         Self::Mirrors,
@@ -72,6 +74,7 @@ impl Input {
             Kind::UnderMinIsr | Kind::MinIsrTooHigh => &[Metadata, TopicConfigs],
             Kind::LogDirOffline | Kind::DiskFilling => &[Metadata, LogDirs],
             Kind::ConfigDrift => &[Metadata, BrokerConfigs],
+            Kind::TransactionHanging => &[Transactions],
             Kind::LeftoverThrottle => &[Metadata, TopicConfigs, BrokerConfigs, LogDirs, Reassignments, Plan],
             Kind::UnusedTopic => &[Metadata, Offsets, TopicConfigs],
             Kind::BrokerSilent
@@ -95,6 +98,7 @@ impl Input {
             Self::LogDirs => Stamp::of_part(&snapshot.log_dirs),
             Self::Control => Stamp::of_part(&snapshot.control),
             Self::Reassignments => Stamp::of_part(&snapshot.reassignments),
+            Self::Transactions => Stamp::of_part(&snapshot.transactions),
             Self::Connect => Stamp::of(Some(&snapshot.connect)),
             Self::Plan => Stamp { flag: evidence.plan_is_active, ..Stamp::default() },
             Self::Mirrors => Stamp::of(evidence.mirrors),

@@ -13,6 +13,7 @@ pub enum FindingKind {
     BrokerDown,
     BrokerSilent,
     UnderReplicated,
+    TransactionHanging,
     DiskFilling,
     ConnectorFailed,
     MirrorStalled,
@@ -32,7 +33,7 @@ pub enum FindingKind {
 
 impl FindingKind {
     /// In the order of their declaration.
-    pub const ALL: [Self; 23] = [
+    pub const ALL: [Self; 24] = [
         Self::Unreachable,
         Self::NoController,
         Self::Offline,
@@ -41,6 +42,7 @@ impl FindingKind {
         Self::BrokerDown,
         Self::BrokerSilent,
         Self::UnderReplicated,
+        Self::TransactionHanging,
         Self::DiskFilling,
         Self::ConnectorFailed,
         Self::MirrorStalled,
@@ -69,6 +71,7 @@ impl FindingKind {
             Self::BrokerDown => FaultKind::BrokersDown.key(),
             Self::BrokerSilent => FaultKind::BrokersSilent.key(),
             Self::UnderReplicated => TopicFault::UnderReplicated.key(),
+            Self::TransactionHanging => "transaction-hanging",
             Self::DiskFilling => "disk-filling",
             Self::ConnectorFailed => "connector-failed",
             Self::MirrorStalled => "mirror-stalled",
@@ -101,6 +104,7 @@ impl FindingKind {
             Self::BrokerDown => "Broker down",
             Self::BrokerSilent => "Broker not answering",
             Self::UnderReplicated => "Under-replicated partitions",
+            Self::TransactionHanging => "Hanging transaction",
             Self::DiskFilling => "Disk filling up",
             Self::ConnectorFailed => "Connector failed",
             Self::MirrorStalled => "Mirror stalled",
@@ -130,6 +134,7 @@ impl FindingKind {
             Self::BrokerDown => "Its replicas are out of service until it is back, or they are moved.",
             Self::BrokerSilent => "The cluster counts it as live, but it gave our last poll no answer.",
             Self::UnderReplicated => "They have fewer copies in sync than they should.",
+            Self::TransactionHanging => "Consumers with read_committed get no further until it is aborted.",
             Self::DiskFilling => "A log dir goes offline when its volume is full.",
             Self::ConnectorFailed => "Connect does not restart a failed connector or task by itself.",
             Self::MirrorStalled => "Records wait on the source, and none of them reaches the target.",
@@ -161,7 +166,9 @@ impl FindingKind {
             Self::UnderMinIsr => TopicFault::UnderMinIsr.level(),
             Self::UnderReplicated => TopicFault::UnderReplicated.level(),
             Self::Skew => TopicFault::Skewed.level(),
-            Self::Unreachable | Self::ConnectorFailed | Self::GroupOvertaken => Level::Critical,
+            Self::Unreachable | Self::ConnectorFailed | Self::TransactionHanging | Self::GroupOvertaken => {
+                Level::Critical
+            }
             Self::ConfigDrift | Self::GroupAbandoned | Self::UnusedTopic => Level::Notice,
             _ => Level::Warning,
         }

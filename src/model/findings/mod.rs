@@ -9,6 +9,7 @@ mod pipelines;
 mod subject;
 mod throttles;
 mod topics;
+mod transactions;
 mod usage;
 
 use std::cmp::Reverse;
@@ -122,6 +123,7 @@ impl Evidence<'_> {
             Kind::Offline => topics::offline(self, &mut inquiry),
             Kind::UnderMinIsr => topics::under_min_isr(self, &mut inquiry),
             Kind::UnderReplicated => topics::under_replicated(self, &mut inquiry),
+            Kind::TransactionHanging => transactions::hanging(self, &mut inquiry),
             Kind::SingleReplica => topics::single_replica(self, &mut inquiry),
             Kind::MinIsrTooHigh => topics::min_isr_too_high(self, &mut inquiry),
             Kind::OneRack => topics::one_rack(self, &mut inquiry),
