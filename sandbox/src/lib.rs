@@ -14,6 +14,7 @@
 //! assert_eq!(cluster.tools().group_offsets()[0].lag, Some(60));
 //! ```
 
+mod alertmanager;
 mod archives;
 mod browser;
 mod clients;
@@ -32,10 +33,12 @@ mod port;
 mod registry;
 mod secured;
 mod server;
+mod small_disk;
 pub mod tools;
 mod wait;
 mod znodes;
 
+pub use alertmanager::*;
 pub use browser::*;
 pub use clients::*;
 pub use cluster::*;
@@ -51,5 +54,6 @@ pub use port::*;
 pub use registry::*;
 pub use secured::*;
 pub use server::*;
+pub use small_disk::*;
 pub use wait::*;
 pub use znodes::*;

@@ -71,6 +71,10 @@ impl Permit {
         covered.then_some(()).ok_or_else(|| Error::Forbidden(refusal()))
     }
 
+    pub(super) fn access(&self) -> &Access {
+        &self.access
+    }
+
     pub fn sees_group(&self, id: &str) -> bool {
         self.access.rights().covers(Role::Viewer, &self.cluster, &Reach::group(id, []))
     }

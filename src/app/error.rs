@@ -44,6 +44,9 @@ pub enum Error {
     /// There is no data to answer from.
     #[error("The cluster {cluster} cannot be read: {cause}")]
     Unavailable { cluster: String, cause: Cause },
+    /// A service other than Kafka failed. The text says which.
+    #[error("{0}")]
+    Service(String),
     #[error(transparent)]
     Cluster(#[from] cluster::Error),
     #[error(transparent)]

@@ -1,6 +1,7 @@
 //! The managed clusters, and the one door through which anything is changed.
 
 mod access;
+mod alerts;
 mod audit;
 mod broker_commands;
 mod cluster_audit;
@@ -32,6 +33,7 @@ use arc_swap::ArcSwap;
 use tokio::sync::Mutex;
 
 pub use access::*;
+pub use alerts::*;
 pub use audit::*;
 pub use broker_commands::*;
 pub use cluster_commands::*;
@@ -73,6 +75,7 @@ pub struct App {
     election_timers: election_schedule::ElectionTimers,
     runners: runners::Runners,
     following: shared_state::Following,
+    alerts: Arc<crate::monitor::alerts::Alerts>,
     audit: audit::Audit,
     views: access::Views,
     readers: records::Readers,
@@ -89,6 +92,7 @@ impl App {
             clusters.insert(config.name.clone(), Arc::new(Managed::start(config.clone(), true, &settings)));
         }
         let app = Arc::new_cyclic(|this| Self {
+            alerts: crate::monitor::alerts::Alerts::new(&settings, &store),
             settings,
             store,
             clusters: ArcSwap::from_pointee(clusters),
@@ -106,6 +110,7 @@ impl App {
         }
         app.load_state().await?;
         tokio::spawn(Self::watch_mirrors(app.this.clone()));
+        app.start_alerts();
         Ok(app)
     }
 

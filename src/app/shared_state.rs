@@ -32,11 +32,12 @@ impl App {
         self.following.trouble.load().as_deref().cloned()
     }
 
-    /// Stops running plans and schedules, so that another instance need not wait for our session to expire.
+    /// Stops running plans, schedules and alerts, so that another instance need not wait for our session to expire.
     pub async fn hand_over(&self) {
         self.following.task.lock().unwrap_or_else(PoisonError::into_inner).abort_all();
         self.election_timers.stop_all();
         self.runners.stop_all();
+        self.alerts.stop().await;
         let _ = timeout(HAND_OVER_WITHIN, self.store.released()).await;
     }
 

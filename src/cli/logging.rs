@@ -34,10 +34,10 @@ where
     W: for<'a> MakeWriter<'a> + Clone + Send + Sync + 'static,
 {
     // The ZooKeeper client logs every attempt to connect, and we report the outcome ourselves. Of two levels for one
-    // target the later applies, so the operator can ask for those lines.
+    // target the later applies, so the operator can ask for those lines. The HTTP client's name webhooks' hosts.
     let pairs_off = if log.format == LogFormat::Json { format!(",{AUDIT_TARGET}=off") } else { String::new() };
     let filter = EnvFilter::new(format!(
-        "info,zookeeper_client=off,{},{LIFECYCLE}=info,{AUDIT_JSON_TARGET}=off{pairs_off}",
+        "info,zookeeper_client=off,reqwest=info,hyper_util=info,{},{LIFECYCLE}=info,{AUDIT_JSON_TARGET}=off{pairs_off}",
         log.level
     ));
     let events = layer().log_internal_errors(false).with_writer(writer.clone());

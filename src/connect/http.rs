@@ -4,8 +4,8 @@ use std::error::Error as _;
 use std::sync::{Mutex, PoisonError};
 use std::time::SystemTime;
 
-use reqwest::header::{ACCEPT, CONTENT_TYPE};
-use reqwest::{Certificate, Client, Identity, Method, StatusCode, redirect};
+use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap};
+use reqwest::{Certificate, Client, Identity, Method, StatusCode, Url, redirect};
 use serde_json::Value;
 
 use crate::model::{Cause, Endpoint, Keys};
@@ -83,7 +83,7 @@ impl HttpClient {
         if let Some(body) = body {
             request = request.header(CONTENT_TYPE, "application/json").body(body.to_string());
         }
-        let mut response = request.send().await.map_err(|error| self.explain(&error))?;
+        let mut response = request.send().await.map_err(|error| self.explain(&error, base))?;
         let status = response.status();
         if status.is_redirection() {
             return Err(format!("{base} redirects ({status}), which is not followed; give the final URL").into());
@@ -92,13 +92,26 @@ impl HttpClient {
             return Err(format!("{base} {fault} ({status})").into());
         }
         let mut body = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(|error| self.explain(&error))? {
+        while let Some(chunk) = response.chunk().await.map_err(|error| self.explain(&error, base))? {
             if body.len() + chunk.len() > MAX_REPLY_BYTES {
                 return Err(format!("{base} sent a reply of over {} MiB", MAX_REPLY_BYTES >> 20).into());
             }
             body.extend_from_slice(&chunk);
         }
         Ok(HttpReply { status, body })
+    }
+
+    /// For a URL that is itself a secret. The error does not name it, and the reply's body, which might, is not read.
+    pub async fn post_unnamed(
+        &self,
+        url: Url,
+        headers: HeaderMap,
+        body: &Value,
+    ) -> Result<(StatusCode, HeaderMap), Cause> {
+        let client = self.client().map_err(|fault| format!("TLS cannot be set up: {fault}"))?;
+        let request = client.post(url).header(CONTENT_TYPE, "application/json").headers(headers).body(body.to_string());
+        let response = request.send().await.map_err(|error| self.explain(&error, "the receiver").cause)?;
+        Ok((response.status(), response.headers().clone()))
     }
 
     fn client(&self) -> Result<Client, Box<dyn std::error::Error>> {
@@ -121,8 +134,7 @@ impl HttpClient {
         Ok(held.insert((stamps, builder.build()?)).1.clone())
     }
 
-    fn explain(&self, error: &reqwest::Error) -> NoReply {
-        let base = &self.endpoint.url;
+    fn explain(&self, error: &reqwest::Error, base: impl std::fmt::Display) -> NoReply {
         let root = std::iter::successors(error.source(), |&cause| cause.source()).last();
         let root = root.map_or_else(|| "the request failed".to_owned(), ToString::to_string);
         let cause = if error.is_timeout() && error.is_connect() {
@@ -137,7 +149,7 @@ impl HttpClient {
             format!("{base} does not speak TLS; try http://")
         } else if error.is_connect() {
             format!("cannot connect to {base}: {root}")
-        } else if base.is_https() {
+        } else if self.endpoint.url.is_https() {
             format!("{base} gave no usable reply: {root}")
         } else {
             format!("{base} gave no usable reply, and may need https://: {root}")

@@ -5,13 +5,25 @@ use std::collections::BTreeMap;
 use super::{BrokerId, Partition, Topic};
 
 /// How much a value should worry an operator.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Level {
     #[default]
     Fine,
     Notice,
     Warning,
     Critical,
+}
+
+impl Level {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Fine => "fine",
+            Self::Notice => "notice",
+            Self::Warning => "warning",
+            Self::Critical => "critical",
+        }
+    }
 }
 
 /// Counts over a topic's partitions. [`Figure`] turns them into percentages.

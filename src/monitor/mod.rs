@@ -1,1 +1,3 @@
 //! What is known across time and clusters: history, the timeline and alerts.
+
+pub mod alerts;

@@ -125,6 +125,7 @@ fn read(reader: &mut Reader, environment: &Environment, config_dir: Option<&Path
         login: super::Login::read(reader, config_dir),
         roles: super::Roles::read(reader, config_dir),
         state: super::State::read(reader, config_dir),
+        alerts: super::AlertSettings::read(reader),
         tuning: tuning(reader),
         clusters: clusters::read(reader, config_dir),
     };

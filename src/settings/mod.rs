@@ -1,5 +1,6 @@
 //! Flags, the HOCON file and properties files, read into typed settings. `docs/configuration.md` lists the keys.
 
+mod alerts;
 mod clusters;
 mod endpoints;
 mod findings;
@@ -23,6 +24,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+pub use alerts::*;
 pub use endpoints::*;
 pub use flags::{FlagError, Flags};
 pub use java::*;
@@ -51,6 +53,7 @@ pub struct Settings {
     pub login: Login,
     pub roles: Roles,
     pub state: State,
+    pub alerts: AlertSettings,
     pub pid_file: PidFile,
     pub log: Log,
 }
@@ -142,6 +145,7 @@ impl Default for Settings {
             login: Login::default(),
             roles: Roles::default(),
             state: State::default(),
+            alerts: AlertSettings::default(),
             pid_file: PidFile::None,
             log: Log::default(),
         }

@@ -81,7 +81,7 @@ fn role(text: &str) -> Result<Role, String> {
 }
 
 /// One text or a list of texts. A text is not split at commas, since a DN is full of them.
-fn names(reader: &mut Reader, keys: &[Key]) -> Option<Vec<String>> {
+pub(super) fn names(reader: &mut Reader, keys: &[Key]) -> Option<Vec<String>> {
     let entry = reader.find(keys)?;
     let Some(names) = entry.text().map(|text| vec![text]).or_else(|| entry.list()) else {
         reader.report(Severity::Error, &entry, "must be a text or a list of texts");

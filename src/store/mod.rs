@@ -1,7 +1,9 @@
 //! Our own state: in SQLite, or what instances share in ZooKeeper. A write is durable by the time its call returns.
 
+mod alerts;
 mod audit;
 mod clusters;
+mod full_disk;
 mod leaders;
 mod leases;
 mod offset_changes;
@@ -21,6 +23,7 @@ use std::time::Duration;
 use arc_swap::ArcSwapOption;
 use rusqlite::Connection;
 
+pub use alerts::Silences;
 pub use clusters::Listing;
 pub use offset_changes::{ChangeRecord, ChangeState, StoredChange};
 pub use plans::{PlanRow, RunUpdate};
@@ -39,6 +42,7 @@ const MIGRATIONS: &[&str] = &[
     audit::SCHEMA,
     tokens::SCHEMA,
     clusters::SHARING_SCHEMA,
+    alerts::SCHEMA,
 ];
 
 #[derive(Clone)]
@@ -51,6 +55,8 @@ pub struct Store {
 
 struct Database {
     connection: Mutex<Connection>,
+    /// Empty for a database in memory.
+    dir: PathBuf,
     /// Keeps other instances out. The kernel releases it however we die.
     _lock: Option<File>,
 }
@@ -59,6 +65,8 @@ struct Database {
 pub enum Error {
     #[error("cannot use {path}: {cause}; set cmak.data-dir to a folder that this user can write")]
     File { path: PathBuf, cause: io::Error },
+    #[error("the disk that holds {0} is full; make room on it, and try again")]
+    DiskFull(PathBuf),
     #[error("another cmak is using {0}; give each its own cmak.data-dir")]
     Locked(PathBuf),
     #[error("cannot open {path}: {cause}")]
@@ -103,6 +111,13 @@ pub enum Error {
 }
 
 impl Error {
+    fn file(path: &Path, cause: io::Error) -> Self {
+        match full_disk::is_no_room(&cause) {
+            true => Self::DiskFull(path.to_owned()),
+            false => Self::File { path: path.to_owned(), cause },
+        }
+    }
+
     /// Whether the write may have been stored all the same.
     pub fn is_uncertain(&self) -> bool {
         matches!(self, Self::Shared(error) if error.is_uncertain())
@@ -112,11 +127,7 @@ impl Error {
 impl Store {
     /// Opens the database in `dir`, making either as needed, and brings its schema up to date.
     pub fn open(dir: &Path) -> Result<Self, Error> {
-        DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(dir)
-            .map_err(|cause| Error::File { path: dir.to_owned(), cause })?;
+        DirBuilder::new().recursive(true).mode(0o700).create(dir).map_err(|cause| Error::file(dir, cause))?;
         let lock_path = dir.join("cmak.lock");
         let lock = private_file(&lock_path)?;
         lock.try_lock().map_err(|error| match error {
@@ -127,25 +138,25 @@ impl Store {
         // The database holds passwords, and SQLite gives its side files the permissions of the main one.
         let path = dir.join("cmak.db");
         private_file(&path)?;
-        let failed = |cause| Error::Open { path: path.clone(), cause };
-        let mut connection = Connection::open(&path).map_err(failed)?;
-        let found: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0)).map_err(failed)?;
-        if found as usize > MIGRATIONS.len() {
-            return Err(Error::TooNew { path, found });
-        }
-        migrate(&mut connection, found).map_err(failed)?;
-        Ok(Self::with(connection, Some(lock)))
+        let connection = connect(dir, &path, false).or_else(|error| match error {
+            Error::DiskFull(_) => {
+                tracing::warn!(dir = %dir.display(), "the disk is full, so writes are refused until there is room");
+                connect(dir, &path, true)
+            }
+            other => Err(other),
+        })?;
+        Ok(Self::with(connection, dir.to_owned(), Some(lock)))
     }
 
     /// For a command that works on a shared state alone, beside a server that holds the data folder.
     pub fn in_memory() -> Result<Self, Error> {
         let mut connection = Connection::open_in_memory()?;
         migrate(&mut connection, 0)?;
-        Ok(Self::with(connection, None))
+        Ok(Self::with(connection, PathBuf::new(), None))
     }
 
-    fn with(connection: Connection, _lock: Option<File>) -> Self {
-        let database = Arc::new(Database { connection: Mutex::new(connection), _lock });
+    fn with(connection: Connection, dir: PathBuf, _lock: Option<File>) -> Self {
+        let database = Arc::new(Database { connection: Mutex::new(connection), dir, _lock });
         Self { database, shared: None, lease: Arc::default() }
     }
 
@@ -170,15 +181,37 @@ impl Store {
     ) -> Result<T, Error> {
         let database = self.database.clone();
         let task = tokio::task::spawn_blocking(move || {
-            work(&mut database.connection.lock().unwrap_or_else(PoisonError::into_inner))
+            let mut connection = database.connection.lock().unwrap_or_else(PoisonError::into_inner);
+            work(&mut connection).map_err(|cause| match full_disk::explains(&cause, &database.dir) {
+                true => Error::DiskFull(database.dir.clone()),
+                false => cause.into(),
+            })
         });
-        Ok(task.await.map_err(|_| Error::Interrupted)??)
+        task.await.map_err(|_| Error::Interrupted)?
     }
+}
+
+/// With `alone`, SQLite keeps the index of its log in memory, and no other program can read the database.
+fn connect(dir: &Path, path: &Path, alone: bool) -> Result<Connection, Error> {
+    let failed = |cause| match full_disk::explains(&cause, dir) {
+        true => Error::DiskFull(dir.to_owned()),
+        false => Error::Open { path: path.to_owned(), cause },
+    };
+    let mut connection = Connection::open(path).map_err(failed)?;
+    if alone {
+        connection.execute_batch("PRAGMA locking_mode = EXCLUSIVE").map_err(failed)?;
+    }
+    let found: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0)).map_err(failed)?;
+    if found as usize > MIGRATIONS.len() {
+        return Err(Error::TooNew { path: path.to_owned(), found });
+    }
+    migrate(&mut connection, found).map_err(failed)?;
+    Ok(connection)
 }
 
 fn private_file(path: &Path) -> Result<File, Error> {
     let file = OpenOptions::new().write(true).create(true).truncate(false).mode(0o600).open(path);
-    file.map_err(|cause| Error::File { path: path.to_owned(), cause })
+    file.map_err(|cause| Error::file(path, cause))
 }
 
 fn migrate(connection: &mut Connection, found: u32) -> rusqlite::Result<()> {

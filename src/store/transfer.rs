@@ -26,6 +26,8 @@ pub struct Dump {
     cmak_state: u32,
     pub clusters: BTreeMap<String, ClusterDump>,
     pub tokens: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub silences: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -167,7 +169,8 @@ impl Store {
             None => self.dump_tables().await?,
         };
         clusters.retain(|_, cluster| *cluster != ClusterDump::default());
-        Ok((Dump { cmak_state: FORMAT, clusters, tokens: self.tokens().await?.into_iter().collect() }, unreadable))
+        let (tokens, silences) = (self.tokens().await?.into_iter().collect(), self.silences().await?);
+        Ok((Dump { cmak_state: FORMAT, clusters, tokens, silences }, unreadable))
     }
 
     /// Adds to what is there. Unless told to `replace`, it writes nothing if anything would be overwritten.
@@ -221,6 +224,8 @@ impl Store {
         for (id, token) in dump.tokens {
             self.put_token(&id, token).await?;
         }
+        // A silence never changes, so one with the same id is the same.
+        self.amend_silences(move |held| held.extend(dump.silences.clone())).await?;
         Ok(imported)
     }
 }

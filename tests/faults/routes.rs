@@ -5,6 +5,8 @@ use crate::view::View;
 const PAGES: &[&str] = &[
     "/",
     "/addCluster",
+    "/alerts",
+    "/clusters/{cluster}/silences/new",
     "/updateCluster?c={cluster}",
     "/clusters/{cluster}",
     "/clusters/{cluster}/brokers",

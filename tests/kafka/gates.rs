@@ -8,7 +8,7 @@ use crate::requests::operations;
 use crate::support::{self, Api, KRAFT, MAIN, column, problem};
 use crate::writes::{ALL, CLUSTERS, ELECTIONS, MOVES, SCHEDULE, TOPICS, api_writes, request};
 
-const FORMS: [(&str, &str); 23] = [
+const FORMS: [(&str, &str); 24] = [
     ("/topics/gated/produce", TOPICS),
     ("/acls/create", CLUSTERS),
     ("/scramUsers/create", CLUSTERS),
@@ -32,6 +32,7 @@ const FORMS: [(&str, &str); 23] = [
     ("/consumer/reset?id=g", TOPICS),
     ("/consumer/delete?id=g", TOPICS),
     ("/topics/gated/purge", TOPICS),
+    ("/silences/new", TOPICS),
 ];
 
 fn start(features: impl Iterator<Item = &'static str>, read_only: bool) -> Cmak {

@@ -79,7 +79,8 @@ fn schemas_and_their_references_decode_records() {
 
     registry.kill();
     assert_eq!(column(&api.get("/topics/shaped/messages?offset=0&limit=3")["messages"], "value"), json!(expected));
-    problem(&api.try_get("/topics/shaped/schemas"), 503, "unavailable");
+    let detail = problem(&api.try_get("/topics/shaped/schemas"), 503, "unavailable");
+    assert!(detail.starts_with("The schema registry cannot be read: "), "{detail}");
     cmak.restart();
     let api = Api::cluster(&cmak, MAIN);
     let reply = api.wait_for("/topics/shaped/messages", |_| true);

@@ -16,9 +16,12 @@ use crate::writes::{api_writes, request};
 const USERS: [&str; 4] = ["nobody", "viewer", "operator", "admin"];
 
 /// The least user who is let through, by the first pattern that a method and a route match.
-const RULES: [(&str, &str); 13] = [
+const RULES: [(&str, &str); 16] = [
     ("nobody", "^GET /(api/health|api/status/clusters|api/v1/clusters|api/v1/openapi.json)?$"),
     ("nobody", " (/api/v1)?/(account|tokens|login|logout|assets|vassets)"),
+    ("nobody", "^GET (/api/v1)?/alerts"),
+    ("admin", "/alerts/webhooks/"),
+    ("operator", " /clusters/.*/silences/"),
     ("admin", "/(addCluster|updateCluster|connection-test|audit|services|mirrors/new|unregister|transactions/abort)"),
     // Only the admin is given `read-records`.
     ("admin", "^GET .*/messages"),

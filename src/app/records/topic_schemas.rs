@@ -37,10 +37,7 @@ impl Access {
         let registry = self.registry(&managed);
         let registry =
             &registry.ok_or_else(|| Error::Unsupported("This cluster has no schema registry set.".to_owned()))?;
-        let failed = |cause: Cause| Error::Unavailable {
-            cluster: cluster.to_owned(),
-            cause: format!("its schemas: {cause}").into(),
-        };
+        let failed = |cause: Cause| Error::Service(format!("The schema registry cannot be read: {cause}"));
         let names = registry.subjects_of(topic).await.map_err(failed)?;
         let left_out = names.len().saturating_sub(MAX_SUBJECTS);
         let read = |name: String| async move {

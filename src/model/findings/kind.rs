@@ -175,7 +175,7 @@ impl FindingKind {
     }
 
     /// Whether it would be wrong, or tell too much, for someone who sees only some topics and groups.
-    pub(super) fn needs_whole_cluster(self) -> bool {
+    pub fn needs_whole_cluster(self) -> bool {
         matches!(self, Self::ConnectorFailed | Self::MirrorStalled | Self::LeftoverThrottle | Self::UnusedTopic)
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! All of it works on ZooKeeper 3.4, where a transaction can check, set and delete znodes but not create them.
 
+mod alerts;
 mod changes;
 mod clusters;
 mod cmak_config;

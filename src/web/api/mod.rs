@@ -1,6 +1,7 @@
 //! `/api/v1`. Its types are its own, so that the model can change shape without changing a reply.
 
 mod account;
+mod alerts;
 mod audit;
 mod broker_config;
 mod brokers;
@@ -103,6 +104,7 @@ pub fn routes(context: &str) -> Router<Arc<App>> {
         .routes(routes!(reassignments::cancel_reassignments))
         .routes(routes!(reassignments::unregister_broker))
         .merge(account::routes())
+        .merge(alerts::routes())
         .merge(audit::routes())
         .merge(kafka_access::routes())
         .merge(logkafka::routes())

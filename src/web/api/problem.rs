@@ -69,6 +69,7 @@ impl From<Error> for Problem {
                 (StatusCode::SERVICE_UNAVAILABLE, "state-unavailable")
             }
             Error::Store(StoreError::Conflict) => (StatusCode::CONFLICT, "conflict"),
+            Error::Store(StoreError::DiskFull(_)) => (StatusCode::INSUFFICIENT_STORAGE, "disk-full"),
             Error::Store(_) => (StatusCode::INTERNAL_SERVER_ERROR, "not-saved"),
             Error::Forbidden(_) => (StatusCode::FORBIDDEN, "forbidden"),
             Error::NotFound(_) => (StatusCode::NOT_FOUND, "not-found"),
@@ -77,7 +78,7 @@ impl From<Error> for Problem {
             Error::Unsupported(_) | Error::Cluster(ClusterError::Unsupported(_)) => {
                 (StatusCode::NOT_IMPLEMENTED, "unsupported")
             }
-            Error::Unavailable { .. } | Error::Cluster(ClusterError::Unreachable(_)) => {
+            Error::Unavailable { .. } | Error::Service(_) | Error::Cluster(ClusterError::Unreachable(_)) => {
                 (StatusCode::SERVICE_UNAVAILABLE, "unavailable")
             }
             Error::Cluster(ClusterError::OutcomeUnknown(_)) => (StatusCode::GATEWAY_TIMEOUT, "outcome-unknown"),

@@ -58,7 +58,7 @@ impl Page {
     pub fn menu(&self) -> Vec<Link> {
         let audit = self.app.is_admin().then(|| Link::new("Audit", self.urls.path("/audit")));
         let account = self.app.caller.user.as_ref().map(|user| Link::new(&user.name, self.urls.path("/account")));
-        audit.into_iter().chain(account).collect()
+        [Link::new("Alerts", self.urls.path("/alerts"))].into_iter().chain(audit).chain(account).collect()
     }
 
     pub async fn execute<C: Command>(&self, command: C) -> Result<C::Output, Error> {

@@ -1,6 +1,7 @@
 //! The console: CMAK's URLs and forms, and pages drawn on the server.
 
 mod account;
+mod alerts;
 mod audit;
 mod broker_config;
 mod brokers;
@@ -44,6 +45,7 @@ pub fn routes() -> Router<Arc<App>> {
         .route("/", get(overview::show).post(cluster::change))
         .route("/brokers", get(brokers::list))
         .route("/brokers/{broker}", get(brokers::show))
+        .merge(alerts::cluster_routes())
         .merge(broker_config::routes())
         .merge(leaders::routes())
         .merge(plans::routes())
@@ -81,6 +83,7 @@ pub fn routes() -> Router<Arc<App>> {
         .route("/updateCluster", get(cluster::update_form))
         .route("/clusters", post(cluster::add))
         .merge(account::routes())
+        .merge(alerts::routes())
         .merge(audit::routes())
         .nest("/clusters/{cluster}", within_cluster)
 }

@@ -1,5 +1,6 @@
 //! The rows of the lists that both pages and the API offer, and what each can be searched, filtered and sorted by.
 
+mod alerts;
 mod broker_keys;
 mod brokers;
 mod clusters;

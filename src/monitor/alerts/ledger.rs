@@ -1,0 +1,202 @@
+//! Which alerts are pending or firing, and what each webhook has yet to hear. Nothing here does I/O or reads a clock.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+
+use super::alert::elapsed;
+use super::{About, Alert, Condition, Message, Note, Outbox, Refusal, Seen, Silencer, Status, Told};
+use crate::settings::AlertSettings;
+
+/// How many subjects of one kind get an alert each in a cluster. As many again may be silenced.
+pub const MAX_SUBJECTS: usize = 200;
+/// The subject of the one alert that stands for all beyond [`MAX_SUBJECTS`].
+pub const OTHERS: &str = "(others)";
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Ledger {
+    pub clusters: BTreeMap<String, ClusterAlerts>,
+    /// By webhook.
+    pub outboxes: BTreeMap<String, Outbox>,
+    pub judged_at: Option<SystemTime>,
+    /// Tells the instance that wrote it from the others.
+    pub(super) writer: String,
+    /// Rises with each write.
+    pub(super) revision: u64,
+    /// Whether more has changed than figures in summaries, so that it must be stored before anything is sent.
+    #[serde(skip)]
+    pub(super) changed: bool,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct ClusterAlerts {
+    pub alerts: BTreeMap<String, Alert>,
+    announced_at: Option<SystemTime>,
+}
+
+/// What can be said of an alert whose condition was not found.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Absence {
+    Clear,
+    Unknown,
+    Unwatched,
+}
+
+impl Ledger {
+    /// Takes in one look at a cluster.
+    pub fn observe(
+        &mut self,
+        cluster: &str,
+        found: Vec<Condition>,
+        absence: &dyn Fn(&About) -> Absence,
+        silencer: &Silencer,
+        now: SystemTime,
+    ) {
+        let alerts = &mut self.clusters.entry(cluster.to_owned()).or_default().alerts;
+        let mut present = BTreeSet::new();
+        for (key, Condition { about, level, summary, hold }) in admit(alerts, found, silencer) {
+            let alert = alerts.entry(key.clone()).or_insert_with(|| Alert {
+                about,
+                level,
+                summary: String::new(),
+                since: now,
+                fired_at: None,
+                seen: Seen::Unknown,
+                told: BTreeMap::new(),
+            });
+            let fires = alert.fired_at.is_none() && elapsed(alert.since, now) >= hold;
+            self.changed |= fires || alert.level != level || alert.seen != Seen::Present;
+            alert.fired_at = alert.fired_at.or(fires.then_some(now));
+            (alert.level, alert.summary, alert.seen) = (level, summary, Seen::Present);
+            present.insert(key);
+        }
+        alerts.retain(|key, alert| {
+            if present.contains(key) {
+                return true;
+            }
+            let seen = match (absence(&alert.about), alert.seen) {
+                (Absence::Unknown, _) => Seen::Unknown,
+                (Absence::Unwatched, _) => Seen::Unwatched,
+                (Absence::Clear, clear @ Seen::ClearSince(_)) => clear,
+                (Absence::Clear, _) => Seen::ClearSince(now),
+            };
+            self.changed |= alert.seen != seen;
+            alert.seen = seen;
+            alert.fired_at.is_some() || seen == Seen::Unknown
+        });
+    }
+
+    /// Queues a cluster's news: for each webhook, at most one message of recoveries and one of alerts that fire.
+    pub fn announce(&mut self, cluster: &str, silencer: &Silencer, settings: &AlertSettings, now: SystemTime) {
+        let Some(ClusterAlerts { alerts, announced_at }) = self.clusters.get_mut(cluster) else { return };
+        let is_due = announced_at.is_none_or(|at| elapsed(at, now) >= settings.batch);
+        let mut news = BTreeMap::<(String, Status), Vec<Note>>::new();
+        alerts.retain(|_, alert| {
+            let is_over = match alert.seen {
+                Seen::ClearSince(at) => elapsed(at, now) >= settings.clear_after,
+                seen => seen == Seen::Unwatched,
+            };
+            if is_over && is_due {
+                // Whoever heard of an alert hears of its end, even during a silence.
+                for (webhook, told) in &alert.told {
+                    news.entry((webhook.clone(), Status::Resolved)).or_default().push(Note::of(alert, told.level));
+                }
+                self.changed = true;
+                return false;
+            }
+            if silencer.find(&alert.about).is_some() {
+                alert.told.values_mut().for_each(|told| self.changed |= !std::mem::replace(&mut told.again, true));
+            } else if is_due && alert.fired_at.is_some() {
+                for webhook in settings.webhooks.iter().filter(|it| it.takes(cluster, &alert.about.kind)) {
+                    let told = alert.told.get(&webhook.name).copied();
+                    let is_news = match (told, alert.seen) {
+                        (_, Seen::ClearSince(_) | Seen::Unwatched) => false,
+                        (None, _) => alert.level >= webhook.level,
+                        (Some(told), _) => told.again || alert.level > told.level,
+                    };
+                    if is_news {
+                        let was = told.map(|told| told.level);
+                        let level = was.map_or(alert.level, |was| was.max(alert.level));
+                        let note = Note { was: was.filter(|&was| was != level), ..Note::of(alert, level) };
+                        news.entry((webhook.name.clone(), Status::Firing)).or_default().push(note);
+                        alert.told.insert(webhook.name.clone(), Told { level, again: false });
+                    }
+                }
+            }
+            true
+        });
+        for ((webhook, status), notes) in news {
+            (*announced_at, self.changed) = (Some(now), true);
+            self.outboxes.entry(webhook).or_default().push(Message::new(cluster, status, notes, now));
+        }
+        if alerts.is_empty() && announced_at.is_none_or(|at| elapsed(at, now) >= settings.batch) {
+            self.clusters.remove(cluster);
+        }
+    }
+
+    /// Forgets the webhooks that are no longer set, and the messages that have waited too long.
+    pub fn tidy(&mut self, settings: &AlertSettings, now: SystemTime) {
+        let is_set = |name: &String| settings.webhook(name).is_some();
+        self.outboxes.retain(|name, _| is_set(name));
+        for alert in self.clusters.values_mut().flat_map(|cluster| cluster.alerts.values_mut()) {
+            alert.told.retain(|name, _| is_set(name));
+        }
+        for outbox in self.outboxes.values_mut() {
+            self.changed |= outbox.expire(now);
+        }
+    }
+
+    /// Records how the sending of a message ended.
+    pub fn settle(&mut self, webhook: &str, message: &str, outcome: Result<(), Refusal>, now: SystemTime) {
+        self.changed = true;
+        if self.outboxes.entry(webhook.to_owned()).or_default().settle(message, outcome, now) {
+            let alerts = self.clusters.values_mut().flat_map(|cluster| cluster.alerts.values_mut());
+            alerts.filter_map(|alert| alert.told.get_mut(webhook)).for_each(|told| told.again = true);
+        }
+    }
+
+    /// All that a webhook has been told is firing, one message a cluster, for a receiver that forgets.
+    pub fn reminders(&self, webhook: &str, now: SystemTime) -> Vec<Message> {
+        let reminder = |(name, cluster): (&String, &ClusterAlerts)| {
+            let notes = cluster.alerts.values().filter_map(|it| Some(Note::of(it, it.told.get(webhook)?.level)));
+            Some(Message::new(name, Status::Firing, notes.collect(), now)).filter(|it| !it.notes.is_empty())
+        };
+        self.clusters.iter().filter_map(reminder).collect()
+    }
+}
+
+/// Gives each condition its key, and folds those for which there is no room into one a kind.
+fn admit(alerts: &BTreeMap<String, Alert>, mut found: Vec<Condition>, silencer: &Silencer) -> Vec<(String, Condition)> {
+    let mut held = BTreeMap::<(String, bool), usize>::new();
+    let place = |about: &About| (about.kind.clone(), silencer.find(about).is_some());
+    for alert in alerts.values().filter(|alert| alert.about.subject != OTHERS) {
+        *held.entry(place(&alert.about)).or_default() += 1;
+    }
+    found.sort_by_key(|condition| Reverse(condition.level));
+    let (mut admitted, mut left_over) = (Vec::new(), BTreeMap::<String, (Condition, usize)>::new());
+    for condition in found {
+        let key = condition.about.key();
+        if !alerts.contains_key(&key) {
+            let (kind, is_silenced) = place(&condition.about);
+            let count = held.entry((kind.clone(), is_silenced)).or_default();
+            if *count >= MAX_SUBJECTS {
+                if !is_silenced {
+                    left_over.entry(kind).or_insert((condition, 0)).1 += 1;
+                }
+                continue;
+            }
+            *count += 1;
+        }
+        admitted.push((key, condition));
+    }
+    for (kind, (worst, count)) in left_over {
+        let about = About { kind, subject: OTHERS.to_owned(), ..About::default() };
+        let summary = format!("{count} more of this kind, such as {}: {}", worst.about.subject, worst.summary);
+        admitted.push((about.key(), Condition { about, summary, ..worst }));
+    }
+    admitted
+}

@@ -1,0 +1,149 @@
+//! The messages that one webhook has yet to take, in order, and how sending them has gone.
+
+use std::collections::VecDeque;
+use std::time::{Duration, SystemTime};
+
+use serde::{Deserialize, Serialize};
+
+use super::alert::elapsed;
+use super::{About, Alert, Seen};
+use crate::model::Level;
+
+pub const MAX_MESSAGES: usize = 100;
+/// In all of an outbox's messages together.
+const MAX_NOTES: usize = 3000;
+const MAX_AGE: Duration = Duration::from_hours(24);
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+const LONGEST_ASKED_PAUSE: Duration = Duration::from_mins(10);
+/// How often a message is offered whose content the receiver refuses.
+const MAX_REJECTIONS: u32 = 3;
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Outbox {
+    pub queue: VecDeque<Message>,
+    pub delivered: u64,
+    pub dropped: u64,
+    pub delivered_at: Option<SystemTime>,
+    pub failing_since: Option<SystemTime>,
+    /// Why the last attempt failed. It holds nothing of the webhook's URL or headers.
+    pub error: Option<String>,
+    pub retry_at: Option<SystemTime>,
+    failures: u32,
+    rejections: u32,
+    /// Messages were dropped for want of room or time, so the receiver may not know all that is firing.
+    has_gaps: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Message {
+    /// Every attempt carries the same.
+    pub id: String,
+    pub cluster: String,
+    pub status: Status,
+    pub at: SystemTime,
+    pub notes: Vec<Note>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    Resolved,
+    Firing,
+    Test,
+}
+
+/// What a message says of one alert.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Note {
+    pub about: About,
+    pub level: Level,
+    pub summary: String,
+    pub since: SystemTime,
+    /// The lower level at which the webhook last heard of it.
+    pub was: Option<Level>,
+    /// It ends without having recovered.
+    pub unwatched: bool,
+}
+
+/// Why a message was not delivered.
+#[derive(Debug, Clone, Default)]
+pub struct Refusal {
+    pub cause: String,
+    /// The receiver will not have this content, whenever it is offered.
+    pub is_final: bool,
+    pub retry_after: Option<Duration>,
+}
+
+impl Outbox {
+    pub fn is_ready(&self, now: SystemTime) -> bool {
+        self.retry_at.is_none_or(|at| at <= now || elapsed(now, at) > LONGEST_ASKED_PAUSE)
+    }
+
+    /// The oldest give way when there is no room.
+    pub(super) fn push(&mut self, message: Message) {
+        self.queue.push_back(message);
+        let notes = |queue: &VecDeque<Message>| queue.iter().map(|message| message.notes.len()).sum::<usize>();
+        while self.queue.len() > MAX_MESSAGES || self.queue.len() > 1 && notes(&self.queue) > MAX_NOTES {
+            self.lose_oldest();
+        }
+    }
+
+    /// Says whether it dropped any.
+    pub(super) fn expire(&mut self, now: SystemTime) -> bool {
+        let before = self.dropped;
+        // The last one stays, since its delivery is what shows that the receiver is back.
+        while self.queue.len() > 1 && self.queue.front().is_some_and(|message| elapsed(message.at, now) > MAX_AGE) {
+            self.lose_oldest();
+        }
+        self.dropped != before
+    }
+
+    /// Says whether the receiver is back after a gap, and should now hear all that is firing.
+    pub(super) fn settle(&mut self, message: &str, outcome: Result<(), Refusal>, now: SystemTime) -> bool {
+        let is_first = self.queue.front().is_some_and(|first| first.id == message);
+        let Err(refusal) = outcome else {
+            if is_first {
+                self.queue.pop_front();
+                self.delivered += 1;
+            }
+            (self.delivered_at, self.failing_since, self.error, self.retry_at) = (Some(now), None, None, None);
+            (self.failures, self.rejections) = (0, 0);
+            return self.queue.is_empty() && std::mem::take(&mut self.has_gaps);
+        };
+        let pause = Duration::from_secs(1 << self.failures.min(10)).min(LONGEST_PAUSE);
+        self.retry_at = Some(now + pause.max(refusal.retry_after.unwrap_or_default().min(LONGEST_ASKED_PAUSE)));
+        self.failures = self.failures.saturating_add(1);
+        (self.failing_since, self.error) = (self.failing_since.or(Some(now)), Some(refusal.cause));
+        self.rejections += u32::from(is_first && refusal.is_final);
+        if self.rejections >= MAX_REJECTIONS {
+            self.queue.pop_front();
+            (self.dropped, self.rejections, self.failures) = (self.dropped + 1, 0, 0);
+        }
+        false
+    }
+
+    fn lose_oldest(&mut self) {
+        self.queue.pop_front();
+        (self.dropped, self.rejections, self.has_gaps) = (self.dropped + 1, 0, true);
+    }
+}
+
+impl Message {
+    pub fn new(cluster: &str, status: Status, notes: Vec<Note>, at: SystemTime) -> Self {
+        Self { id: format!("{:016x}", fastrand::u64(..)), cluster: cluster.to_owned(), status, at, notes }
+    }
+}
+
+impl Note {
+    pub(super) fn of(alert: &Alert, level: Level) -> Self {
+        Self {
+            about: alert.about.clone(),
+            level,
+            summary: alert.summary.clone(),
+            since: alert.since,
+            was: None,
+            unwatched: alert.seen == Seen::Unwatched,
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! The task that looks at the clusters, stores what it saw, and only then sends.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::{Duration, Instant, SystemTime};
+
+use tokio::task::JoinSet;
+use tokio::time::{sleep, timeout};
+
+use super::alert::elapsed;
+use super::keeper::Keeper;
+use super::{Absence, Alerts, Clusters, Duty, Look, Message, Refusal, Silencer, View};
+use crate::settings::WebhookFormat;
+
+/// How long a stop waits for the messages that are on their way.
+const LAST_WAIT: Duration = Duration::from_secs(1);
+
+/// A webhook, a message's id, and how it went.
+type Sent = (String, String, Result<(), Refusal>);
+
+struct Watch {
+    alerts: Arc<Alerts>,
+    keeper: Keeper,
+    sends: JoinSet<Sent>,
+    /// The webhooks to which a message is on its way. Each takes one at a time, so that they arrive in order.
+    busy: BTreeSet<String>,
+    reminded: BTreeMap<String, Instant>,
+}
+
+pub(super) async fn run(alerts: Arc<Alerts>, clusters: impl Fn() -> Option<Clusters>) {
+    alerts.recall_silences().await;
+    let keeper = Keeper::load(&alerts.store, alerts.session_timeout).await;
+    let (busy, reminded) = Default::default();
+    let mut watch = Watch { alerts: alerts.clone(), keeper, sends: JoinSet::new(), busy, reminded };
+    let (mut next_look, mut sent) = (Instant::now(), None);
+    loop {
+        let looks = Instant::now() >= next_look;
+        watch.settle(sent.take());
+        let sends = watch.keeper.claim().await;
+        if looks {
+            if !watch.keeper.is_cut_off() {
+                let _ = alerts.silences().await;
+            }
+            let Some(clusters) = clusters() else { return };
+            if sends {
+                watch.look(&clusters);
+            }
+            next_look = Instant::now() + alerts.settings.interval;
+        }
+        if sends && watch.keeper.save().await {
+            watch.send();
+        }
+        watch.publish();
+        let pause = next_look.saturating_duration_since(Instant::now()).min(watch.next_retry());
+        tokio::select! {
+            () = sleep(pause) => {}
+            Some(Ok(ended)) = watch.sends.join_next() => sent = Some(ended),
+            () = alerts.stopping.notified() => return watch.finish().await,
+        }
+    }
+}
+
+impl Watch {
+    fn look(&mut self, clusters: &Clusters) {
+        let (settings, silences, now) = (&self.alerts.settings, self.alerts.known_silences(), SystemTime::now());
+        let ledger = &mut self.keeper.ledger;
+        ledger.tidy(settings, now);
+        let names: BTreeSet<_> = ledger.clusters.keys().chain(clusters.enabled.keys()).cloned().collect();
+        for name in &names {
+            let silencer = Silencer::new(&silences, name, now);
+            match clusters.enabled.get(name) {
+                Some(watched) => {
+                    let look = Look { cluster: name, watched, settings };
+                    ledger.observe(name, look.conditions(), &|about| look.absence(about), &silencer, now);
+                }
+                None => {
+                    let absence = if clusters.is_complete { Absence::Unwatched } else { Absence::Unknown };
+                    ledger.observe(name, Vec::new(), &|_| absence, &silencer, now);
+                }
+            }
+            ledger.announce(name, &silencer, settings, now);
+        }
+        ledger.judged_at = Some(now);
+    }
+
+    fn send(&mut self) {
+        let (ledger, now) = (&self.keeper.ledger, SystemTime::now());
+        for (index, sender) in self.alerts.senders.iter().enumerate() {
+            let name = &sender.webhook.name;
+            let Some(outbox) = ledger.outboxes.get(name).filter(|it| it.is_ready(now) && !self.busy.contains(name))
+            else {
+                continue;
+            };
+            let forgets = sender.webhook.format == WebhookFormat::Alertmanager;
+            let is_due = || self.reminded.get(name).is_none_or(|at| at.elapsed() >= self.alerts.settings.resend);
+            let messages: Vec<Message> = match outbox.queue.front() {
+                Some(first) => vec![first.clone()],
+                None if forgets && (outbox.error.is_some() || is_due()) => {
+                    self.reminded.insert(name.clone(), Instant::now());
+                    ledger.reminders(name, now)
+                }
+                None => Vec::new(),
+            };
+            let Some(id) = messages.first().map(|message| message.id.clone()) else { continue };
+            self.busy.insert(name.clone());
+            let (alerts, name) = (self.alerts.clone(), name.clone());
+            self.sends.spawn(async move {
+                for message in &messages {
+                    if let Err(refusal) = alerts.senders[index].send(message, &alerts.settings).await {
+                        return (name, id, Err(refusal));
+                    }
+                }
+                (name, id, Ok(()))
+            });
+        }
+    }
+
+    /// Records every sending that has ended.
+    fn settle(&mut self, first: Option<Sent>) {
+        let others = std::iter::from_fn(|| self.sends.try_join_next()).flatten();
+        for (webhook, message, outcome) in first.into_iter().chain(others) {
+            self.busy.remove(&webhook);
+            let was_failing = self.keeper.ledger.outboxes.get(&webhook).is_some_and(|outbox| outbox.error.is_some());
+            match &outcome {
+                Err(Refusal { cause, .. }) if !was_failing => tracing::warn!(webhook, cause, "a webhook fails"),
+                Ok(()) if was_failing => tracing::info!(webhook, "a webhook works again"),
+                _ => {}
+            }
+            self.keeper.ledger.settle(&webhook, &message, outcome, SystemTime::now());
+        }
+    }
+
+    fn next_retry(&self) -> Duration {
+        let now = SystemTime::now();
+        let waiting = self.keeper.ledger.outboxes.values().filter(|_| self.keeper.duty == Duty::Sending);
+        let pauses = waiting.filter_map(|outbox| outbox.retry_at).map(|at| elapsed(now, at));
+        pauses.filter(|pause| !pause.is_zero()).min().unwrap_or(Duration::MAX)
+    }
+
+    fn publish(&self) {
+        let Keeper { ledger, duty, trouble, .. } = &self.keeper;
+        self.alerts.view.store(Arc::new(View::of(ledger, *duty, trouble.clone())));
+    }
+
+    /// Records what is being delivered just now, so that the next sender does not repeat it.
+    async fn finish(mut self) {
+        let deadline = Instant::now() + LAST_WAIT;
+        while let Ok(Some(sent)) =
+            timeout(deadline.saturating_duration_since(Instant::now()), self.sends.join_next()).await
+        {
+            self.settle(sent.ok());
+        }
+        if self.keeper.duty == Duty::Sending {
+            self.keeper.save().await;
+        }
+    }
+}
