@@ -219,13 +219,14 @@ impl App {
 
     /// Puts a cluster in the list. The one that it replaces stops once no request is using it.
     pub(super) fn restart(&self, config: ClusterConfig) -> Arc<Managed> {
-        let managed = Arc::new(Managed::start(config, false, &self.settings));
+        let managed = Arc::new(Managed::start(config, false, &self.settings, &self.chronicle));
         self.edit_list(|clusters| drop(clusters.insert(managed.name().to_owned(), managed.clone())));
         managed
     }
 
     pub(super) fn forget(&self, name: &str) {
         self.stop_runner(name);
+        self.chronicle.history.forget(name);
         self.election_timers.stop(name);
         self.edit_list(|clusters| drop(clusters.remove(name)));
     }

@@ -47,6 +47,8 @@ pub enum Error {
     /// A service other than Kafka failed. The text says which.
     #[error("{0}")]
     Service(String),
+    #[error("History cannot be read: {0}")]
+    History(Cause),
     #[error(transparent)]
     Cluster(#[from] cluster::Error),
     #[error(transparent)]

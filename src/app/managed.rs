@@ -6,6 +6,7 @@ use std::time::{Duration, Instant, SystemTime};
 use tokio::time::timeout;
 
 use super::access::Lens;
+use super::history::Chronicle;
 use super::{BrokerScope, Error};
 use crate::cluster::{Actor, Cluster};
 use crate::model::{
@@ -59,9 +60,11 @@ impl GroupView {
 }
 
 impl Managed {
-    pub(super) fn start(config: ClusterConfig, declared: bool, settings: &Settings) -> Self {
+    pub(super) fn start(config: ClusterConfig, declared: bool, settings: &Settings, chronicle: &Chronicle) -> Self {
         let config = Arc::new(config);
-        let actor = config.enabled.then(|| Arc::new(Actor::start(config.clone(), settings)));
+        let actor = config
+            .enabled
+            .then(|| Arc::new(Actor::start(config.clone(), settings, chronicle.witness(&config, settings))));
         Self { config, declared, actor, live_read: settings.timeouts.live_read, lens: None, judge: Arc::default() }
     }
 
@@ -214,6 +217,10 @@ impl Managed {
 
     pub fn sees_topic(&self, name: &str) -> bool {
         self.lens.as_ref().is_none_or(|lens| lens.sees_topic(name))
+    }
+
+    pub fn sees_all_topics(&self) -> bool {
+        self.lens.as_ref().is_none_or(|lens| lens.sees_all_topics())
     }
 
     pub fn sees_group(&self, id: &str) -> bool {

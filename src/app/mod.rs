@@ -12,6 +12,7 @@ mod election_schedule;
 mod error;
 mod findings;
 mod group_commands;
+mod history;
 mod kafka_access;
 mod leader_commands;
 mod logkafka;
@@ -42,6 +43,7 @@ pub use door::*;
 pub use election_schedule::*;
 pub use error::*;
 pub use group_commands::*;
+pub use history::{Charted, EventQuery};
 pub use kafka_access::*;
 pub use leader_commands::*;
 pub use logkafka::*;
@@ -77,6 +79,7 @@ pub struct App {
     following: shared_state::Following,
     alerts: Arc<crate::monitor::alerts::Alerts>,
     audit: audit::Audit,
+    chronicle: history::Chronicle,
     views: access::Views,
     readers: records::Readers,
     /// For the tasks that must not keep the app alive.
@@ -87,9 +90,10 @@ impl App {
     /// Opens the store and starts polling every enabled cluster. It waits for none of them.
     pub async fn start(settings: Settings) -> Result<Arc<Self>, store::Error> {
         let store = Store::open(&settings.data_dir)?.share(&settings)?;
+        let chronicle = history::Chronicle::start(&settings);
         let mut clusters = BTreeMap::new();
         for config in &settings.clusters {
-            clusters.insert(config.name.clone(), Arc::new(Managed::start(config.clone(), true, &settings)));
+            clusters.insert(config.name.clone(), Arc::new(Managed::start(config.clone(), true, &settings, &chronicle)));
         }
         let app = Arc::new_cyclic(|this| Self {
             alerts: crate::monitor::alerts::Alerts::new(&settings, &store),
@@ -101,6 +105,7 @@ impl App {
             runners: Default::default(),
             following: Default::default(),
             audit: Default::default(),
+            chronicle,
             views: Default::default(),
             readers: Default::default(),
             this: this.clone(),

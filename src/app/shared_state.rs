@@ -33,12 +33,13 @@ impl App {
     }
 
     /// Stops running plans, schedules and alerts, so that another instance need not wait for our session to expire.
+    /// It also writes the last of the history.
     pub async fn hand_over(&self) {
         self.following.task.lock().unwrap_or_else(PoisonError::into_inner).abort_all();
         self.election_timers.stop_all();
         self.runners.stop_all();
         self.alerts.stop().await;
-        let _ = timeout(HAND_OVER_WITHIN, self.store.released()).await;
+        let _ = tokio::join!(timeout(HAND_OVER_WITHIN, self.store.released()), self.chronicle.finish());
     }
 
     /// Loads the clusters. With ZooKeeper down, those that this instance last saw there stand in until it is back.

@@ -10,7 +10,7 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
 use tracing::Instrument;
 
-use super::Cluster;
+use super::{Cluster, Witness};
 use crate::model::{Cause, ClusterConfig, Freshness, LAG_PERIOD, Snapshot, Source, VIEW_PERIOD};
 use crate::settings::Settings;
 
@@ -40,8 +40,8 @@ struct Poller {
 }
 
 impl Actor {
-    pub fn start(config: Arc<ClusterConfig>, settings: &Settings) -> Self {
-        let cluster = Arc::new(Cluster::new(config, settings));
+    pub fn start(config: Arc<ClusterConfig>, settings: &Settings, witness: Witness) -> Self {
+        let cluster = Arc::new(Cluster { witness: Some(witness), ..Cluster::new(config, settings) });
         let mut tasks = JoinSet::new();
         for source in Source::ALL.into_iter().filter(|&source| match source {
             Source::Znodes => cluster.zookeeper.is_some(),
@@ -152,7 +152,7 @@ pub(super) async fn guarded(poll: impl Future<Output = Result<(), Cause>>) -> Re
 
 impl Source {
     /// A `cmak.poll` key that is set wins over CMAK's tuning values, which its form stores whether or not they were typed.
-    pub(super) fn period(self, config: &ClusterConfig, settings: &Settings) -> Duration {
+    pub(crate) fn period(self, config: &ClusterConfig, settings: &Settings) -> Duration {
         let polling = settings.polling;
         let tuned = |name| Duration::from_secs(config.tuned(&settings.tuning, name).clamp(1, 86_400).unsigned_abs());
         match self {

@@ -53,6 +53,9 @@ use crate::model::{Address, ClusterConfig, Snapshot};
 use crate::settings::Settings;
 use crate::zookeeper::{Ensemble, Mirror};
 
+/// Is shown every snapshot as it is published, in order. Publishing waits for it.
+pub type Witness = Box<dyn Fn(&Snapshot) + Send + Sync>;
+
 pub struct Cluster {
     config: Arc<ClusterConfig>,
     kafka: Client,
@@ -63,6 +66,7 @@ pub struct Cluster {
     snapshot: ArcSwap<Snapshot>,
     /// Held while the snapshot is replaced, so that two pollers cannot lose each other's part.
     publishing: Mutex<()>,
+    witness: Option<Witness>,
     /// The broker that metadata is read from. Brokers learn of changes at different times, so we stay with one.
     source: ArcSwapOption<Address>,
     /// Counts the checks of the source, so that the other brokers take turns to vouch for it.
@@ -88,6 +92,7 @@ impl Cluster {
             config,
             snapshot: ArcSwap::default(),
             publishing: Mutex::default(),
+            witness: None,
             source: ArcSwapOption::empty(),
             source_checks: AtomicUsize::new(0),
             pollers: actor::Pollers::default(),
@@ -105,6 +110,8 @@ impl Cluster {
         let _turn = self.publishing.lock().unwrap_or_else(PoisonError::into_inner);
         let mut snapshot = Snapshot::clone(&self.snapshot.load());
         change(&mut snapshot);
-        self.snapshot.store(Arc::new(snapshot));
+        let snapshot = Arc::new(snapshot);
+        self.snapshot.store(snapshot.clone());
+        self.witness.iter().for_each(|witness| witness(&snapshot));
     }
 }

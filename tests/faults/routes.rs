@@ -11,6 +11,11 @@ const PAGES: &[&str] = &[
     "/clusters/{cluster}",
     "/clusters/{cluster}/brokers",
     "/clusters/{cluster}/brokers/{id}",
+    "/clusters/{cluster}/history?range=24h",
+    "/clusters/{cluster}/history/event?event=1",
+    "/clusters/{cluster}/brokers/{id}/history",
+    "/clusters/{cluster}/topics/{topic}/history",
+    "/clusters/{cluster}/consumer/history?id={group}",
     "/clusters/{cluster}/topics",
     "/clusters/{cluster}/topic?name={topic}",
     "/clusters/{cluster}/topics/{topic}",
@@ -74,7 +79,11 @@ impl View<'_> {
         let api = described.iter().filter(|(_, methods)| methods["get"].is_object()).map(|(path, _)| {
             format!(
                 "/api/v1{path}{}",
-                if path.ends_with("/group") || path.ends_with("/offsets") { "?id={group}&topic={topic}" } else { "" }
+                if ["/group", "/group/history", "/offsets"].iter().any(|end| path.ends_with(end)) {
+                    "?id={group}&topic={topic}"
+                } else {
+                    ""
+                }
             )
         });
         let load = |route: String| {

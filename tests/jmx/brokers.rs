@@ -90,6 +90,6 @@ fn a_dead_broker_leaves_the_sums_and_returns_after_a_gap() {
     counts.dedup();
     assert!(counts.windows(2).any(|pair| pair == [json!(100), Value::Null]), "{counts:?}");
     assert_eq!(pick(items(&report["history"]).last().unwrap(), &["messageCount", "complete"]), json!([7, true]));
-    let line = Page::get(&cmak, "/clusters/c/brokers/2").attributes(".chart path", "d").remove(0);
+    let line = Page::get(&cmak, "/clusters/c/brokers/2").attributes("#metrics .chart path.exact", "d").remove(0);
     assert!(line.matches('M').count() >= 2, "{line}");
 }

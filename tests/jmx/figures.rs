@@ -39,7 +39,11 @@ fn counts_and_rates_are_those_that_java_reads() {
     for (path, charts) in [("", 3), ("/brokers", 3), ("/brokers/1", 6), ("/topics/orders.v1", 3)] {
         let page = page(path);
         let counts = page.column("#metrics", "Count");
-        assert_eq!((counts.len(), counts[0].as_str(), page.texts(".chart svg").len()), (6, "1,234", charts), "{path}");
+        assert_eq!(
+            (counts.len(), counts[0].as_str(), page.texts("#metrics .chart svg").len()),
+            (6, "1,234", charts),
+            "{path}"
+        );
     }
     assert_eq!(page("/brokers/1").fact("Share of bytes in"), "100.000%");
     assert_eq!(page("/brokers").column("#node-list", "JMX port"), [SCENE.plain.number().to_string()]);

@@ -118,7 +118,11 @@ fn the_openapi_document_describes_what_every_route_answers() {
     let mut call = |id: &str, body: Value| {
         let index = unanswered.iter().position(|(.., operation)| operation["operationId"] == id).expect(id);
         let (method, template, operation) = unanswered.remove(index);
-        let mut path = if id == "find_group" { format!("{template}?id=described") } else { template };
+        let mut path = if ["find_group", "get_group_history"].contains(&id) {
+            format!("{template}?id=described")
+        } else {
+            template
+        };
         for parameter in operation["parameters"].as_array().into_iter().flatten().filter(|item| item["in"] == "path") {
             let name = parameter["name"].as_str().unwrap();
             let value = [("cluster", "c"), ("id", "1"), ("plan", "1"), ("change", "1"), ("record", "1")]
@@ -166,6 +170,8 @@ fn the_openapi_document_describes_what_every_route_answers() {
     reads.split(' ').for_each(|id| call(id, json!({})));
     call("create_topic", json!({"name": "described-too", "partitions": 1, "replicationFactor": 1}));
     call("add_partitions", json!({"partitions": 2}));
+    let reads = "get_cluster_history get_broker_history get_topic_history get_group_history list_events";
+    reads.split(' ').for_each(|id| call(id, json!({})));
     call("add_partitions_to_many", json!({"topics": ["described-too"], "partitions": 2}));
     call("preview_topic_config", json!({"configs": {"retention.ms": "60000"}}));
     call("edit_topic_config", json!({"configs": {"retention.ms": "60000"}}));

@@ -36,6 +36,10 @@ impl Lens {
         self.scope.topics.matches(name)
     }
 
+    pub fn sees_all_topics(&self) -> bool {
+        self.scope.topics.is_all()
+    }
+
     pub fn sees_group(&self, id: &str) -> bool {
         self.scope.groups.matches(id)
     }

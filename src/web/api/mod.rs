@@ -11,6 +11,7 @@ mod clusters;
 mod connect;
 mod freshness;
 mod groups;
+mod history;
 mod kafka_access;
 mod leaders;
 mod logkafka;
@@ -106,6 +107,7 @@ pub fn routes(context: &str) -> Router<Arc<App>> {
         .merge(account::routes())
         .merge(alerts::routes())
         .merge(audit::routes())
+        .merge(history::routes())
         .merge(kafka_access::routes())
         .merge(logkafka::routes())
         .merge(transactions::routes())

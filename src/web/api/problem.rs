@@ -74,6 +74,7 @@ impl From<Error> for Problem {
             Error::Forbidden(_) => (StatusCode::FORBIDDEN, "forbidden"),
             Error::NotFound(_) => (StatusCode::NOT_FOUND, "not-found"),
             Error::Conflict(_) => (StatusCode::CONFLICT, "conflict"),
+            Error::History(_) => (StatusCode::SERVICE_UNAVAILABLE, "history-unavailable"),
             Error::Bug => (StatusCode::INTERNAL_SERVER_ERROR, "bug"),
             Error::Unsupported(_) | Error::Cluster(ClusterError::Unsupported(_)) => {
                 (StatusCode::NOT_IMPLEMENTED, "unsupported")

@@ -4,10 +4,11 @@ use askama::Template;
 use axum::response::Response;
 
 use super::context::{BrokerInPath, ClusterPage};
+use super::history;
 use super::leaders::maintenance::Maintenance;
 use super::metrics::{self, Panel};
 use super::parts::{Cell, Fact, Link, Shell, Span, Tab, Table, format, values};
-use crate::app::{Error, MakePlan, UnregisterBroker};
+use crate::app::{Charted, Error, MakePlan, UnregisterBroker};
 use crate::model::{Ability, BrokerId, Level, MetricsScope, Snapshot, Source, Tally, Topic};
 use crate::web::list::{Key, Row};
 use crate::web::rows::BrokerRow;
@@ -29,6 +30,7 @@ struct BrokerPage {
     shell: Shell,
     stats: Vec<Fact>,
     maintenance: Maintenance,
+    history: history::Panel,
     facts: Vec<Fact>,
     log_dirs: Table,
     metrics: Panel,
@@ -40,7 +42,8 @@ pub async fn list(page: ClusterPage) -> Response {
 }
 
 pub async fn show(page: ClusterPage, BrokerInPath(id): BrokerInPath) -> Response {
-    page.respond(Tab::Brokers, broker(&page, id, Maintenance::of(&page, id).await))
+    let history = history::Panel::brief(&page, Charted::Broker(id)).await;
+    page.respond(Tab::Brokers, broker(&page, id, Maintenance::of(&page, id).await, history))
 }
 
 fn brokers(page: &ClusterPage) -> BrokersPage {
@@ -68,7 +71,12 @@ fn brokers(page: &ClusterPage) -> BrokersPage {
     BrokersPage { shell, brokers: table, traffic: metrics::by_broker(page), metrics }
 }
 
-fn broker(page: &ClusterPage, id: BrokerId, maintenance: Maintenance) -> Result<BrokerPage, Error> {
+fn broker(
+    page: &ClusterPage,
+    id: BrokerId,
+    maintenance: Maintenance,
+    history: history::Panel,
+) -> Result<BrokerPage, Error> {
     let (metadata, snapshot) = (page.metadata()?, &page.snapshot);
     let row = BrokerRow::find(snapshot, id)
         .ok_or_else(|| Error::UnknownBroker { cluster: page.name().to_owned(), broker: id })?;
@@ -141,6 +149,7 @@ fn broker(page: &ClusterPage, id: BrokerId, maintenance: Maintenance) -> Result<
         shell: Shell { marks: state(&row), ..shell },
         stats,
         maintenance,
+        history,
         facts: facts(page, &row),
         log_dirs,
         topics,

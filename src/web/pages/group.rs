@@ -5,8 +5,9 @@ use axum::response::Response;
 
 use super::context::ClusterPage;
 use super::forms::group_offsets;
+use super::history;
 use super::parts::{Cell, Fact, Notice, Shell, Span, Tab, Table, format, values};
-use crate::app::{Error, GroupView};
+use crate::app::{Charted, Error, GroupView};
 use crate::model::{Group, GroupStore, GroupTopic, Lag, Level, Member, PartitionLag, Source};
 use crate::web::list::{Key, Row};
 
@@ -18,6 +19,7 @@ struct GroupPage {
     /// `None` on the page of one topic.
     topics: Option<Table>,
     members: Table,
+    history: history::Panel,
     partitions: Table,
 }
 
@@ -36,7 +38,9 @@ async fn show(page: &ClusterPage, id: &str, topic: Option<&str>, storage: Option
     let shown = async {
         let store = GroupStore::parse(storage).map_err(Error::Invalid)?;
         let read = page.managed.group(store, id, topic).await?;
-        view(page, &read, read.find(&page.managed, store, id)?, topic)
+        let charted = Charted::Group { store, id: id.to_owned(), topic: topic.map(str::to_owned) };
+        let history = history::Panel::brief(page, charted).await;
+        view(page, &read, read.find(&page.managed, store, id)?, topic).map(|view| GroupPage { history, ..view })
     };
     page.respond(Tab::Consumers, shown.await)
 }
@@ -80,6 +84,7 @@ fn view(page: &ClusterPage, read: &GroupView, group: &Group, topic: Option<&str>
         shell: group_offsets::actions(page, shell(page, read, group, topic), group, topic),
         stats,
         topics: topic.is_none().then(|| topics(page, group)),
+        history: history::Panel::default(),
         members: members(page, group, topic),
         partitions: partitions(page, group, rows),
     })

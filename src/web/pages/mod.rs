@@ -11,6 +11,7 @@ mod context;
 mod forms;
 mod group;
 mod groups;
+mod history;
 mod kafka_access;
 mod leaders;
 mod logkafka;
@@ -47,6 +48,7 @@ pub fn routes() -> Router<Arc<App>> {
         .route("/brokers/{broker}", get(brokers::show))
         .merge(alerts::cluster_routes())
         .merge(broker_config::routes())
+        .merge(history::routes())
         .merge(leaders::routes())
         .merge(plans::routes())
         .merge(messages::routes())

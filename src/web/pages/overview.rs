@@ -4,9 +4,10 @@ use askama::Template;
 use axum::response::Response;
 
 use super::context::ClusterPage;
+use super::history;
 use super::metrics::Panel;
 use super::parts::{Cell, Fact, Link, Shell, Span, Tab, Table, format, values};
-use crate::app::UpdateCluster;
+use crate::app::{Charted, UpdateCluster};
 use crate::model::{
     Ability, Address, Fault, FaultKind, Freshness, Level, Line, MetricsScope, Mode, Quorum, Source, Status, TopicFault,
     metadata_version_name,
@@ -28,9 +29,11 @@ struct OverviewPage {
     sources: Table,
     /// `None` while JMX is off.
     metrics: Option<Panel>,
+    history: history::Panel,
 }
 
 pub async fn show(page: ClusterPage) -> Response {
+    let history = history::Panel::brief(&page, Charted::Cluster).await;
     let snapshot = &page.snapshot;
     let row =
         ClusterRow { managed: page.managed.clone(), snapshot: snapshot.clone(), health: page.managed.health(snapshot) };
@@ -83,6 +86,7 @@ pub async fn show(page: ClusterPage) -> Response {
         facts: facts(&page),
         quorum,
         sources,
+        history,
         metrics: page.managed.config.jmx.enabled.then(|| Panel::new(&page, &shell, MetricsScope::Cluster)),
         shell,
     };

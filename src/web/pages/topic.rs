@@ -4,9 +4,10 @@ use askama::Template;
 use axum::response::Response;
 
 use super::context::ClusterPage;
+use super::history;
 use super::metrics::Panel;
 use super::parts::{Builder, Cell, Fact, Link, Notice, Shell, Span, Tab, Table, format, values};
-use crate::app::{AddPartitions, DeleteTopic, EditTopicConfig, ElectLeaders, Error, MakePlan, PurgeTopic};
+use crate::app::{AddPartitions, Charted, DeleteTopic, EditTopicConfig, ElectLeaders, Error, MakePlan, PurgeTopic};
 use crate::model::{
     Ability, BrokerId, BrokerShare, ConfigEntry, Figure, Group, GroupTopic, Level, MetricsScope, Role, Source, Topic,
     TopicFault, TopicFigures,
@@ -28,6 +29,7 @@ struct Body {
     figures: Vec<Fact>,
     groups: Table,
     brokers: Table,
+    history: history::Panel,
     metrics: Panel,
     partitions: Table,
     overrides: Table,
@@ -35,21 +37,26 @@ struct Body {
 }
 
 pub async fn by_path(page: ClusterPage) -> Response {
-    page.respond(Tab::Topics, view(&page, page.topic_name()))
+    respond(&page, page.topic_name()).await
 }
 
 pub async fn by_query(page: ClusterPage) -> Response {
     match page.params.get("name") {
-        Some(name) => page.respond(Tab::Topics, view(&page, name)),
+        Some(name) => respond(&page, name).await,
         None => page.bad_request("Missing parameter: name"),
     }
 }
 
 pub async fn show(page: ClusterPage, name: &str) -> Response {
-    page.respond(Tab::Topics, view(&page, name))
+    respond(&page, name).await
 }
 
-fn view(page: &ClusterPage, name: &str) -> Result<TopicPage, Error> {
+async fn respond(page: &ClusterPage, name: &str) -> Response {
+    let history = history::Panel::brief(page, Charted::Topic(name.to_owned())).await;
+    page.respond(Tab::Topics, view(page, name, history))
+}
+
+fn view(page: &ClusterPage, name: &str, history: history::Panel) -> Result<TopicPage, Error> {
     page.metadata()?;
     let row = TopicRow::find(&page.snapshot, name).ok_or_else(|| Error::unknown_topic(page.name(), name))?;
     let slow = [Source::TopicConfigs, Source::LogDirs, Source::Reassignments, Source::Znodes, Source::Metrics];
@@ -97,6 +104,7 @@ fn view(page: &ClusterPage, name: &str) -> Result<TopicPage, Error> {
         figures: Figure::ALL.map(|figure| explained(&topic.figures, figure)).into(),
         groups: groups(page, name),
         brokers: brokers(page, &row, topic),
+        history,
         metrics: Panel::new(page, &shell, MetricsScope::Topic(topic)),
         partitions: partitions(page, row),
         overrides: config("Config", entries(true))

@@ -4,6 +4,7 @@ mod alerts;
 mod broker_keys;
 mod brokers;
 mod clusters;
+mod events;
 pub mod exports;
 mod groups;
 pub mod messages;
@@ -13,6 +14,7 @@ mod transactions;
 
 pub use brokers::BrokerRow;
 pub use clusters::ClusterRow;
+pub use events::{event_query, event_summary, find_events};
 pub use plans::{PlanRow, StepRow};
 pub use topics::{PartitionRow, TopicRow};
 pub use transactions::held_back;

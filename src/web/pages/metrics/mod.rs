@@ -1,18 +1,15 @@
 //! The parts of pages that show JMX metrics.
 
-mod chart;
-
 use askama::Template;
 
 use super::context::ClusterPage;
-use super::parts::{Cell, Fact, Shell, Span, Table, format, values};
+use super::parts::{Cell, Chart, Fact, Floor, Sample, Shell, Span, Table, format, values};
 use crate::app::UpdateCluster;
 use crate::model::{
     BrokerId, Cause, Cpu, Level, Meter, MeterKind, MeterReading, Metrics, MetricsHistory, MetricsPoint, MetricsScope,
     Topic,
 };
 use crate::web::rows::BrokerRow;
-use chart::{Chart, Floor, Sample};
 
 pub const ONE_MINUTE: &str = "The one-minute rate, from JMX.";
 

@@ -1,6 +1,7 @@
 //! The pieces that pages are made of. They hold text, never markup, so the templates escape all of it.
 
 mod cell;
+mod chart;
 pub mod format;
 mod shell;
 mod table;
@@ -8,6 +9,7 @@ mod tables_page;
 pub mod values;
 
 pub use cell::{Cell, Fact, Span};
+pub use chart::{Chart, Floor, Sample};
 pub use shell::{Link, Notice, Shell, Tab};
 pub use table::{Builder, Table};
 pub use tables_page::TablesPage;

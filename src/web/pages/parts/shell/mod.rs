@@ -43,6 +43,7 @@ pub enum Tab {
     Brokers,
     Topics,
     Consumers,
+    History,
     Plans,
     Leaders,
     Connect,
@@ -182,11 +183,12 @@ impl Shell {
 }
 
 impl Tab {
-    const ALL: [Self; 10] = [
+    const ALL: [Self; 11] = [
         Self::Overview,
         Self::Brokers,
         Self::Topics,
         Self::Consumers,
+        Self::History,
         Self::Plans,
         Self::Leaders,
         Self::Connect,
@@ -201,6 +203,7 @@ impl Tab {
             Self::Brokers => "Brokers",
             Self::Topics => "Topics",
             Self::Consumers => "Consumers",
+            Self::History => "History",
             Self::Plans => "Rebalance",
             Self::Leaders => "Leaders",
             Self::Connect => "Connect",
@@ -216,6 +219,7 @@ impl Tab {
             Self::Brokers => links.path("/brokers"),
             Self::Topics => links.path("/topics"),
             Self::Consumers => links.path("/consumers"),
+            Self::History => links.path("/history"),
             Self::Plans => links.path("/assignment"),
             Self::Leaders => links.path("/leader"),
             Self::Connect => links.path("/connect"),

@@ -1,0 +1,142 @@
+//! The task that writes history, and the reads of it, less what the caller may not see.
+
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, SystemTime};
+
+use tokio::task::{JoinSet, spawn_blocking};
+use tokio::time::timeout;
+
+use super::{App, Error, Managed};
+use crate::cluster::Witness;
+use crate::model::{BrokerId, Cause, ClusterConfig, GroupStore};
+use crate::monitor::history::{History, Measure, Range, Recorder, Series, Subject};
+use crate::monitor::timeline::{About, Found, Kind, Search};
+use crate::settings::Settings;
+
+/// How long the server's end waits for the open minute to be written.
+const LAST_WRITE_WITHIN: Duration = Duration::from_secs(2);
+
+/// The history of all clusters, and the one task that writes it.
+pub(super) struct Chronicle {
+    pub history: Arc<History>,
+    _writer: JoinSet<()>,
+}
+
+/// A [`Subject`] that owns its names.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Charted {
+    Cluster,
+    Broker(BrokerId),
+    Topic(String),
+    Group { store: GroupStore, id: String, topic: Option<String> },
+}
+
+/// What is wanted of a timeline. The fields are those of a [`Search`], of which the first that is set says what about.
+#[derive(Debug, Clone, Default)]
+pub struct EventQuery {
+    pub event: Option<i64>,
+    pub topic: Option<String>,
+    pub broker: Option<BrokerId>,
+    pub kind: Option<Kind>,
+    pub text: String,
+    pub skip: usize,
+    pub take: usize,
+    pub counts: bool,
+}
+
+impl Chronicle {
+    pub fn start(settings: &Settings) -> Self {
+        let (history, mut writer) = (Arc::new(History::open(&settings.data_dir)), JoinSet::new());
+        writer.spawn(keep_writing(history.clone()));
+        Self { history, _writer: writer }
+    }
+
+    pub fn witness(&self, config: &ClusterConfig, settings: &Settings) -> Witness {
+        let recorder = Mutex::new(Recorder::new(self.history.clone(), config, settings));
+        Box::new(move |snapshot| {
+            recorder.lock().unwrap_or_else(PoisonError::into_inner).see(snapshot, SystemTime::now())
+        })
+    }
+
+    pub async fn finish(&self) {
+        let history = self.history.clone();
+        let _ = timeout(LAST_WRITE_WITHIN, spawn_blocking(move || history.flush_all(SystemTime::now()))).await;
+    }
+}
+
+impl App {
+    /// Why history is not being stored, if it is not.
+    pub fn history_trouble(&self) -> Option<Cause> {
+        self.chronicle.history.trouble()
+    }
+
+    /// The subject need not exist any more. One that the caller may not see is refused as unknown.
+    pub async fn series(&self, managed: &Managed, of: Charted, range: Range) -> Result<Series, Error> {
+        let cluster = managed.name().to_owned();
+        let limited = |why: &str| Err(Error::Unsupported(format!("Your role shows only some topics{why}.")));
+        match &of {
+            Charted::Topic(topic) | Charted::Group { topic: Some(topic), .. } if !managed.sees_topic(topic) => {
+                return Err(Error::unknown_topic(&cluster, topic));
+            }
+            Charted::Group { id, .. } if !managed.sees_group(id) => {
+                return Err(Error::UnknownGroup { cluster, group: id.clone() });
+            }
+            Charted::Group { topic: None, .. } if !managed.sees_all_topics() => {
+                return limited(", so a group's lag is charted for each of those, and not in total");
+            }
+            Charted::Cluster if managed.is_limited() => {
+                return limited(" or groups, and the cluster's charts add up all of them");
+            }
+            _ => {}
+        }
+        // A topic's lag is that of any group.
+        let hides_lag = managed.is_limited() && matches!(of, Charted::Topic(_));
+        let read = move |history: &History| history.series(&cluster, of.subject(), range, SystemTime::now());
+        let mut series = self.read_history(read).await?;
+        series.measures.retain(|&(measure, _)| !(hides_lag && measure == Measure::Lag));
+        Ok(series)
+    }
+
+    pub async fn events(&self, managed: &Arc<Managed>, query: EventQuery) -> Result<Found, Error> {
+        let managed = managed.clone();
+        let read = move |history: &History| {
+            let EventQuery { event, ref topic, broker, kind, ref text, skip, take, counts } = query;
+            let about = event.map(About::Event).or(topic.as_deref().map(About::Topic)).or(broker.map(About::Broker));
+            let sees: &(dyn Fn(&str) -> bool + Sync) = &|topic| managed.sees_topic(topic);
+            let sees = Some(sees).filter(|_| !managed.sees_all_topics());
+            let search = Search { about: about.unwrap_or_default(), kind, text, sees, skip, take, counts };
+            history.events(managed.name(), &search)
+        };
+        self.read_history(read).await
+    }
+
+    async fn read_history<T: Send + 'static>(
+        &self,
+        read: impl FnOnce(&History) -> Result<T, Cause> + Send + 'static,
+    ) -> Result<T, Error> {
+        let history = self.chronicle.history.clone();
+        spawn_blocking(move || read(&history)).await.map_err(|_| Error::Bug)?.map_err(Error::History)
+    }
+}
+
+impl Charted {
+    pub fn subject(&self) -> Subject<'_> {
+        match self {
+            Self::Cluster => Subject::Cluster,
+            Self::Broker(id) => Subject::Broker(*id),
+            Self::Topic(name) => Subject::Topic(name),
+            Self::Group { store, id, topic } => Subject::Group { store: *store, id, topic: topic.as_deref() },
+        }
+    }
+}
+
+/// Writes when there is news, and just after each minute has ended.
+async fn keep_writing(history: Arc<History>) {
+    loop {
+        let second = SystemTime::now().duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs() % 60;
+        let _ = timeout(Duration::from_secs(60 - second), history.news()).await;
+        let history = history.clone();
+        // A panic has been logged, and the next turn may go better.
+        let _ = spawn_blocking(move || history.flush(SystemTime::now())).await;
+    }
+}

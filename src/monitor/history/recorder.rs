@@ -1,0 +1,92 @@
+//! Follows one cluster's snapshots, and takes from each poll what it brought for the charts and the timeline.
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use super::series::{Minute, minute_of};
+use super::{History, Tally, sampling};
+use crate::model::{ClusterConfig, Freshness, Snapshot, Source};
+use crate::monitor::timeline::Watch;
+use crate::settings::Settings;
+
+/// A source that is polled less often than this may have no poll in some minute.
+const SLOW: Duration = Duration::from_secs(45);
+
+pub struct Recorder {
+    history: Arc<History>,
+    cluster: String,
+    polls_groups: bool,
+    watch: Watch,
+    metadata: Feed,
+    offsets: Feed,
+    sizes: Feed,
+}
+
+/// What has been taken from one source.
+struct Feed {
+    period: Duration,
+    read_at: Option<SystemTime>,
+    /// The time between its last two polls.
+    interval: Duration,
+    minute: Minute,
+}
+
+impl Recorder {
+    pub fn new(history: Arc<History>, config: &ClusterConfig, settings: &Settings) -> Self {
+        let period = |source: Source| source.period(config, settings);
+        let feed = |period| Feed { period, read_at: None, interval: period, minute: 0 };
+        let sizes = period(Source::LogDirs).max(if config.jmx.enabled { period(Source::Metrics) } else { SLOW });
+        Self {
+            history,
+            cluster: config.name.clone(),
+            polls_groups: config.poll_consumers,
+            // One poll may fail because the broker that it asked has just died.
+            watch: Watch::new(period(Source::Metadata) * 3 / 2),
+            metadata: feed(period(Source::Metadata)),
+            offsets: feed(period(Source::Offsets)),
+            sizes: feed(sizes),
+        }
+    }
+
+    /// To be called with every snapshot as it is published. It does nothing for the parts that it has seen.
+    pub fn see(&mut self, snapshot: &Snapshot, now: SystemTime) {
+        self.history.announce(&self.cluster, now, self.watch.see(snapshot, now));
+
+        let part = &snapshot.metadata;
+        let Some(metadata) = part.get().filter(|_| part.freshness.failure.is_none()) else { return };
+        let record = |sample: &dyn Fn(&mut Tally)| self.history.record(&self.cluster, now, sample);
+        if self.metadata.is_due(&part.freshness, now) && metadata.live_brokers().next().is_some() {
+            record(&|tally| sampling::replication(tally, metadata, part.freshness.problems.is_empty()));
+        }
+        if let Some(offsets) = snapshot.offsets.get().filter(|_| self.offsets.is_due(&snapshot.offsets.freshness, now))
+        {
+            record(&|tally| sampling::rates(tally, offsets, metadata, self.offsets.interval));
+            if self.polls_groups {
+                record(&|tally| sampling::lag(tally, offsets));
+            }
+        }
+        let sized =
+            if snapshot.log_dirs.data.is_some() { &snapshot.log_dirs.freshness } else { &snapshot.metrics.freshness };
+        if let Some(sizes) = snapshot.sizes().filter(|_| self.sizes.is_due(sized, now)) {
+            record(&|tally| sampling::sizes(tally, sizes, metadata));
+        }
+    }
+}
+
+impl Feed {
+    /// Whether the source's data should be sampled now: when it is new, and for a slow source once in each minute until
+    /// its next poll is due.
+    fn is_due(&mut self, freshness: &Freshness, now: SystemTime) -> bool {
+        let Some(read_at) = freshness.read_at.filter(|_| freshness.failure.is_none()) else { return false };
+        let is_new = self.read_at != Some(read_at);
+        let still_holds = self.period > SLOW && now.duration_since(read_at).is_ok_and(|age| age < self.period);
+        if is_new && let Some(before) = self.read_at.replace(read_at) {
+            self.interval = read_at.duration_since(before).unwrap_or(self.period);
+        }
+        let is_due = is_new || still_holds && self.minute != minute_of(now);
+        if is_due {
+            self.minute = minute_of(now);
+        }
+        is_due
+    }
+}

@@ -1,0 +1,113 @@
+//! Which figures each part of a snapshot gives.
+
+use std::collections::{BTreeMap, HashMap};
+use std::ops::AddAssign;
+use std::time::Duration;
+
+use super::{Measure, Subject, Tally, Value};
+use crate::model::{BrokerId, Group, LagTotal, LogDirs, Metadata, Offsets};
+
+/// A sum that becomes a lower bound once a part is missing.
+#[derive(Clone, Copy, Default)]
+struct Sum {
+    amount: f64,
+    lacks: bool,
+}
+
+/// `whole` is false when the poll could not read everything.
+pub fn replication(tally: &mut Tally, metadata: &Metadata, whole: bool) {
+    let (mut under_replicated, mut offline) = (Sum::default(), Sum::default());
+    for topic in metadata.topics.values() {
+        let count = |count: usize| Value { amount: count as f64, exact: whole && topic.error.is_none() };
+        tally.peak(Subject::Topic(&topic.name), Measure::UnderReplicated, count(topic.figures.under_replicated));
+        under_replicated += count(topic.figures.under_replicated);
+        offline += count(topic.figures.offline);
+    }
+    tally.peak(Subject::Cluster, Measure::UnderReplicated, under_replicated.value());
+    tally.peak(Subject::Cluster, Measure::Offline, offline.value());
+    for broker in metadata.brokers.values() {
+        let (subject, load) = (Subject::Broker(broker.id), broker.load);
+        let count = |count: usize| Value { amount: count as f64, exact: whole };
+        tally.peak(subject, Measure::UnderReplicated, count(load.replicas.saturating_sub(load.in_sync)));
+        tally.peak(subject, Measure::Leaders, count(load.leaders));
+    }
+}
+
+/// `over` is the time since the poll before.
+pub fn rates(tally: &mut Tally, offsets: &Offsets, metadata: &Metadata, over: Duration) {
+    let mut all = Sum::default();
+    let mut led: BTreeMap<BrokerId, Sum> = metadata.live_brokers().map(|(id, _)| (id, Sum::default())).collect();
+    for topic in metadata.topics.values() {
+        let ends = offsets.ends.of(topic).filter(|ends| ends.partitions.len() == topic.partitions.len());
+        let exact = topic.error.is_none() && ends.is_some_and(|ends| ends.without_rate == 0);
+        let rate = Value { amount: ends.map_or(0.0, |ends| ends.rate), exact };
+        tally.rate(Subject::Topic(&topic.name), rate, over);
+        all += rate;
+        // An idle topic adds nothing to any broker.
+        if rate == Value::exact(0.0) {
+            continue;
+        }
+        for (index, partition) in topic.partitions.iter().enumerate() {
+            if let Some(sum) = partition.leader.and_then(|id| led.get_mut(&id)) {
+                *sum += known(ends.and_then(|ends| ends.partitions[index].rate));
+            }
+        }
+    }
+    tally.rate(Subject::Cluster, all.value(), over);
+    led.into_iter().for_each(|(id, sum)| tally.rate(Subject::Broker(id), sum.value(), over));
+}
+
+pub fn lag(tally: &mut Tally, offsets: &Offsets) {
+    let lacks = offsets.missing_groups.is_some() || offsets.zk_groups_missing;
+    let (mut all, mut largest) = (Sum { amount: 0.0, lacks }, HashMap::<&str, Sum>::new());
+    for group in offsets.all_groups() {
+        let subject = |topic| Subject::Group { store: group.report.store(), id: &group.report.id, topic };
+        let Some(total) = lag_of(group, group.total) else { continue };
+        tally.peak(subject(None), Measure::Lag, total);
+        all += total;
+        for topic in &group.topics {
+            let Some(lag) = lag_of(group, topic.total) else { continue };
+            tally.peak(subject(Some(&topic.name)), Measure::Lag, lag);
+            let largest = largest.entry(&topic.name).or_insert(Sum { amount: 0.0, lacks });
+            *largest = Sum { amount: largest.amount.max(lag.amount), lacks: largest.lacks || !lag.exact };
+        }
+    }
+    tally.peak(Subject::Cluster, Measure::Lag, all.value());
+    largest.into_iter().for_each(|(topic, lag)| tally.peak(Subject::Topic(topic), Measure::Lag, lag.value()));
+}
+
+pub fn sizes(tally: &mut Tally, sizes: &LogDirs, metadata: &Metadata) {
+    let bytes = |bytes: Option<i64>| known(bytes.map(|bytes| bytes as f64));
+    for topic in metadata.topics.values() {
+        let size = bytes(sizes.of(topic).and_then(|sizes| sizes.leader_bytes));
+        tally.peak(Subject::Topic(&topic.name), Measure::Size, size);
+    }
+    let mut all = Sum::default();
+    for &id in metadata.brokers.keys() {
+        tally.peak(Subject::Broker(id), Measure::Size, bytes(sizes.broker_bytes(id)));
+        all += bytes(sizes.broker_bytes(id));
+    }
+    tally.peak(Subject::Cluster, Measure::Size, all.value());
+}
+
+/// `None` where there is no commit to have a lag.
+fn lag_of(group: &Group, total: LagTotal) -> Option<Value> {
+    let exact = total.unknown == 0 && group.commits_error.is_none();
+    (total.counted > 0 || !exact).then_some(Value { amount: total.sum as f64, exact })
+}
+
+fn known(amount: Option<f64>) -> Value {
+    Value { amount: amount.unwrap_or(0.0), exact: amount.is_some() }
+}
+
+impl Sum {
+    fn value(self) -> Value {
+        Value { amount: self.amount, exact: !self.lacks }
+    }
+}
+
+impl AddAssign<Value> for Sum {
+    fn add_assign(&mut self, value: Value) {
+        *self = Self { amount: self.amount + value.amount, lacks: self.lacks || !value.exact };
+    }
+}

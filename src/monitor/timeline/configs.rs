@@ -1,0 +1,69 @@
+//! The differences between two readings of configs.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Change, Detail, Event, Kind};
+use crate::model::{BrokerId, Config, ConfigEntry, ConfigSource, Configs, HIDDEN_VALUE};
+
+/// Only overrides count. What a topic inherits changes with the brokers' config, and with the broker that is asked.
+pub fn of_topics(before: &Configs, after: &Configs) -> Vec<Event> {
+    let mut event = Event::new(Kind::TopicConfig);
+    for (topic, now) in &after.topics {
+        let Some(was) = before.topics.get(topic).filter(|was| was.topic_id == now.topic_id) else { continue };
+        if was.asked == now.asked || was.config.overrides().eq(now.config.overrides()) {
+            continue;
+        }
+        let mut part = Detail::default();
+        for [was, now] in pairs(&was.config, &now.config) {
+            let remark = match [was, now].map(|entry| entry.is_some_and(ConfigEntry::is_override)) {
+                [false, true] => Some("override added"),
+                [true, false] => Some("override removed"),
+                [true, true] if value(was) != value(now) => None,
+                _ => continue,
+            };
+            part.add([], || change(was, now).remark(remark));
+        }
+        event.add_topic(topic, part);
+    }
+    event.split_if_few()
+}
+
+pub fn of_brokers(before: &BTreeMap<BrokerId, Config>, after: &BTreeMap<BrokerId, Config>) -> Option<Event> {
+    let mut event = Event::new(Kind::BrokerConfig);
+    for (id, now) in after {
+        let Some(was) = before.get(id).filter(|was| *was != now) else { continue };
+        for [was, now] in pairs(was, now) {
+            // An upgrade brings keys and takes others away, which nobody has set.
+            let is_set = |entry: Option<&ConfigEntry>| entry.is_some_and(|it| it.source != ConfigSource::Default);
+            let differs = match was.zip(now) {
+                Some((was, now)) if now.sensitive => was.source != now.source,
+                Some((was, now)) => was.value != now.value,
+                None => is_set(was) || is_set(now),
+            };
+            if differs {
+                let remark = now.map(|now| format!("source: {}", now.source.label()));
+                event.add(Change { broker: Some(*id), ..change(was, now).remark(remark.as_deref()) });
+            }
+        }
+    }
+    (event.detail.count > 0).then_some(event)
+}
+
+/// Each key of either config, with its entry in both.
+fn pairs<'a>(was: &'a Config, now: &'a Config) -> impl Iterator<Item = [Option<&'a ConfigEntry>; 2]> {
+    let keys: BTreeSet<_> = was.entries().iter().chain(now.entries()).map(|entry| &*entry.name).collect();
+    keys.into_iter().map(move |key| [was.entry(key), now.entry(key)])
+}
+
+fn change(was: Option<&ConfigEntry>, now: Option<&ConfigEntry>) -> Change {
+    Change { key: was.or(now).map(|entry| entry.name.clone()), ..Change::between(value(was), value(now)) }
+}
+
+fn value(entry: Option<&ConfigEntry>) -> Option<&str> {
+    let entry = entry?;
+    if entry.sensitive {
+        (entry.source != ConfigSource::Default).then_some(HIDDEN_VALUE)
+    } else {
+        entry.value.as_deref()
+    }
+}

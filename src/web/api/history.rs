@@ -1,0 +1,227 @@
+//! The last day's figures, and the timeline.
+
+use std::sync::Arc;
+
+use axum::Json;
+use serde::Serialize;
+use serde_json::Number;
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use super::freshness::time;
+use super::paging::{ListQuery, Page, selection};
+use super::request::Segments;
+use super::{Problem, Reply};
+use crate::app::{Access, App, Charted};
+use crate::model::{BrokerId, GroupStore};
+use crate::monitor::history::{MINUTE, Measure, Range, Value};
+use crate::monitor::timeline::{Change, Entry};
+use crate::web::extract::Params;
+use crate::web::rows::{event_query, event_summary, find_events};
+
+type Query = ListQuery<Entry>;
+
+#[derive(IntoParams)]
+#[into_params(parameter_in = Query)]
+#[expect(dead_code, reason = "it only describes the query")]
+struct Reach {
+    /// `1h`, the default, `6h` or `24h`.
+    range: Option<String>,
+}
+
+#[derive(IntoParams)]
+#[into_params(parameter_in = Query)]
+#[expect(dead_code, reason = "it only describes the query")]
+struct WhichGroup {
+    id: String,
+    /// `KF`, the default, or `ZK`.
+    r#type: Option<String>,
+    /// Only its lag on this topic.
+    topic: Option<String>,
+}
+
+#[derive(IntoParams)]
+#[into_params(parameter_in = Query)]
+#[expect(dead_code, reason = "it only describes the query")]
+struct About {
+    /// Only this topic's events, with the counts and examples of this topic.
+    topic: Option<String>,
+    /// Only the events in which this broker has a part.
+    broker: Option<i32>,
+    /// Only the event of this id.
+    event: Option<i64>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct History {
+    range: &'static str,
+    /// When the first value's minute began. The last value is that of the minute under way.
+    #[schema(format = DateTime)]
+    start: String,
+    step_seconds: u64,
+    series: Vec<HistorySeries>,
+    /// Why nothing is being stored just now.
+    recording_error: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct HistorySeries {
+    /// `messagesPerSecond`, which is each minute's mean; or its highest `sizeBytes`, `lag`, `underReplicated`, `offline`
+    /// or `leaders`.
+    name: &'static str,
+    /// One for each minute, and null where nothing is known.
+    #[schema(value_type = Vec<Option<f64>>)]
+    values: Vec<Option<Number>>,
+    /// The indexes of the values that lack a part, and so are only lower bounds.
+    lower_bounds: Vec<usize>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct Timeline {
+    events: Vec<TimelineEvent>,
+    page: Page,
+    /// Why nothing is being stored just now.
+    recording_error: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct TimelineEvent {
+    id: i64,
+    /// When cmak saw it.
+    #[schema(format = DateTime)]
+    at: String,
+    /// One of the values of `show`.
+    kind: &'static str,
+    summary: String,
+    /// The partitions, topics, brokers or settings that changed.
+    count: usize,
+    topic_count: usize,
+    /// Those that it is about: that left, lost the lead, fell out of sync, and so on.
+    brokers: Vec<i32>,
+    /// Up to 20 of the changes.
+    examples: Vec<TimelineChange>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct TimelineChange {
+    topic: Option<String>,
+    partition: Option<i32>,
+    broker: Option<i32>,
+    /// A config key.
+    key: Option<String>,
+    /// Null for none. A sensitive value reads `(hidden)`, and a long one is cut.
+    before: Option<String>,
+    after: Option<String>,
+    remark: Option<String>,
+}
+
+pub fn routes() -> OpenApiRouter<Arc<App>> {
+    OpenApiRouter::new()
+        .routes(routes!(get_cluster_history))
+        .routes(routes!(get_broker_history))
+        .routes(routes!(get_topic_history))
+        .routes(routes!(get_group_history))
+        .routes(routes!(list_events))
+}
+
+/// Read a cluster's rate, size, lag and replication by the minute
+#[utoipa::path(get, path = "/clusters/{cluster}/history", tag = "history", params(Reach), responses((status = OK, body = History)))]
+async fn get_cluster_history(app: Access, Segments(cluster): Segments<String>, params: Params) -> Reply<History> {
+    history(&app, &cluster, Charted::Cluster, &params).await
+}
+
+/// Read a broker's figures by the minute, also one that is gone
+#[utoipa::path(get, path = "/clusters/{cluster}/brokers/{id}/history", tag = "history", params(Reach),
+    responses((status = OK, body = History)))]
+async fn get_broker_history(
+    app: Access,
+    Segments((cluster, id)): Segments<(String, BrokerId)>,
+    params: Params,
+) -> Reply<History> {
+    history(&app, &cluster, Charted::Broker(id), &params).await
+}
+
+/// Read a topic's figures by the minute, also one that is gone
+#[utoipa::path(get, path = "/clusters/{cluster}/topics/{topic}/history", tag = "history", params(Reach),
+    responses((status = OK, body = History)))]
+async fn get_topic_history(
+    app: Access,
+    Segments((cluster, topic)): Segments<(String, String)>,
+    params: Params,
+) -> Reply<History> {
+    history(&app, &cluster, Charted::Topic(topic), &params).await
+}
+
+/// Read a group's lag by the minute, also one that is gone
+#[utoipa::path(get, path = "/clusters/{cluster}/group/history", tag = "history", params(WhichGroup, Reach),
+    responses((status = OK, body = History)))]
+async fn get_group_history(app: Access, Segments(cluster): Segments<String>, params: Params) -> Reply<History> {
+    let id = params.get("id").ok_or_else(|| Problem::in_field("id", "it is required"))?.to_owned();
+    let store = GroupStore::parse(params.get("type")).map_err(|cause| Problem::in_field("type", cause))?;
+    let topic = params.get("topic").filter(|topic| !topic.is_empty()).map(str::to_owned);
+    history(&app, &cluster, Charted::Group { store, id, topic }, &params).await
+}
+
+/// List what has changed in a cluster, newest first
+#[utoipa::path(get, path = "/clusters/{cluster}/timeline", tag = "history", params(Query, About),
+    responses((status = OK, body = Timeline)))]
+async fn list_events(app: Access, Segments(cluster): Segments<String>, params: Params) -> Reply<Timeline> {
+    let (managed, selection) = (app.cluster(&cluster)?, selection::<Entry>(&params)?);
+    let slice = find_events(&app, &managed, event_query(&params)?, &selection).await?;
+    let (page, recording_error) = (Page::new(&selection, &slice), recording_error(&app));
+    Ok(Json(Timeline { events: slice.rows.into_iter().map(TimelineEvent::from).collect(), page, recording_error }))
+}
+
+async fn history(app: &Access, cluster: &str, of: Charted, params: &Params) -> Reply<History> {
+    let range = Range::parse(params.get("range")).map_err(|cause| Problem::in_field("range", cause))?;
+    let read = app.series(&*app.cluster(cluster)?, of, range).await?;
+    Ok(Json(History {
+        range: range.name(),
+        start: time(read.start),
+        step_seconds: MINUTE.as_secs(),
+        series: read.measures.iter().map(|(measure, values)| HistorySeries::new(*measure, values)).collect(),
+        recording_error: recording_error(app),
+    }))
+}
+
+fn recording_error(app: &App) -> Option<String> {
+    app.history_trouble().as_deref().map(str::to_owned)
+}
+
+impl HistorySeries {
+    fn new(measure: Measure, values: &[Option<Value>]) -> Self {
+        let number = |value: Value| match measure {
+            Measure::Rate => Number::from_f64(value.amount),
+            _ => Some((value.amount as u64).into()),
+        };
+        Self {
+            name: measure.name(),
+            values: values.iter().map(|value| value.and_then(number)).collect(),
+            lower_bounds: (0..values.len()).filter(|&index| values[index].is_some_and(|it| !it.exact)).collect(),
+        }
+    }
+}
+
+impl From<Entry> for TimelineEvent {
+    fn from(entry: Entry) -> Self {
+        let change = |Change { topic, partition, broker, key, before, after, remark }| {
+            let [topic, key] = [topic, key].map(|name| name.as_deref().map(str::to_owned));
+            TimelineChange { topic, partition, broker, key, before, after, remark }
+        };
+        Self {
+            id: entry.id,
+            at: time(entry.at),
+            kind: entry.kind.key(),
+            summary: event_summary(&entry, |number| number.to_string()),
+            count: entry.detail.count,
+            topic_count: entry.detail.topics,
+            brokers: entry.detail.brokers.into_iter().collect(),
+            examples: entry.detail.examples.into_iter().map(change).collect(),
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! Values from recording to reading.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use cmak::model::{ClusterConfig, Snapshot};
+use cmak::monitor::history::{History, Measure, Range, Recorder, Subject, Value};
+use cmak::settings::Settings;
+use proptest::collection::vec;
+use proptest::prelude::*;
+
+use crate::fixtures::{metadata, seeded, topic};
+use crate::{at, day, read_at};
+
+const T: Subject<'_> = Subject::Topic("t");
+
+/// The last minutes up to `now`, with `-` for a gap and `>` before a lower bound.
+fn last(history: &History, subject: Subject<'_>, measure: Measure, now: u64, minutes: usize) -> String {
+    let series = history.series("c", subject, Range::Hour, at(now)).unwrap();
+    let said = |value: &Option<Value>| match value {
+        Some(value) => format!("{}{}", if value.exact { "" } else { ">" }, value.amount),
+        None => "-".to_owned(),
+    };
+    series.of(measure)[60 - minutes..].iter().map(said).collect::<Vec<_>>().join(" ")
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 24, ..seeded() })]
+
+    /// Steps may go back, as a clock can, and the history is closed and opened again now and then.
+    #[test]
+    fn each_minute_reads_as_its_highest_reading_through_restarts_merges_and_pruning(
+        steps in vec((prop_oneof![0..90_i64, -200..0_i64, 0..9000_i64], 0..3_usize, 0..1_u64 << 40, 0..10), 1..120),
+    ) {
+        let (dir, names) = (tempfile::tempdir().unwrap(), ["a", "b", "c"]);
+        let (mut history, mut now, mut latest, mut expected) = (History::open(dir.path()), 100_000_u64, 0, BTreeMap::new());
+        for (step, name, lag, restart) in steps {
+            now = now.saturating_add_signed(step);
+            latest = now.max(latest);
+            history.record("c", at(now), |tally| tally.peak(Subject::Topic(names[name]), Measure::Lag, Value::exact(lag as f64)));
+            expected.entry((name, now / 60)).and_modify(|held: &mut u64| *held = lag.max(*held)).or_insert(lag);
+            history.flush(at(now));
+            if restart == 0 {
+                history.flush_all(at(now));
+                history = History::open(dir.path());
+            }
+        }
+        for (index, name) in names.into_iter().enumerate() {
+            let series = history.series("c", Subject::Topic(name), Range::Day, at(latest)).unwrap();
+            let minutes = latest / 60 - 1439..=latest / 60;
+            let values: Vec<_> = minutes.map(|minute| Some(Value::exact(*expected.get(&(index, minute))? as f64))).collect();
+            prop_assert_eq!(series.of(Measure::Lag), values);
+            prop_assert_eq!(series.of(Measure::Size), [None; 1440]);
+        }
+    }
+}
+
+#[test]
+fn a_rate_is_the_mean_over_time_and_a_partial_sum_is_never_zero() {
+    let dir = tempfile::tempdir().unwrap();
+    let history = History::open(dir.path());
+    for (second, amount, exact, over) in [
+        (1, 1000.0, true, 1),
+        (10, 0.0, true, 9),
+        (20, 7.0, false, 10),
+        (60, 7.0, false, 10),
+        (120, 0.0, false, 10),
+        (180, 0.0, true, 10),
+    ] {
+        history.record("c", at(second), |tally| tally.rate(T, Value { amount, exact }, Duration::from_secs(over)));
+        history.flush(at(second));
+    }
+    assert_eq!(last(&history, T, Measure::Rate, 240, 5), "100 >7 - 0 -");
+}
+
+#[test]
+fn a_spike_stays_and_stale_data_leaves_a_gap_unless_its_poll_is_not_due() {
+    for (period, expected) in [(5, "2 - - 0"), (150, "2 0 - 0")] {
+        let (dir, mut settings) = (tempfile::tempdir().unwrap(), Settings::default());
+        settings.polling.metadata = Duration::from_secs(period);
+        let history = Arc::new(History::open(dir.path()));
+        let mut recorder = Recorder::new(history.clone(), &ClusterConfig::named("c"), &settings);
+        let polled = |layout, second| Snapshot {
+            metadata: read_at(metadata(&[1, 2], vec![topic("t", layout)]), second),
+            ..Snapshot::default()
+        };
+        let (well, mut held) = ("1:12:12 2:21:21", polled("1:12:12 2:21:21", 15));
+        recorder.see(&polled(well, 5), at(5));
+        recorder.see(&polled("1:12:1 1:21:1", 10), at(10));
+        recorder.see(&held, at(15));
+        recorder.see(&held, at(70));
+        held.metadata.freshness.fail("down".into(), at(125));
+        recorder.see(&held, at(125));
+        recorder.see(&polled(well, 185), at(185));
+        for subject in [Subject::Cluster, Subject::Broker(2), T] {
+            assert_eq!(last(&history, subject, Measure::UnderReplicated, 190, 4), expected, "{subject:?}");
+        }
+        assert_eq!(last(&history, T, Measure::Size, 190, 4), "- - - -");
+    }
+}
+
+#[test]
+fn a_day_in_which_everything_changes_is_whole_and_small_and_then_goes() {
+    let dir = tempfile::tempdir().unwrap();
+    let names = |prefix, count| (0..count).map(|number| format!("{prefix}-{number}")).collect::<Vec<_>>();
+    let (topics, groups) = (names("topic", 200), names("group", 100));
+    let before = SystemTime::now();
+    day::fill_a_day(dir.path(), "c", &topics, &groups);
+    let size = || dir.path().join("history.db").metadata().unwrap().len();
+    assert!(size() < 4 * 1440 * (200 * 4 + 300), "{} bytes is over 4 a value", size());
+
+    let history = History::open(dir.path());
+    let known = |cluster, name: &str| {
+        let series = history.series(cluster, Subject::Topic(name), Range::Day, before).unwrap();
+        series.measures.iter().map(|(_, values)| values[1..1439].iter().flatten().count()).collect::<Vec<_>>()
+    };
+    topics.iter().for_each(|name| assert_eq!(known("c", name), [1438; 4], "{name}"));
+    assert_eq!([known("other", "topic-1"), known("c", "absent")], [[0; 4]; 2]);
+    history.flush(before + Duration::from_secs(26 * 3600));
+    assert_eq!(known("c", "topic-1"), [0; 4]);
+}

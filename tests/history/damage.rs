@@ -1,0 +1,85 @@
+//! A database that cannot be used, and the pages with a full day behind them.
+
+use std::fs;
+use std::path::Path;
+
+use cmak::monitor::history::{History, Measure, Range, Subject, Value};
+use sandbox::{Cmak, Port, wait_until};
+
+use crate::html::Page;
+use crate::support::{self, Api, items, problem};
+use crate::{at, day};
+
+fn start(data: &Path, closed: &Port) -> Cmak {
+    let builder = support::cmak().flag("cmak.data-dir", data.display());
+    builder.flag("cmak.clusters.c.bootstrap-servers", closed.address()).start()
+}
+
+#[test]
+fn a_damaged_database_is_left_alone_and_reported_and_a_new_one_follows_its_deletion() {
+    let (dir, closed, text) = (tempfile::tempdir().unwrap(), Port::reserve(), "not a database ".repeat(100));
+    let file = dir.path().join("history.db");
+    fs::write(&file, &text).unwrap();
+    let cmak = start(dir.path(), &closed);
+    let api = Api::cluster(&cmak, "c");
+    for path in ["/clusters/c", "/clusters/c/history"] {
+        let said = Page::get(&cmak, path).texts("#history .message");
+        assert!(said.len() == 1 && said[0].contains("not being stored") && said[0].contains("delete it"), "{said:?}");
+    }
+    assert!(problem(&api.try_get("/history"), 503, "history-unavailable").contains("history.db"));
+    assert_eq!(fs::read_to_string(&file).unwrap(), text);
+
+    fs::remove_file(&file).unwrap();
+    assert!(items(&api.get("/history")["series"][0]["values"]).iter().all(|value| value.is_null()));
+    wait_until("the file to be made anew", || file.exists().then_some(()).ok_or("there is none"));
+}
+
+#[test]
+fn what_could_not_be_written_waits_within_a_bound() {
+    let dir = tempfile::tempdir().unwrap();
+    let file = dir.path().join("history.db");
+    fs::create_dir(&file).unwrap();
+    let history = History::open(dir.path());
+    for minute in 0..10 {
+        history.record("c", at(60 * minute), |tally| tally.peak(Subject::Cluster, Measure::Lag, Value::exact(1.0)));
+        history.flush(at(60 * minute + 60));
+        assert!(history.trouble().is_some());
+    }
+    fs::remove_dir(&file).unwrap();
+    history.flush(at(600));
+    assert_eq!(history.trouble(), None);
+    let series = History::open(dir.path()).series("c", Subject::Cluster, Range::Hour, at(599)).unwrap();
+    assert_eq!(series.of(Measure::Lag).iter().position(Option::is_some), Some(57));
+}
+
+#[test]
+fn pages_stay_small_with_a_full_day_and_bad_parameters_are_named() {
+    let (dir, closed) = (tempfile::tempdir().unwrap(), Port::reserve());
+    day::fill_a_day(dir.path(), "c", &["t".to_owned()], &["<b>".to_owned()]);
+    let cmak = start(dir.path(), &closed);
+    for (path, charts) in
+        [("history?", 5), ("brokers/1/history?", 4), ("topics/t/history?", 4), ("consumer/history?id=%3Cb%3E&", 1)]
+    {
+        for range in Range::ALL.map(Range::name) {
+            let reply = cmak.get(&format!("/clusters/c/{path}range={range}"));
+            assert!(reply.text().len() < 60_000 && !reply.text().contains("<b>"), "{path}: {}", reply.text().len());
+            let page = Page::from(reply);
+            assert_eq!(page.texts(".chart svg").len(), charts, "{path}");
+            assert_eq!(page.text(".ranges [aria-current]").replace(' ', ""), range);
+        }
+    }
+    let api = Api::cluster(&cmak, "c");
+    assert_eq!(items(&api.get("/topics/t/history?range=6h")["series"][2]["values"]).len(), 360);
+    for (path, cause) in [
+        ("/history?range=2d", "range: "),
+        ("/group/history", "id: "),
+        ("/timeline?show=x", "show cannot be"),
+        ("/timeline?broker=x", "broker must be"),
+        ("/timeline?broker=1&topic=t", "only one"),
+    ] {
+        assert!(problem(&api.try_get(path), 400, "invalid").contains(cause), "{path}");
+    }
+    assert_eq!(cmak.get("/clusters/c/history?range=2d").status, 400);
+    let down = api.wait_for("/timeline", |timeline| timeline["page"]["all"] == 1);
+    assert_eq!(down["events"][0]["kind"], "cluster-unreachable");
+}

@@ -1,0 +1,201 @@
+//! Which events come of which snapshots, and how they are found.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use cmak::model::{
+    Config, ConfigEntry, ConfigSource, Configs, Control, Metadata, Mode, Problem, Reading, Snapshot, Topic,
+};
+use cmak::monitor::history::History;
+use cmak::monitor::timeline::{About, Event, Kind, MAX_EXAMPLES, Search, Watch};
+
+use crate::at;
+use crate::fixtures::{config, metadata, part, topic};
+
+fn snapshot(live: &[i32], topics: Vec<Topic>) -> Snapshot {
+    Snapshot { metadata: part(metadata(live, topics)), ..Snapshot::default() }
+}
+
+fn between(before: &Snapshot, after: &Snapshot) -> Vec<Event> {
+    let mut watch = Watch::new(Duration::ZERO);
+    assert_eq!(watch.see(before, at(0)), []);
+    let events = watch.see(after, at(1));
+    assert_eq!(watch.see(after, at(2)), []);
+    events
+}
+
+/// Each event's kind with its examples' states.
+fn said(events: &[Event]) -> String {
+    let event = |event: &Event| {
+        let states = event.detail.examples.iter().filter(|it| it.before.is_some() || it.after.is_some());
+        let states = states.map(|it| [&it.before, &it.after].map(|state| state.as_deref().unwrap_or("-")).join(">"));
+        [event.kind.key().to_owned()].into_iter().chain(states).collect::<Vec<_>>().join(" ")
+    };
+    events.iter().map(event).collect::<Vec<_>>().join("; ")
+}
+
+#[test]
+fn changes_of_layout() {
+    for (live_before, before, live_after, after, expected) in [
+        (&[1, 2][..], "1:12:12", &[1, 2][..], "1:12:21", ""),
+        (&[1, 2], "1:12:12", &[1, 2], "2:12:12", "leader-moved 1>2"),
+        (&[1, 2], "1:12:12", &[1, 2], "1:12:1", "isr-shrank 1,2>1"),
+        (&[1, 2], "2:21:21", &[1], "1:21:1", "broker-left; isr-shrank 2,1>1; leader-moved 2>1"),
+        (&[1, 2], "2:2:2", &[1], "-:2:2", "broker-left; isr-shrank 2>-; partitions-offline 2>-"),
+        (&[1], "-:2:2", &[1, 2], "2:2:2", "broker-returned; isr-grew ->2; partitions-online ->2"),
+        (&[1], "1:1:1", &[1, 2], "1:1:1", "broker-joined"),
+        (&[1, 2], "1:1:1", &[1], "1:1:1", "broker-left"),
+        (&[1, 2, 3], "1:12:12", &[1, 2, 3], "1:13:13", "replicas-reassigned 1,2>1,3"),
+        (&[1, 2], "1:12:12", &[1, 2], "1:21:12", "replicas-reassigned 1,2>2,1"),
+        (&[1], "1:1:1", &[1], "1:1:1 1:1:1", "partitions-added 1>2"),
+        (
+            &[1],
+            "1:1:1 1:1:1",
+            &[1],
+            "1:1:1",
+            "topic-deleted 2 partitions, replication 1>-; topic-created ->1 partition, replication 1",
+        ),
+    ] {
+        let [before, after] =
+            [(live_before, before), (live_after, after)].map(|it| snapshot(it.0, vec![topic("t", it.1)]));
+        assert_eq!(said(&between(&before, &after)), expected);
+    }
+}
+
+#[test]
+fn topics_are_told_apart_by_name_and_id_and_a_controller_by_the_last_that_was_known() {
+    let with_ids = |topics: &[(&str, u8)]| {
+        snapshot(&[1], topics.iter().map(|&(name, id)| Topic { id: Some([id; 16]), ..topic(name, "1:1:1") }).collect())
+    };
+    let events =
+        between(&with_ids(&[("a", 1), ("c", 1), ("d", 1), ("z", 1)]), &with_ids(&[("b", 1), ("c", 2), ("d", 1)]));
+    let named = events.iter().map(|it| format!("{} {}", it.kind.key(), it.detail.examples[0].topic.as_ref().unwrap()));
+    let expected = "topic-deleted a, topic-deleted c, topic-deleted z, topic-created b, topic-created c";
+    assert_eq!(named.collect::<Vec<_>>().join(", "), expected);
+
+    let mut watch = Watch::new(Duration::ZERO);
+    let seen = [Some(1), None, Some(1), None, Some(2)].map(|controller| {
+        let metadata = part(Metadata { controller, ..metadata(&[1, 2], vec![]) });
+        let control = part(Control { mode: Mode::ZooKeeper, fenced: vec![], quorum_forbidden: false });
+        said(&watch.see(&Snapshot { metadata, control, ..Snapshot::default() }, at(0)))
+    });
+    assert_eq!(seen, ["", "", "", "", "controller-changed 1>2"]);
+}
+
+#[test]
+fn readings_that_are_not_sound_give_no_change_and_hide_none() {
+    let (well, odd) = (snapshot(&[1, 2], vec![topic("t", "1:12:12")]), || metadata(&[1, 2], vec![topic("u", "2:2:2")]));
+    let failing = |mut snapshot: Snapshot| {
+        snapshot.metadata.freshness.fail("refused".into(), at(0));
+        snapshot
+    };
+    let of = |metadata| Snapshot { metadata: part(metadata), ..Snapshot::default() };
+    let mut partial = of(odd());
+    partial.metadata.freshness.problems.push(Problem::new(None, "ZooKeeper is down"));
+    let mut watch = Watch::new(Duration::from_secs(10));
+    for (second, snapshot, expected) in [
+        (0, failing(Snapshot::default()), ""),
+        (5, well.clone(), ""),
+        (10, failing(well.clone()), ""),
+        (15, partial, ""),
+        (20, snapshot(&[], vec![]), ""),
+        (25, failing(of(Metadata { is_substitute: true, ..odd() })), ""),
+        (35, failing(well.clone()), "cluster-unreachable"),
+        (40, failing(well), ""),
+        (45, snapshot(&[1, 2], vec![topic("t", "2:12:12")]), "cluster-reachable; leader-moved 1>2"),
+        (50, of(Metadata { cluster_id: Some("other".into()), ..odd() }), "cluster-replaced fixture>other"),
+    ] {
+        assert_eq!(said(&watch.see(&snapshot, at(second))), expected, "at {second}");
+    }
+}
+
+#[test]
+fn changes_of_config_leave_out_what_is_inherited_or_secret() {
+    let start = Instant::now();
+    let of_topic = |entries: &[_], second| {
+        let asked = start + Duration::from_secs(second);
+        let reading = Reading { config: config(entries), topic_id: None, read_at: at(second), asked };
+        let configs = part(Configs { topics: [("t".into(), reading)].into(), ..Configs::default() });
+        Snapshot { configs, ..snapshot(&[1], vec![topic("t", "1:1:1")]) }
+    };
+    let before = of_topic(&[("a", "1"), ("=b", "2"), ("=c", "3"), ("d", "4"), ("=e", "5")], 0);
+    let after = of_topic(&[("=a", "6"), ("=b", "7"), ("c", "8"), ("d", "9"), ("=e", "5")], 1);
+    assert_eq!(said(&between(&before, &after)), "topic-config 1>6 2>7 3>8");
+
+    let of_broker = |entries: &[_], source| {
+        let secret =
+            ConfigEntry { name: "z".into(), value: Some("secret".into()), source, sensitive: true, read_only: false };
+        let config = Config::new(config(entries).entries().iter().cloned().chain([secret]));
+        Snapshot { broker_configs: part(BTreeMap::from([(1, config)])), ..snapshot(&[1], vec![]) }
+    };
+    let before = of_broker(&[("a", "1"), ("gone", "1")], ConfigSource::Default);
+    let after = of_broker(&[("a", "2"), ("new", "1")], ConfigSource::Broker);
+    assert_eq!(said(&between(&before, &after)), "broker-config 1>2 ->(hidden)");
+}
+
+/// The events of broker 3's death, where it led 3 partitions of each topic.
+fn death(topics: usize) -> Vec<Event> {
+    let all =
+        |layout: &str| (0..topics).map(|number| topic(&format!("topic-{number:04}"), &layout.repeat(3))).collect();
+    between(&snapshot(&[1, 2, 3], all("3:31:31 ")), &snapshot(&[1, 2], all("1:31:1 ")))
+}
+
+#[test]
+fn a_brokers_death_is_a_few_events_that_each_topic_and_role_finds_its_part_of() {
+    let dir = tempfile::tempdir().unwrap();
+    let history = History::open(dir.path());
+    history.announce("c", at(0), death(4000));
+    history.announce("other", at(0), death(1));
+    history.flush(at(0));
+    let (all, few) =
+        (Search { take: 10, counts: true, ..Search::default() }, |name: &str| name.starts_with("topic-399"));
+    let limited = Search { sees: Some(&few), ..all.clone() };
+    let moved = |search: &Search<'_>| history.events("c", search).unwrap().entries.remove(0).detail;
+    for (search, count, topics, examples, first) in [
+        (all.clone(), 12_000, 4000, MAX_EXAMPLES, "topic-0000"),
+        (Search { about: About::Topic("topic-2345"), ..all.clone() }, 3, 1, 2, "topic-2345"),
+        (limited.clone(), 30, 10, MAX_EXAMPLES, "topic-3990"),
+        (Search { about: About::Broker(1), ..limited.clone() }, 30, 10, MAX_EXAMPLES, "topic-3990"),
+    ] {
+        let detail = moved(&search);
+        assert_eq!((detail.count, detail.topics, detail.examples.len()), (count, topics, examples));
+        assert_eq!((detail.examples[0].topic.as_deref(), Vec::from_iter(detail.brokers)), (Some(first), vec![3]));
+    }
+    for (search, expected) in [
+        (all.clone(), (3, 3, "leader-moved isr-shrank broker-left")),
+        (Search { skip: 1, take: 1, ..all.clone() }, (3, 3, "isr-shrank")),
+        (Search { kind: Some(Kind::BrokerLeft), ..all.clone() }, (3, 1, "broker-left")),
+        (Search { text: "TOPIC-2345 isr", ..all.clone() }, (3, 1, "isr-shrank")),
+        (Search { text: "'%;", ..all.clone() }, (3, 0, "")),
+        (Search { about: About::Broker(1), ..all.clone() }, (1, 1, "leader-moved")),
+        (Search { about: About::Topic("#3"), ..all.clone() }, (0, 0, "")),
+        (Search { about: About::Event(4), ..all.clone() }, (0, 0, "")),
+        (Search { text: "topic-0000", ..limited.clone() }, (3, 0, "")),
+        (Search { about: About::Topic("topic-0000"), ..limited.clone() }, (0, 0, "")),
+        (Search { sees: Some(&|_| false), ..all.clone() }, (1, 1, "broker-left")),
+    ] {
+        let found = history.events("c", &search).unwrap();
+        let kinds: Vec<_> = found.entries.iter().map(|entry| entry.kind.key()).collect();
+        assert_eq!((found.all, found.matching, &*kinds.join(" ")), expected);
+    }
+}
+
+#[test]
+fn the_timeline_is_bounded_by_rows_by_events_and_by_age() {
+    let dir = tempfile::tempdir().unwrap();
+    let (history, large) = (History::open(dir.path()), death(5000));
+    let count = |about| history.events("c", &Search { about, counts: true, ..Search::default() }).unwrap().all;
+    let add = |events| {
+        history.announce("c", at(0), events);
+        history.flush(at(0));
+        (count(About::Cluster), count(About::Topic("topic-0000")))
+    };
+    assert_eq!(add(death(1)), (3, 2));
+    // The two of the one topic stay, and 49 of 5,000 topics fit beside them.
+    assert_eq!(add(vec![large[2].clone(); 52]), (55, 51));
+    assert_eq!(add(vec![large[0].clone(); 5000]), (5000, 0));
+    history.flush(at(29 * 86_400));
+    assert_eq!(count(About::Cluster), 5000);
+    history.flush(at(31 * 86_400));
+    assert_eq!(count(About::Cluster), 0);
+}
