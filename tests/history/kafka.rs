@@ -17,7 +17,8 @@ fn changes_made_with_kafkas_tools_and_a_killed_broker_show_and_last() {
     let kafka = Cluster::kraft(KAFKA_4).brokers(2).start();
     kafka.create_topics([
         NewTopic::assigned("own", &[&[2, 1], &[1, 2]]),
-        NewTopic::assigned("hidden", &[&[2, 1], &[2]]),
+        NewTopic::assigned("hidden", &[&[2, 1]]),
+        NewTopic::assigned("hidden-lone", &[&[2]]),
     ]);
     kafka.produce("own", &[(0, 30)]);
     kafka.produce("hidden", &[(0, 100)]);
@@ -95,8 +96,8 @@ fn a_broker_dies_and_returns(kafka: &Cluster, cmak: &Cmak) {
     let fields = ["topic", "partition", "before", "after"];
     assert_eq!(table(&event(api, "show=leader-moved&topic=own")["examples"], &fields), json!([["own", 0, "2", "1"]]));
     assert_eq!(
-        table(&event(api, "show=partitions-offline&topic=hidden")["examples"], &fields),
-        json!([["hidden", 1, "2", null]])
+        table(&event(api, "show=partitions-offline&topic=hidden-lone")["examples"], &fields),
+        json!([["hidden-lone", 0, "2", null]])
     );
     assert_eq!(event(api, "show=isr-shrank&topic=own")["count"], 2);
     for (path, expected) in [
@@ -110,7 +111,7 @@ fn a_broker_dies_and_returns(kafka: &Cluster, cmak: &Cmak) {
 
     kafka.restart(2);
     event(api, "show=broker-returned&broker=2");
-    event(api, "show=partitions-online&topic=hidden");
+    event(api, "show=partitions-online&topic=hidden-lone");
     event(api, "show=isr-grew&topic=own");
     kafka.wait_until_replicas_settled();
     let kinds = column(&api.get("/timeline?size=1000")["events"], "kind");

@@ -102,9 +102,8 @@ async fn event(page: ClusterPage) -> Response {
 impl Panel {
     /// The last hour and the latest events, for the subject's own page. A cluster's charts have a tab of their own.
     pub async fn brief(page: &ClusterPage, of: Charted) -> Self {
-        let mut panel = Self::default();
+        let mut panel = Self::new(page, "The last hour", &of, None);
         if of != Charted::Cluster {
-            panel = Self::new(page, "The last hour", &of, None);
             let series = panel.checked(page.app.series(&page.managed, of.clone(), Range::Hour).await);
             panel.charts = series.map(|series| charts::draw(&of, &series, false)).unwrap_or_default();
         }
@@ -112,7 +111,6 @@ impl Panel {
             let found = panel.checked(page.app.events(&page.managed, EventQuery { take: RECENT, ..query }).await);
             panel.events = found.map(|found| timeline::table(page, Table::plain("Recent events", found.entries)));
         }
-        panel.warn(page);
         panel
     }
 
@@ -122,15 +120,9 @@ impl Panel {
             let href = format!("{base}{}range={}", if base.contains('?') { '&' } else { '?' }, range.name());
             (Link::new(range.name().replace('h', " h"), href), Some(range) == shown)
         };
-        let mut panel = Self { title, ranges: Range::ALL.map(link).into(), ..Self::default() };
-        panel.warn(page);
-        panel
-    }
-
-    fn warn(&mut self, page: &ClusterPage) {
-        if let Some(cause) = page.app.history_trouble().filter(|_| self.notices.is_empty()) {
-            self.notices.push(Notice::new(Level::Warning, "History is not being stored:", format!("{cause}.")));
-        }
+        let warning = |cause| Notice::new(Level::Warning, "History is not being stored:", format!("{cause}."));
+        let notices = page.app.history_trouble().map(warning).into_iter().collect();
+        Self { title, ranges: Range::ALL.map(link).into(), notices, ..Self::default() }
     }
 
     /// Turns a failure into a notice, since the rest of the page is still worth showing.
