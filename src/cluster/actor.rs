@@ -10,6 +10,7 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
 use tracing::Instrument;
 
+use super::poll::POLLS_BETWEEN_STARTS;
 use super::{Cluster, Witness};
 use crate::model::{Cause, ClusterConfig, Freshness, LAG_PERIOD, Snapshot, Source, VIEW_PERIOD};
 use crate::settings::Settings;
@@ -163,6 +164,7 @@ impl Source {
             Self::LogDirs if polling.log_dirs_is_set => polling.log_dirs,
             Self::LogDirs => tuned(VIEW_PERIOD),
             Self::Metrics => polling.metrics.unwrap_or_else(|| tuned(VIEW_PERIOD)),
+            Self::Logs => Self::Offsets.period(config, settings) * POLLS_BETWEEN_STARTS,
             Self::Transactions => polling.transactions,
         }
     }
@@ -174,7 +176,7 @@ impl Source {
             Self::Offsets | Self::Control | Self::Reassignments | Self::BrokerConfigs | Self::Metrics => {
                 Some(Self::Metadata)
             }
-            Self::LogDirs | Self::TopicConfigs | Self::Transactions => Some(Self::Offsets),
+            Self::LogDirs | Self::TopicConfigs | Self::Transactions | Self::Logs => Some(Self::Offsets),
         }
     }
 
@@ -189,6 +191,7 @@ impl Source {
             Self::Reassignments => &mut snapshot.reassignments.freshness,
             Self::Znodes => &mut snapshot.znodes.freshness,
             Self::Metrics => &mut snapshot.metrics.freshness,
+            Self::Logs => &mut snapshot.logs.freshness,
             Self::Transactions => &mut snapshot.transactions.freshness,
         }
     }

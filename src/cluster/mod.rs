@@ -29,6 +29,7 @@ mod znode_versions;
 
 use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
 
 use arc_swap::{ArcSwap, ArcSwapOption};
 
@@ -49,7 +50,7 @@ pub use writing::Applied;
 
 pub use crate::kafka::NewTopic;
 use crate::kafka::{Client, Scout};
-use crate::model::{Address, ClusterConfig, Snapshot};
+use crate::model::{Address, ClusterConfig, LagRules, Snapshot, Source};
 use crate::settings::Settings;
 use crate::zookeeper::{Ensemble, Mirror};
 
@@ -58,6 +59,8 @@ pub type Witness = Box<dyn Fn(&Snapshot) + Send + Sync>;
 
 pub struct Cluster {
     config: Arc<ClusterConfig>,
+    lag_period: Duration,
+    lag_rules: LagRules,
     kafka: Client,
     scout: Scout,
     zookeeper: Option<Ensemble>,
@@ -82,6 +85,8 @@ pub struct Cluster {
 impl Cluster {
     fn new(config: Arc<ClusterConfig>, settings: &Settings) -> Self {
         Self {
+            lag_period: Source::Offsets.period(&config, settings),
+            lag_rules: settings.lag,
             kafka: Client::new(&config, settings),
             scout: Scout::new(Client::new(&config, settings)),
             mirror: Mirror::default(),

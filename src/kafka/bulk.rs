@@ -105,6 +105,22 @@ impl<'a> Cursor<'a> {
         Some(items)
     }
 
+    /// As [`Cursor::list`], where null stands for none.
+    pub fn nullable_list<T>(&mut self, read: impl FnMut(&mut Self) -> Option<T>) -> Option<Vec<T>> {
+        if self.skip_null() { Some(Vec::new()) } else { self.list(read) }
+    }
+
+    /// Null reads as empty.
+    pub fn nullable_bytes(&mut self) -> Option<&'a [u8]> {
+        let length = if self.skip_null() { 0 } else { self.count()? };
+        self.rest.split_off(..length)
+    }
+
+    fn skip_null(&mut self) -> bool {
+        let null: &[u8] = if self.flexible { &[0] } else { &[0xff; 4] };
+        self.rest.strip_prefix(null).map(|rest| self.rest = rest).is_some()
+    }
+
     /// Skips the tagged fields.
     pub fn end_struct(&mut self) -> Option<()> {
         for _ in 0..if self.flexible { self.varint()? } else { 0 } {

@@ -1,16 +1,18 @@
 //! The end offset of every partition, and how fast it grows.
 
 use std::collections::BTreeMap;
-use std::time::Instant;
+use std::sync::Arc;
+use std::time::{Instant, SystemTime};
 
-use super::{Cause, Name, Topic, TopicId};
+use super::lag::history::{Age, EndHistory, Tick, history_depth, tick};
+use super::{Cause, LagPoll, Logs, Name, Topic, TopicId, TopicLog};
 
 #[derive(Debug, Default)]
 pub struct Ends {
     pub topics: BTreeMap<Name, TopicEnds>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct TopicEnds {
     pub topic_id: Option<TopicId>,
     /// Every partition of the topic, by ascending id.
@@ -23,14 +25,32 @@ pub struct TopicEnds {
     pub rate: f64,
     /// How many have none.
     pub without_rate: usize,
+    /// Since when we have seen its ends stand still, which they may have done before we began to look. `None` while an
+    /// end is unknown.
+    pub unchanged_since: Option<SystemTime>,
+    past: Option<Past>,
+    log: Option<Arc<TopicLog>>,
 }
 
-#[derive(Debug)]
+/// What the polls have seen of a topic since it was made, or its logs were cut short.
+#[derive(Debug, Clone)]
+struct Past {
+    first_seen: Instant,
+    /// The poll that first saw the present ends, and this one.
+    seen: (Tick, Tick),
+    changed: SystemTime,
+    /// `None` until an end has moved.
+    history: Option<Arc<EndHistory>>,
+}
+
+#[derive(Debug, Clone)]
 pub struct PartitionEnd {
     pub partition: i32,
     pub end: Result<End, Cause>,
     /// Messages a second between the last two polls.
     pub rate: Option<f64>,
+    /// The last end that was read, or else negative.
+    last: i64,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -45,6 +65,18 @@ impl Ends {
     pub fn of(&self, topic: &Topic) -> Option<&TopicEnds> {
         self.topics.get(&topic.name).filter(|ends| ends.topic_id == topic.id)
     }
+
+    /// Takes over what the polls before have seen and what has been learnt of the logs, and adds this poll.
+    pub fn follow(&mut self, previous: Option<&Self>, logs: Option<&Logs>, poll: &LagPoll) {
+        let active = self.topics.values().filter(|topic| topic.rate > 0.0 || topic.has_history());
+        let depth = history_depth(active.map(|topic| topic.partitions.len()).sum());
+        let mut before = previous.into_iter().flat_map(|previous| &previous.topics).peekable();
+        for (name, topic) in &mut self.topics {
+            while before.next_if(|(earlier, _)| !Arc::ptr_eq(earlier, name) && *earlier < name).is_some() {}
+            topic.follow(before.next_if(|(earlier, _)| *earlier == name).map(|(_, ends)| ends), poll, depth);
+            topic.log = logs.and_then(|logs| logs.of(name, topic)).cloned();
+        }
+    }
 }
 
 impl TopicEnds {
@@ -52,12 +84,14 @@ impl TopicEnds {
     pub fn new(topic: &Topic, ends: impl IntoIterator<Item = Result<End, Cause>>, previous: Option<&Self>) -> Self {
         let previous = previous.filter(|previous| previous.topic_id == topic.id);
         let with_rate = |(partition, end): (i32, Result<End, Cause>)| {
-            let before = previous.and_then(|previous| previous.partition(partition)?.end.as_ref().ok());
-            let rate = before.zip(end.as_ref().ok()).and_then(|(before, now)| now.rate_since(before));
-            PartitionEnd { partition, end, rate }
+            let before = previous.and_then(|previous| previous.partition(partition));
+            let rate =
+                before.zip(end.as_ref().ok()).and_then(|(before, now)| now.rate_since(before.end.as_ref().ok()?));
+            let last = end.as_ref().map_or_else(|_| before.map_or(-1, |before| before.last), |end| end.offset);
+            PartitionEnd { partition, end, rate, last }
         };
-        let partitions: Vec<_> =
-            topic.partitions.iter().map(|partition| partition.id).zip(ends).map(with_rate).collect();
+        let mut partitions = Vec::with_capacity(topic.partitions.len());
+        partitions.extend(topic.partitions.iter().map(|partition| partition.id).zip(ends).map(with_rate));
         Self {
             topic_id: topic.id,
             sum: partitions.iter().filter_map(PartitionEnd::offset).fold(0, i64::saturating_add),
@@ -65,11 +99,22 @@ impl TopicEnds {
             rate: partitions.iter().filter_map(|partition| partition.rate).fold(0.0, |sum, rate| sum + rate),
             without_rate: partitions.iter().filter(|partition| partition.rate.is_none()).count(),
             partitions,
+            unchanged_since: None,
+            past: previous.and_then(|previous| previous.past.clone()),
+            log: None,
         }
     }
 
     pub fn partition(&self, id: i32) -> Option<&PartitionEnd> {
-        self.partitions.binary_search_by_key(&id, |end| end.partition).ok().map(|index| &self.partitions[index])
+        self.index(id).map(|index| &self.partitions[index])
+    }
+
+    /// A partition's place in [`TopicEnds::partitions`].
+    pub fn index(&self, id: i32) -> Option<usize> {
+        match self.partitions.get(id as usize) {
+            Some(end) if end.partition == id => Some(id as usize),
+            _ => self.partitions.binary_search_by_key(&id, |end| end.partition).ok(),
+        }
     }
 
     /// The sum, if every end offset is known.
@@ -80,6 +125,64 @@ impl TopicEnds {
     /// The rate, if every partition has one.
     pub fn exact_rate(&self) -> Option<f64> {
         (self.without_rate == 0).then_some(self.rate)
+    }
+
+    /// A partition's first offset. Starts are read less often than ends, so it may have moved on since.
+    pub fn log_start(&self, partition: i32) -> Option<i64> {
+        self.log()?.start(self.index(partition)?)
+    }
+
+    /// How many offsets lie between the starts and the ends, if all are known.
+    pub fn retained(&self) -> Option<i64> {
+        let length = |(index, end): (usize, &PartitionEnd)| Some((end.offset()? - self.log()?.start(index)?).max(0));
+        self.partitions.iter().enumerate().map(length).try_fold(0, |sum: i64, length| Some(sum.saturating_add(length?)))
+    }
+
+    pub fn log(&self) -> Option<&TopicLog> {
+        self.log.as_deref()
+    }
+
+    /// The first poll that saw these logs. It changes when the topic is made anew or an end goes back.
+    pub fn first_seen(&self) -> Option<Instant> {
+        self.past.as_ref().map(|past| past.first_seen)
+    }
+
+    /// The age of the record that lies `lag` before a partition's end.
+    pub(super) fn age(&self, index: usize, lag: i64) -> Option<Age> {
+        let Past { seen: (since, now), history, .. } = self.past.as_ref()?;
+        Some(history.as_deref().unwrap_or(&EndHistory::default()).age(index, lag, *since, *now))
+    }
+
+    fn has_history(&self) -> bool {
+        self.past.as_ref().is_some_and(|past| past.history.is_some())
+    }
+
+    fn follow(&mut self, previous: Option<&Self>, poll: &LagPoll, depth: usize) {
+        let pairs = || previous.iter().flat_map(|previous| &previous.partitions).zip(&self.partitions);
+        let goes_on = previous.is_some_and(|previous| previous.partitions.len() <= self.partitions.len())
+            && pairs().all(|(before, now)| before.partition == now.partition && before.last <= now.last);
+        let past = match self.past.take().zip(previous).filter(|_| goes_on) {
+            None => Past { first_seen: poll.at, seen: (0, 0), changed: poll.clock, history: None },
+            Some((past, previous)) => {
+                let now = tick(poll.at.saturating_duration_since(past.first_seen));
+                let is_still = previous.partitions.len() == self.partitions.len()
+                    && pairs().all(|(before, now)| before.last == now.last);
+                if is_still {
+                    Past { seen: (past.seen.0, now), ..past }
+                } else {
+                    let grown = self.partitions.iter().enumerate().map(|(index, end)| {
+                        let before = previous.partitions.get(index);
+                        let by = before.and_then(|it| u32::try_from(end.last.checked_sub(it.last)?).ok());
+                        (by.unwrap_or(u32::MAX), before.is_some_and(|before| before.end.is_ok()))
+                    });
+                    let (grown, empty) = (grown.collect::<Vec<_>>(), EndHistory::default());
+                    let history = past.history.as_deref().unwrap_or(&empty).then(past.seen, now, &grown, depth);
+                    Past { seen: (now, now), changed: poll.clock, history: Some(Arc::new(history)), ..past }
+                }
+            }
+        };
+        self.unchanged_since = (self.unknown == 0).then_some(past.changed);
+        self.past = Some(past);
     }
 }
 

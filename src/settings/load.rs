@@ -120,6 +120,7 @@ fn read(reader: &mut Reader, environment: &Environment, config_dir: Option<&Path
             live_read: (reader.get(&Key::product("api-timeout-millis"), reader::integer(0..=i32::MAX.into())))
                 .map_or(timeouts.live_read, |millis: u64| Duration::from_millis(millis.max(100))),
         },
+        lag: super::lag::read(reader),
         findings: super::findings::read(reader),
         java: super::JavaSecurity::read(reader, config_dir),
         login: super::Login::read(reader, config_dir),

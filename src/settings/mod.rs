@@ -7,6 +7,7 @@ mod findings;
 mod flags;
 pub mod hocon;
 mod java;
+mod lag;
 mod load;
 mod login;
 mod properties;
@@ -35,7 +36,7 @@ pub use roles::*;
 pub use server::*;
 pub use state::*;
 
-use crate::model::{ClusterConfig, Feature, TUNING_KEYS, Thresholds, Tuning, TuningKey};
+use crate::model::{ClusterConfig, Feature, LagRules, TUNING_KEYS, Thresholds, Tuning, TuningKey};
 
 #[derive(Debug, Clone)]
 pub struct Settings {
@@ -46,6 +47,7 @@ pub struct Settings {
     pub clusters: Vec<ClusterConfig>,
     pub polling: Polling,
     pub timeouts: Timeouts,
+    pub lag: LagRules,
     pub findings: Thresholds,
     /// A value for each of [`TUNING_KEYS`].
     pub tuning: Tuning,
@@ -133,6 +135,7 @@ impl Environment {
 impl Default for Settings {
     fn default() -> Self {
         Self {
+            lag: LagRules::default(),
             http: Http::default(),
             features: Feature::ALL.into_iter().filter(|&feature| feature != Feature::BootstrapClusterConfig).collect(),
             data_dir: Environment::default().default_data_dir(),

@@ -18,19 +18,7 @@ impl Cluster {
         if metadata.brokers.is_empty() && topics.is_empty() {
             return Ok(Partial::complete(Ends::default()));
         }
-        let mut led = BTreeMap::<BrokerId, Vec<(&str, Vec<i32>)>>::new();
-        for topic in &topics {
-            for (leader, partition) in
-                topic.partitions.iter().filter_map(|partition| Some((partition.leader?, partition.id)))
-            {
-                let wanted = led.entry(leader).or_default();
-                match wanted.last_mut().filter(|(name, _)| **name == *topic.name) {
-                    Some((_, partitions)) => partitions.push(partition),
-                    None => wanted.push((&topic.name, vec![partition])),
-                }
-            }
-        }
-        let led = &led;
+        let led = &by_leader(topics.iter().copied());
         let read = from_each_broker(metadata, |id, address| async move {
             match led.get(&id) {
                 Some(wanted) => self.kafka.end_offsets(address, wanted).await,
@@ -39,7 +27,7 @@ impl Cluster {
         });
         let Partial { data: replies, problems } = read.await?;
 
-        // Each broker's answers are in the order in which the loop above came upon its partitions.
+        // Each broker's answers are in the order in which `by_leader` came upon its partitions.
         let mut answers: BTreeMap<_, _> =
             replies.into_iter().map(|(id, ends)| (id, ends.into_iter().flatten())).collect();
         let failed: BTreeMap<_, Cause> =
@@ -58,4 +46,21 @@ impl Cluster {
         });
         Ok(Partial { data: Ends { topics: topics.collect() }, problems })
     }
+}
+
+/// The partitions that each broker leads, by topic.
+pub(super) fn by_leader<'a>(topics: impl Iterator<Item = &'a Topic>) -> BTreeMap<BrokerId, Vec<(&'a str, Vec<i32>)>> {
+    let mut led = BTreeMap::<BrokerId, Vec<(&str, Vec<i32>)>>::new();
+    for topic in topics {
+        for (leader, partition) in
+            topic.partitions.iter().filter_map(|partition| Some((partition.leader?, partition.id)))
+        {
+            let wanted = led.entry(leader).or_default();
+            match wanted.last_mut().filter(|(name, _)| **name == *topic.name) {
+                Some((_, partitions)) => partitions.push(partition),
+                None => wanted.push((&topic.name, vec![partition])),
+            }
+        }
+    }
+    led
 }

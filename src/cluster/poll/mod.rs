@@ -4,6 +4,7 @@ mod configs;
 mod ends;
 mod groups;
 mod layout;
+mod logs;
 pub(super) mod transactions;
 
 use std::collections::BTreeMap;
@@ -11,6 +12,7 @@ use std::sync::Arc;
 use std::time::{Instant, SystemTime};
 
 use futures_util::future::join_all;
+pub(super) use logs::POLLS_BETWEEN_STARTS;
 
 use super::Cluster;
 use super::actor::Wake;
@@ -36,7 +38,15 @@ impl Cluster {
         match source {
             Source::Metadata => self.poll_metadata(start).await?,
             Source::TopicConfigs => self.poll_topic_configs(start, wake).await?,
-            Source::Offsets => self.store(|snapshot| &mut snapshot.offsets, start, self.read_offsets().await?),
+            Source::Offsets => {
+                self.store(|snapshot| &mut snapshot.offsets, start, self.read_offsets(start).await?);
+                self.nudge(Source::Logs);
+            }
+            Source::Logs => {
+                if let Some(read) = self.read_logs().await? {
+                    self.store(|snapshot| &mut snapshot.logs, start, read);
+                }
+            }
             Source::BrokerConfigs => {
                 self.store(|snapshot| &mut snapshot.broker_configs, start, self.read_broker_configs().await?)
             }

@@ -12,13 +12,13 @@ use super::codecs::{MAX_BATCH_BYTES, decompress};
 use crate::model::Record;
 
 /// A batch follows its offset and its length.
-const PREFIX_BYTES: usize = 12;
+pub(super) const PREFIX_BYTES: usize = 12;
 const MAX_HEADERS: i64 = 10_000;
 const DAMAGED: &str = "it is damaged";
 const CODEC: u8 = 0x07;
 const BROKER_TIME: u8 = 0x08;
-const TRANSACTIONAL: u8 = 0x10;
-const CONTROL: u8 = 0x20;
+pub(super) const TRANSACTIONAL: u8 = 0x10;
+pub(super) const CONTROL: u8 = 0x20;
 
 /// What one fetch brought of one partition.
 #[derive(Debug, Default)]
@@ -202,14 +202,14 @@ pub(super) fn take_bytes<'a>(bytes: &mut &'a [u8]) -> Option<Option<&'a [u8]>> {
 }
 
 #[cfg(test)]
-mod tests {
+pub(super) mod tests {
     use std::io::Write;
 
     use bytes::BufMut;
 
     use super::*;
 
-    fn batch(base: i64, span: i32, flags: u8, body: &[u8]) -> Vec<u8> {
+    pub fn batch(base: i64, span: i32, flags: u8, body: &[u8]) -> Vec<u8> {
         let checked = [&[0, flags][..], &span.to_be_bytes(), &[0; 34], body].concat();
         let mut bytes = Vec::new();
         bytes.put_i64(base);
@@ -229,7 +229,7 @@ mod tests {
     }
 
     /// No key, the value `v` and no headers.
-    const RECORD: &[u8] = &[14, 0, 0, 0, 1, 2, b'v', 0];
+    pub const RECORD: &[u8] = &[14, 0, 0, 0, 1, 2, b'v', 0];
 
     #[test]
     fn a_batch_that_cannot_be_read_is_named_and_passed_over() {

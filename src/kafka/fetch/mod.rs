@@ -3,6 +3,7 @@
 
 mod codecs;
 mod log;
+mod peek;
 mod produce;
 
 use kafka_protocol::messages::FetchRequest;
@@ -10,6 +11,7 @@ use kafka_protocol::messages::fetch_request::{FetchPartition, FetchTopic};
 
 pub use codecs::MAX_BATCH_BYTES;
 pub use log::{Fetched, Reached, Sink};
+pub use peek::{Look, Sight};
 pub use produce::ProduceError;
 
 use super::raw::Raw;

@@ -18,6 +18,8 @@ use super::{
 pub struct Snapshot {
     pub metadata: Part<Metadata>,
     pub offsets: Part<Offsets>,
+    /// What the next lag poll will know of the logs. Read it through [`TopicEnds`].
+    pub logs: Part<super::Logs>,
     pub configs: Part<Configs>,
     pub broker_configs: Part<BTreeMap<BrokerId, Config>>,
     pub log_dirs: Part<LogDirs>,
@@ -49,6 +51,7 @@ pub enum Source {
     Znodes,
     Metrics,
     Transactions,
+    Logs,
 }
 
 /// The last good data of one source, and how the polls since have gone.
@@ -112,6 +115,7 @@ impl Snapshot {
             Source::Reassignments => &self.reassignments.freshness,
             Source::Znodes => &self.znodes.freshness,
             Source::Metrics => &self.metrics.freshness,
+            Source::Logs => &self.logs.freshness,
             Source::Transactions => &self.transactions.freshness,
         }
     }
@@ -240,7 +244,7 @@ impl Snapshot {
 }
 
 impl Source {
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 11] = [
         Self::Metadata,
         Self::Offsets,
         Self::TopicConfigs,
@@ -251,6 +255,7 @@ impl Source {
         Self::Znodes,
         Self::Metrics,
         Self::Transactions,
+        Self::Logs,
     ];
 
     pub fn label(self) -> &'static str {
@@ -264,6 +269,7 @@ impl Source {
             Self::Reassignments => "reassignments",
             Self::Znodes => "ZooKeeper",
             Self::Metrics => "JMX",
+            Self::Logs => "log starts",
             Self::Transactions => "transactions",
         }
     }

@@ -9,6 +9,7 @@ use utoipa::{IntoParams, ToSchema};
 use super::freshness::Freshness;
 use super::paging::{ListQuery, Page, select};
 use super::request::Segments;
+use super::standing::LagStanding;
 use super::{Problem, Reply};
 use crate::app::{Access, Error};
 use crate::model::{self, Ends, GroupStore, Lag, PartitionLag, Source};
@@ -58,10 +59,8 @@ struct GroupSummary {
     commits_error: Option<String>,
     #[serde(flatten)]
     total: LagTotal,
-    /// Always null: it is not computed.
-    effective_lag: Option<i64>,
-    /// Always null: it is not computed.
-    status: Option<&'static str>,
+    #[serde(flatten)]
+    standing: LagStanding,
     topics: Vec<GroupTopic>,
 }
 
@@ -101,6 +100,8 @@ struct GroupTopic {
     topic: String,
     #[serde(flatten)]
     total: LagTotal,
+    #[serde(flatten)]
+    standing: LagStanding,
     /// The share of the topic's partitions that have an owner, rounded down.
     covered_percent: Option<usize>,
 }
@@ -129,10 +130,12 @@ struct Position {
     beyond_end: bool,
     /// Why the lag is unknown.
     lag_error: Option<String>,
-    /// Always null: it is not computed.
-    effective_lag: Option<i64>,
-    /// Always null: it is not computed.
-    time_lag_seconds: Option<f64>,
+    #[serde(flatten)]
+    standing: LagStanding,
+    /// The log's first offset. It is read less often than the end.
+    start: Option<i64>,
+    /// An open transaction keeps a `read_committed` consumer from going on.
+    held_by_transaction: bool,
     /// The id of one of the members.
     owner: Option<String>,
 }
@@ -213,6 +216,7 @@ impl GroupSummary {
         let topic = |name: &str, total: model::LagTotal, covered_percent| GroupTopic {
             topic: name.to_owned(),
             total: total.into(),
+            standing: group.standing_on(Some(name)).into(),
             covered_percent,
         };
         let (total, topics) = match only.map(|name| (name, group.summarise(name, ends))) {
@@ -232,8 +236,7 @@ impl GroupSummary {
             members_error: report.members.as_ref().err().map(ToString::to_string),
             commits_error: group.commits_error.as_deref().map(str::to_owned),
             total: total.into(),
-            effective_lag: None,
-            status: None,
+            standing: group.standing_on(only).into(),
             topics,
         }
     }
@@ -269,8 +272,9 @@ impl Position {
             lag: row.lag.figure(),
             beyond_end: matches!(row.lag, Lag::BeyondEnd(_)),
             lag_error: if let Lag::Unknown(cause) = &row.lag { Some(cause.to_string()) } else { None },
-            effective_lag: None,
-            time_lag_seconds: None,
+            standing: row.standing.into(),
+            start: row.log_start,
+            held_by_transaction: row.is_held,
             owner: row.owner.map(|member| member.id.clone()),
         }
     }

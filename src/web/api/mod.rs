@@ -27,6 +27,7 @@ mod problem;
 mod purge;
 mod reassignments;
 mod request;
+mod standing;
 mod stop_check;
 mod topic_config;
 mod topic_writes;

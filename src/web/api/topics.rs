@@ -148,6 +148,8 @@ struct TopicGroup {
     state: Option<String>,
     #[serde(flatten)]
     total: LagTotal,
+    #[serde(flatten)]
+    standing: super::standing::LagStanding,
     covered_percent: Option<usize>,
 }
 
@@ -176,6 +178,7 @@ pub async fn get_topic(app: Access, Segments((cluster, name)): Segments<(String,
             r#type: group.report.store().code(),
             state: group.report.state.as_deref().map(str::to_owned),
             total: topic.total.into(),
+            standing: topic.standing().into(),
             covered_percent: topic.covered_percent,
         });
         groups.collect()

@@ -6,10 +6,11 @@ use axum::response::Response;
 use super::context::ClusterPage;
 use super::forms::group_offsets;
 use super::history;
-use super::parts::{Cell, Fact, Notice, Shell, Span, Tab, Table, format, values};
+use super::parts::{Cell, Fact, Notice, Shell, Span, Tab, Table, format, standing, values};
 use crate::app::{Charted, Error, GroupView};
 use crate::model::{Group, GroupStore, GroupTopic, Lag, Level, Member, PartitionLag, Source};
 use crate::web::list::{Key, Row};
+use crate::web::rows::standing_key;
 
 #[derive(Template)]
 #[template(path = "group.html")]
@@ -62,13 +63,16 @@ fn view(page: &ClusterPage, read: &GroupView, group: &Group, topic: Option<&str>
     let mut stats = vec![
         Fact::new("Lag", values::total_lag(group, total))
             .note(format!("over {} with a commit", format::count(total.counted, "partition"))),
+    ];
+    stats.extend(standing::facts(group.standing_on(topic), total.has_commits(), total.exact()));
+    stats.extend([
         Fact::new("Coverage", values::coverage(group, covered)).note(if topic.is_some() || group.topics.len() < 2 {
             "partitions with an owner"
         } else {
             "on its least covered topic"
         }),
         Fact::new("Members", values::member_count(group)),
-    ];
+    ]);
     match report.store() {
         GroupStore::Kafka => stats.extend([
             Fact::new("Coordinator", values::coordinator(&page.links, group)).note("the broker that keeps its commits"),
@@ -111,6 +115,12 @@ fn shell(page: &ClusterPage, read: &GroupView, group: &Group, topic: Option<&str
         let detail = format!("{why}, so this was {} and does not refresh.", shell.read_ago(read.freshness.read_at));
         shell.notices.push(Notice::new(Level::Notice, "Read on request.", detail));
     }
+    let standing = group.standing_on(topic);
+    let risk = standing.retention.map(|risk| (risk.level(), risk.label(), risk.meaning()));
+    let verdict = standing.verdict.map(|verdict| (verdict.level(), verdict.label(), verdict.meaning()));
+    for (level, label, meaning) in verdict.into_iter().chain(risk).filter(|&(level, ..)| level != Level::Fine) {
+        shell.notices.push(Notice::new(level, format!("{}{}.", label[..1].to_uppercase(), &label[1..]), meaning));
+    }
     shell.notices.extend(
         group
             .commits_error
@@ -128,6 +138,7 @@ fn topics(page: &ClusterPage, group: &Group) -> Table {
         .number("Coverage", "coverage", |topic| values::coverage(group, topic.covered_percent))
         .help("The share of partitions that have an owner.")
         .number("Lag", "lag", |topic| values::total_lag(group, topic.total))
+        .standing(|topic| (topic.standing(), topic.total.has_commits()))
         .empty("The group has no commit and no assignment.")
         .build()
 }
@@ -177,6 +188,14 @@ fn partitions<'a>(page: &ClusterPage, group: &Group, rows: impl Iterator<Item = 
         .number("End", "end", |row| values::integer_or(row.end, "its leader gave no end offset"))
         .number("Lag", "lag", |row| values::lag(&row.lag))
         .help("The end offset less the committed one.")
+        .number("Effective", "effectiveLag", |row| {
+            let held =
+                Span::badge("held", Level::Notice).title("An open transaction holds read_committed consumers here.");
+            let figure = standing::effective_lag(row.standing, row.lag != Lag::NoCommit);
+            row.is_held.then_some(held).into_iter().chain([figure]).collect::<Cell>()
+        })
+        .help("The lag less the transaction markers and aborted records at the end of the log.")
+        .standing(|row| (row.standing, row.lag != Lag::NoCommit))
         .text("Owner", "owner", |row| match row.owner {
             Some(owner) => {
                 Span::text(&owner.id).code().name().and([Span::text(owner.host.trim_start_matches('/')).muted()])
@@ -188,12 +207,13 @@ fn partitions<'a>(page: &ClusterPage, group: &Group, rows: impl Iterator<Item = 
 }
 
 impl Row for &GroupTopic {
-    const SORTS: &'static [&'static str] = &["name", "coverage", "lag"];
+    const SORTS: &'static [&'static str] = &["name", "coverage", "lag", "timeLag", "status"];
 
     fn key(&self, sort: &str) -> Key<'_> {
         match sort {
             "coverage" => self.covered_percent.into(),
             "lag" => (self.total.counted > 0).then_some(self.total.sum).into(),
+            "timeLag" | "status" => standing_key(self.standing(), sort),
             _ => (*self.name).into(),
         }
     }

@@ -52,6 +52,7 @@ fn groups(page: &ClusterPage) -> Result<GroupsPage, Error> {
         .help("The share of partitions that have an owner, on the topic where it is lowest.")
         .number("Lag", "lag", |group| values::total_lag(group, group.total))
         .help("Records written but not yet committed, over all partitions that have a commit.")
+        .standing(|group| (group.standing(), group.total.has_commits()))
         .number("Coordinator", "coordinator", |group| values::coordinator(&page.links, group))
         .empty(match page.managed.config.filter_consumers {
             true => "The cluster has no group yet, or only unused ones, which its settings leave out.",

@@ -13,7 +13,7 @@ use crate::model::{
     TopicFault, TopicFigures,
 };
 use crate::web::list::{Key, Row};
-use crate::web::rows::{PartitionRow, TopicRow};
+use crate::web::rows::{PartitionRow, TopicRow, standing_key};
 use crate::web::urls::encode;
 
 #[derive(Template)]
@@ -235,6 +235,7 @@ fn groups(page: &ClusterPage, name: &str) -> Table {
     .number("Coverage", "coverage", |(group, topic)| values::coverage(group, topic.covered_percent))
     .help("The share of partitions that have an owner.")
     .number("Lag", "lag", |(group, topic)| values::total_lag(group, topic.total))
+    .standing(|(_, topic)| (topic.standing(), topic.total.has_commits()))
     .empty(empty)
     .build()
 }
@@ -264,13 +265,14 @@ impl Row for BrokerShare {
 }
 
 impl Row for (&Group, &GroupTopic) {
-    const SORTS: &'static [&'static str] = &["id", "state", "coverage", "lag"];
+    const SORTS: &'static [&'static str] = &["id", "state", "coverage", "lag", "timeLag", "status"];
 
     fn key(&self, sort: &str) -> Key<'_> {
         let (group, topic) = self;
         match sort {
             "coverage" => topic.covered_percent.into(),
             "lag" => (topic.total.counted > 0).then_some(topic.total.sum).into(),
+            "timeLag" | "status" => standing_key(topic.standing(), sort),
             _ => group.key(sort),
         }
     }

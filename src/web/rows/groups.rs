@@ -1,11 +1,32 @@
 //! A group, and its position on one partition.
 
-use crate::model::{FaultKind, Group, GroupStore, Lag, PartitionLag};
+use crate::model::{FaultKind, Group, GroupStore, Lag, LagStanding, PartitionLag, Verdict};
 use crate::web::list::{Key, Row};
 
+const AT_RISK: &str = "retention";
+
+/// For the sorts `timeLag` and `status`. The worst status comes first.
+pub fn standing_key(standing: LagStanding, sort: &str) -> Key<'static> {
+    match sort {
+        "timeLag" => standing.time_lag.map(|lag| lag.age.as_secs_f64()).into(),
+        _ => standing.verdict.map(|verdict| -(verdict as i64)).into(),
+    }
+}
+
 impl Row for &Group {
-    const SORTS: &'static [&'static str] =
-        &["id", "state", "protocol", "members", "topics", "coverage", "lag", "coordinator", "type"];
+    const SORTS: &'static [&'static str] = &[
+        "id",
+        "state",
+        "protocol",
+        "members",
+        "topics",
+        "coverage",
+        "lag",
+        "coordinator",
+        "type",
+        "timeLag",
+        "status",
+    ];
 
     fn key(&self, sort: &str) -> Key<'_> {
         let report = &self.report;
@@ -17,6 +38,7 @@ impl Row for &Group {
             "topics" => self.topics.len().into(),
             "coverage" => self.least_covered_percent().into(),
             "lag" => (self.total.counted > 0).then_some(self.total.sum).into(),
+            "timeLag" | "status" => standing_key(self.standing(), sort),
             "coordinator" => report.coordinator.into(),
             _ => (*report.id).into(),
         }
@@ -31,14 +53,18 @@ impl Row for &Group {
     }
 
     fn filters() -> Vec<(&'static str, &'static str)> {
-        vec![
+        [
             ("lagging", "lagging"),
             ("active", "with members"),
             ("idle", "idle"),
             ("zookeeper", "in ZooKeeper"),
             (FaultKind::GroupsUnknownLag.key(), "lag unknown"),
             (FaultKind::GroupsBeyondEnd.key(), "commit beyond end"),
+            (AT_RISK, "retention in danger"),
         ]
+        .into_iter()
+        .chain(Verdict::ALL.map(|verdict| (verdict.key(), verdict.label())))
+        .collect()
     }
 
     fn shows(&self, filter: &str) -> bool {
@@ -48,13 +74,16 @@ impl Row for &Group {
             "idle" => self.report.members.as_ref().is_ok_and(Vec::is_empty),
             "zookeeper" => self.report.store() == GroupStore::ZooKeeper,
             _ if filter == FaultKind::GroupsUnknownLag.key() => self.has_unknown_lag(),
-            _ => self.total.beyond_end > 0,
+            _ if filter == FaultKind::GroupsBeyondEnd.key() => self.total.beyond_end > 0,
+            AT_RISK => self.retention.is_some(),
+            _ => self.verdict.is_some_and(|verdict| verdict.key() == filter),
         }
     }
 }
 
 impl Row for PartitionLag<'_> {
-    const SORTS: &'static [&'static str] = &["topic", "partition", "committed", "end", "lag", "owner"];
+    const SORTS: &'static [&'static str] =
+        &["topic", "partition", "committed", "end", "lag", "owner", "effectiveLag", "timeLag", "status"];
 
     fn key(&self, sort: &str) -> Key<'_> {
         match sort {
@@ -62,6 +91,8 @@ impl Row for PartitionLag<'_> {
             "committed" => self.committed.into(),
             "end" => self.end.into(),
             "lag" => self.lag.figure().into(),
+            "effectiveLag" => self.standing.effective_lag.into(),
+            "timeLag" | "status" => standing_key(self.standing, sort),
             "owner" => self.owner.map(|owner| owner.id.as_str()).into(),
             _ => self.topic.into(),
         }

@@ -15,6 +15,7 @@ mod transactions;
 pub use brokers::BrokerRow;
 pub use clusters::ClusterRow;
 pub use events::{event_query, event_summary, find_events};
+pub use groups::standing_key;
 pub use plans::{PlanRow, StepRow};
 pub use topics::{PartitionRow, TopicRow};
 pub use transactions::held_back;

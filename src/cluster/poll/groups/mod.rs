@@ -6,12 +6,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use listing::Listing;
 
-use super::{AllFailed, first_cause, from_each_broker};
+use super::{AllFailed, Start, first_cause, from_each_broker};
 use crate::cluster::Cluster;
 use crate::kafka::CoordinatedGroup;
 use crate::model::{
-    Cause, Commits, Ends, Group, GroupKind, GroupReport, GroupStore, LagTotal, Line, Metadata, Name, Offsets, Partial,
-    Problem, Source, Topic, TopicEnds,
+    Cause, Commits, Ends, Group, GroupKind, GroupReport, GroupStore, LagPoll, LagTotal, Line, Metadata, Name, Offsets,
+    Partial, Problem, Source, Topic, TopicEnds,
 };
 use crate::zookeeper::ZkGroup;
 
@@ -19,7 +19,7 @@ use crate::zookeeper::ZkGroup;
 type GroupCommits = (GroupStore, Name, Commits);
 
 impl Cluster {
-    pub(super) async fn read_offsets(&self) -> Result<Partial<Offsets>, Cause> {
+    pub(super) async fn read_offsets(&self, start: Start) -> Result<Partial<Offsets>, Cause> {
         let before = self.snapshot().offsets.clone();
         let previous = before.get();
         let (listing, znodes) = match self.config.poll_consumers {
@@ -44,7 +44,7 @@ impl Cluster {
                 if before.freshness.read_at.is_none() && znodes.as_ref().is_ok_and(|groups| !groups.is_empty()) {
                     let ends = self.unknown_ends(&cause);
                     let mut offsets = Offsets { ends, missing_groups: Some(cause.clone()), ..Offsets::default() };
-                    self.add_zk_groups(&mut offsets, znodes, None);
+                    self.add_zk_groups(&mut offsets, znodes, None, None);
                     self.publish(|snapshot| snapshot.offsets.data = Some(offsets.into()));
                 }
                 return Err(cause);
@@ -54,10 +54,18 @@ impl Cluster {
         let was_whole = previous.is_some_and(|previous| previous.missing_groups.is_none());
         let missing_groups = (!was_whole && !listing.problems.is_empty()).then(|| first_cause(&listing.problems));
         let mut offsets = Offsets { ends: ends.data, missing_groups, ..Offsets::default() };
+        let took = start.instant.elapsed();
+        let poll = LagPoll {
+            at: start.instant + took,
+            clock: start.clock + took,
+            period: self.lag_period,
+            rules: self.lag_rules,
+        };
+        offsets.ends.follow(previous.map(|previous| &previous.ends), self.snapshot().logs.get(), &poll);
         listing.borrow_members(znodes.as_deref().ok().filter(|_| self.zookeeper.is_some()));
         for (id, read) in listing.groups {
-            let group =
-                Group::new(read.report, read.commits, &offsets.ends, previous.and_then(|all| all.groups.get(&id)));
+            let before = previous.and_then(|all| all.groups.get(&id));
+            let group = Group::polled(read.report, read.commits, &offsets.ends, before, Some(&poll));
             if !(self.config.filter_consumers && is_unused(&group)) {
                 offsets.add(group);
             }
@@ -68,7 +76,8 @@ impl Cluster {
         {
             self.nudge(Source::Metadata);
         }
-        self.add_zk_groups(&mut offsets, znodes, previous);
+        self.add_zk_groups(&mut offsets, znodes, previous, Some(&poll));
+        offsets.index();
         let mut problems = ends.problems;
         listing.problems.retain(|problem| !problems.contains(problem));
         problems.extend(listing.problems);
@@ -157,18 +166,24 @@ impl Cluster {
         Ok(listing.groups.remove(id))
     }
 
-    fn add_zk_groups(&self, offsets: &mut Offsets, read: Result<Vec<ZkGroup>, Cause>, previous: Option<&Offsets>) {
+    fn add_zk_groups(
+        &self,
+        offsets: &mut Offsets,
+        read: Result<Vec<ZkGroup>, Cause>,
+        previous: Option<&Offsets>,
+        poll: Option<&LagPoll>,
+    ) {
         let before = |id: &str| previous.and_then(|previous| previous.zk_groups.get(id));
         match read {
             Ok(groups) => {
                 for group in groups.iter().filter(|group| !self.config.filter_consumers || group.passes_filter()) {
-                    offsets.add(Group::new(group.report(), group.commits(), &offsets.ends, before(&group.id)));
+                    offsets.add(Group::polled(group.report(), group.commits(), &offsets.ends, before(&group.id), poll));
                 }
             }
             Err(cause) => {
                 for group in previous.iter().flat_map(|previous| previous.zk_groups.values()) {
                     let report = GroupReport { state: None, members: Err(cause.clone()), ..group.report.clone() };
-                    offsets.add(Group::new(report, Err(cause.clone()), &offsets.ends, Some(group)));
+                    offsets.add(Group::polled(report, Err(cause.clone()), &offsets.ends, Some(group), poll));
                 }
                 offsets.zk_groups_error = Some(format!("the groups in ZooKeeper cannot be read: {cause}").into());
                 offsets.zk_groups_missing = previous.is_none_or(|previous| previous.zk_groups_missing);

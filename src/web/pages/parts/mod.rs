@@ -4,6 +4,7 @@ mod cell;
 mod chart;
 pub mod format;
 mod shell;
+pub mod standing;
 mod table;
 mod tables_page;
 pub mod values;

@@ -1,9 +1,22 @@
 //! Lag: groups' commits set against the end offsets of the same poll.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::ops::AddAssign;
+mod group;
+pub(super) mod history;
+mod logs;
+mod position;
+mod standing;
+mod trend;
 
-use super::{Cause, Commits, Ends, GroupReport, GroupStore, Member, Name, PartitionEnd, TopicEnds};
+use std::collections::BTreeMap;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::ops::AddAssign;
+use std::sync::OnceLock;
+
+pub use group::*;
+pub use logs::{About, Batch, KnownLog, Logs, MAYBE_MARKERS, Peek, Probe, Question, TopicLog};
+pub use standing::*;
+
+use super::{Cause, Ends, GroupStore, Name};
 
 #[derive(Debug, Default)]
 pub struct Offsets {
@@ -19,35 +32,12 @@ pub struct Offsets {
     pub zk_groups_error: Option<Cause>,
     /// Set until a poll has read them.
     pub zk_groups_missing: bool,
+    pub readers: Readers,
 }
 
-#[derive(Debug, Clone)]
-pub struct Group {
-    pub report: GroupReport,
-    /// The topics on which it has a commit or an assignment, by name.
-    pub topics: Vec<GroupTopic>,
-    pub total: LagTotal,
-    /// Why its commits could not be read.
-    pub commits_error: Option<Cause>,
-}
-
-#[derive(Debug, Clone)]
-pub struct GroupTopic {
-    pub name: Name,
-    pub total: LagTotal,
-    /// The share of the topic's partitions that have an owner, rounded down.
-    pub covered_percent: Option<usize>,
-    /// By ascending partition.
-    positions: Vec<Position>,
-}
-
-#[derive(Debug, Clone, Copy, Default)]
-struct Position {
-    partition: i32,
-    committed: Option<i64>,
-    /// An index into the group's members.
-    owner: Option<usize>,
-}
+/// Finds the groups of a topic: the hash of its name with each of them, by hash.
+#[derive(Debug, Default)]
+pub struct Readers(OnceLock<Vec<(u32, GroupStore, Name)>>);
 
 /// A sum of lag that knows how complete it is.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -70,17 +60,6 @@ pub enum Lag {
     Unknown(Cause),
 }
 
-/// One row of a group's table.
-#[derive(Debug)]
-pub struct PartitionLag<'a> {
-    pub topic: &'a str,
-    pub partition: i32,
-    pub committed: Option<i64>,
-    pub end: Option<i64>,
-    pub lag: Lag,
-    pub owner: Option<&'a Member>,
-}
-
 impl Offsets {
     /// The brokers' groups by id, and then ZooKeeper's.
     pub fn all_groups(&self) -> impl Iterator<Item = &Group> {
@@ -98,19 +77,41 @@ impl Offsets {
     pub fn add(&mut self, group: Group) {
         let groups = if group.report.store() == GroupStore::Kafka { &mut self.groups } else { &mut self.zk_groups };
         groups.insert(group.report.id.clone(), group);
+        self.readers = Readers::default();
     }
 
     /// The groups that read a topic, in the order of [`Offsets::all_groups`].
     pub fn groups_of<'a>(&'a self, topic: &'a str) -> impl Iterator<Item = (&'a Group, &'a GroupTopic)> {
-        self.all_groups().filter_map(move |group| Some((group, group.topic(topic)?)))
+        let (readers, wanted) = (self.readers(), hash(topic));
+        let from = readers.partition_point(|&(hash, ..)| hash < wanted);
+        let found = readers[from..].iter().take_while(move |&&(hash, ..)| hash == wanted);
+        found.filter_map(|(_, store, id)| self.group(*store, id)).filter_map(move |it| Some((it, it.topic(topic)?)))
+    }
+
+    /// Does now what the first call of [`Offsets::groups_of`] would have to.
+    pub fn index(&self) {
+        self.readers();
+    }
+
+    fn readers(&self) -> &[(u32, GroupStore, Name)] {
+        self.readers.0.get_or_init(|| {
+            let mut readers = Vec::with_capacity(self.all_groups().map(|group| group.topics.len()).sum());
+            for (store, groups) in [(GroupStore::Kafka, &self.groups), (GroupStore::ZooKeeper, &self.zk_groups)] {
+                for (id, group) in groups {
+                    readers.extend(group.topics.iter().map(|topic| (hash(&topic.name), store, id.clone())));
+                }
+            }
+            readers.sort_by_key(|&(hash, ..)| hash);
+            // Two topics of one group may have the same hash.
+            readers.dedup();
+            readers
+        })
     }
 
     /// A copy with only the topics and groups that are accepted, whose totals count nothing else.
     pub fn limited(&self, topic: &dyn Fn(&str) -> bool, group: &dyn Fn(&str) -> bool) -> Self {
-        let ends = self.ends.topics.iter().filter(|(name, _)| topic(name)).map(|(name, ends)| {
-            let partitions = ends.partitions.iter().map(|end| PartitionEnd { end: end.end.clone(), ..*end });
-            (name.clone(), TopicEnds { partitions: partitions.collect(), ..*ends })
-        });
+        let ends = self.ends.topics.iter().filter(|(name, _)| topic(name));
+        let ends = ends.map(|(name, ends)| (name.clone(), ends.clone()));
         let groups = |groups: &BTreeMap<Name, Group>| {
             groups.iter().filter(|(id, _)| group(id)).map(|(id, whole)| (id.clone(), whole.limited(topic))).collect()
         };
@@ -121,113 +122,13 @@ impl Offsets {
             zk_groups: groups(&self.zk_groups),
             zk_groups_error: self.zk_groups_error.clone(),
             zk_groups_missing: self.zk_groups_missing,
+            readers: Readers::default(),
         }
     }
 }
 
-impl Group {
-    /// When the commits could not be read, the group keeps the topics of `previous`, with their lag unknown: old
-    /// commits set against new ends would show a lag that is not there.
-    pub fn new(report: GroupReport, commits: Result<Commits, Cause>, ends: &Ends, previous: Option<&Self>) -> Self {
-        let mut topics = BTreeMap::<Name, BTreeMap<i32, Position>>::new();
-        let commits_error = commits.as_ref().err().cloned();
-        for (topic, offsets) in commits.unwrap_or_default() {
-            let positions = offsets
-                .into_iter()
-                .map(|(partition, offset)| (partition, Position { partition, committed: Some(offset), owner: None }));
-            topics.entry(topic).or_default().extend(positions);
-        }
-        for topic in previous.filter(|_| commits_error.is_some()).into_iter().flat_map(|group| &group.topics) {
-            topics.entry(topic.name.clone()).or_default();
-        }
-        for (index, member) in report.members.iter().flatten().enumerate() {
-            for (topic, partitions) in member.assignment.iter().flatten() {
-                for &partition in partitions {
-                    let positions = topics.entry(topic.clone()).or_default();
-                    positions.entry(partition).or_insert(Position { partition, ..Position::default() }).owner =
-                        Some(index);
-                }
-            }
-        }
-        let topic = |(name, positions): (Name, BTreeMap<i32, Position>)| GroupTopic {
-            name,
-            total: LagTotal::default(),
-            covered_percent: None,
-            positions: positions.into_values().collect(),
-        };
-        let mut group =
-            Self { report, topics: topics.into_iter().map(topic).collect(), total: LagTotal::default(), commits_error };
-        for index in 0..group.topics.len() {
-            let (total, covered_percent) = group.summarise(&group.topics[index].name, ends);
-            group.total += total;
-            (group.topics[index].total, group.topics[index].covered_percent) = (total, covered_percent);
-        }
-        group
-    }
-
-    /// Every member stays, since owners are indexes into them.
-    fn limited(&self, sees: &dyn Fn(&str) -> bool) -> Self {
-        let mut report = self.report.clone();
-        for assignment in report.members.iter_mut().flatten().filter_map(|member| member.assignment.as_mut()) {
-            assignment.retain(|(topic, _)| sees(topic));
-        }
-        let topics: Vec<_> = self.topics.iter().filter(|topic| sees(&topic.name)).cloned().collect();
-        let mut total = LagTotal::default();
-        topics.iter().for_each(|topic| total += topic.total);
-        Self { report, topics, total, commits_error: self.commits_error.clone() }
-    }
-
-    pub fn topic(&self, name: &str) -> Option<&GroupTopic> {
-        self.topics.binary_search_by(|topic| (*topic.name).cmp(name)).ok().map(|index| &self.topics[index])
-    }
-
-    /// A row for every partition of the topic, also those on which the group has neither commit nor owner.
-    pub fn partitions<'a>(&'a self, topic: &'a str, ends: &Ends) -> Vec<PartitionLag<'a>> {
-        let positions = self.topic(topic).map_or(&[][..], |topic| &topic.positions);
-        let ends = ends.topics.get(topic);
-        let known = ends.iter().flat_map(|ends| &ends.partitions).map(|end| end.partition);
-        let ids: BTreeSet<_> = known.chain(positions.iter().map(|position| position.partition)).collect();
-        let row = |partition: i32| {
-            let index = positions.binary_search_by_key(&partition, |position| position.partition);
-            let Position { committed, owner, .. } = index.map(|index| positions[index]).unwrap_or_default();
-            let end = ends.and_then(|ends| ends.partition(partition)).map(|end| end.end.as_ref().map(|end| end.offset));
-            let lag = match (&self.commits_error, committed, end) {
-                (Some(cause), ..) | (_, Some(_), Some(Err(cause))) => Lag::Unknown(cause.clone()),
-                (_, None, _) => Lag::NoCommit,
-                (_, Some(_), None) => Lag::Unknown("the partition is not in the cluster's metadata".into()),
-                (_, Some(committed), Some(Ok(end))) if committed > end => Lag::BeyondEnd(committed - end),
-                (_, Some(committed), Some(Ok(end))) => Lag::Behind(end - committed),
-            };
-            let owner = owner.and_then(|index| self.report.members.as_ref().ok()?.get(index));
-            PartitionLag { topic, partition, committed, end: end.and_then(Result::ok), lag, owner }
-        };
-        ids.into_iter().map(row).collect()
-    }
-
-    /// The coverage of the topic that has least.
-    pub fn least_covered_percent(&self) -> Option<usize> {
-        self.topics.iter().filter_map(|topic| topic.covered_percent).min()
-    }
-
-    pub fn has_unknown_lag(&self) -> bool {
-        self.commits_error.is_some() || self.total.unknown > 0
-    }
-
-    /// Whether a partition with no owner in [`Group::partitions`] truly has none.
-    pub fn owners_are_known(&self) -> bool {
-        self.report.members.as_ref().is_ok_and(|members| members.iter().all(|member| member.assignment.is_some()))
-    }
-
-    /// The total lag on one topic, and the share of its partitions that have an owner.
-    pub fn summarise(&self, topic: &str, ends: &Ends) -> (LagTotal, Option<usize>) {
-        let rows = self.partitions(topic, ends);
-        let mut total = LagTotal::default();
-        for row in &rows {
-            total += LagTotal::from(&row.lag);
-        }
-        let owned = rows.iter().filter(|row| row.owner.is_some()).count();
-        (total, (100 * owned).checked_div(rows.len()).filter(|_| self.owners_are_known()))
-    }
+fn hash(topic: &str) -> u32 {
+    BuildHasherDefault::<DefaultHasher>::new().hash_one(topic) as u32
 }
 
 impl Lag {
@@ -242,6 +143,11 @@ impl Lag {
 }
 
 impl LagTotal {
+    /// Whether there is, or may be, a commit behind it.
+    pub fn has_commits(&self) -> bool {
+        *self != Self::default()
+    }
+
     /// The sum, unless part of it is unknown or there was nothing to add up.
     pub fn exact(&self) -> Option<i64> {
         (self.unknown == 0 && self.counted > 0).then_some(self.sum)
@@ -274,7 +180,7 @@ mod tests {
 
     use super::*;
     use crate::model::fixtures::topic;
-    use crate::model::{End, GroupKind};
+    use crate::model::{End, GroupKind, GroupReport, Member, TopicEnds};
 
     fn ends(offsets: &[Option<i64>]) -> Ends {
         let read = offsets
@@ -294,6 +200,7 @@ mod tests {
             details: None,
             coordinator: Some(1),
             members: Ok(vec![member]),
+            details: None,
         }
     }
 

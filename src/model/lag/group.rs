@@ -1,0 +1,445 @@
+//! One group's commits and owners, set against the ends.
+
+use std::time::{Duration, Instant, SystemTime};
+
+use super::position::{Commit, MOST_WINDOWS, Position, Scene, Step, millis};
+use super::trend::Trend;
+use super::{CatchUp, Lag, LagPoll, LagStanding, LagTotal, Question, RetentionRisk, TimeLag, Verdict};
+use crate::model::{Cause, Commits, Ends, GroupReport, Member, Name, PartitionEnd, TopicEnds};
+
+#[derive(Debug, Clone)]
+pub struct Group {
+    pub report: GroupReport,
+    /// The topics on which it has a commit or an assignment, by name.
+    pub topics: Vec<GroupTopic>,
+    pub total: LagTotal,
+    /// Why its commits could not be read.
+    pub commits_error: Option<Cause>,
+    /// That of its worst topic, leaving out those that a running group no longer reads. `None` while too little is
+    /// known, as in a poll that could not read a commit or an end: it does not mean that trouble is over.
+    pub verdict: Option<Verdict>,
+    /// The lag less the markers and aborted records at the ends of the logs.
+    pub effective_lag: Option<i64>,
+    /// That of the partition that is furthest behind.
+    pub time_lag: Option<TimeLag>,
+    /// That of the partition that will take longest.
+    pub catch_up: Option<CatchUp>,
+    pub retention: Option<RetentionRisk>,
+    /// Since when we have seen it with no members and no progress. It may have been so before we began to look.
+    pub idle_since: Option<SystemTime>,
+    /// `None` for a group that was read once, outside the polls.
+    poll: Option<LagPoll>,
+}
+
+/// Its judgements are those of [`Group`], over one topic.
+#[derive(Debug, Clone, Default)]
+pub struct GroupTopic {
+    pub name: Name,
+    pub total: LagTotal,
+    /// The share of the topic's partitions that have an owner, rounded down.
+    pub covered_percent: Option<usize>,
+    pub verdict: Option<Verdict>,
+    pub effective_lag: Option<i64>,
+    pub time_lag: Option<TimeLag>,
+    pub catch_up: Option<CatchUp>,
+    pub retention: Option<RetentionRisk>,
+    /// Whether [`Group::questions`] has any.
+    pub has_questions: bool,
+    /// By ascending partition.
+    positions: Vec<Position>,
+    /// One for each position, or none while no commit moves.
+    trends: Vec<Trend>,
+    /// Tells the topic from an earlier one of its name.
+    first_seen: Option<Instant>,
+    /// For how many milliseconds we have watched no commit move, and no member read it.
+    quiet: u32,
+    unattended: Option<u32>,
+}
+
+/// One row of a group's table.
+#[derive(Debug)]
+pub struct PartitionLag<'a> {
+    pub topic: &'a str,
+    pub partition: i32,
+    pub committed: Option<i64>,
+    pub end: Option<i64>,
+    pub log_start: Option<i64>,
+    pub lag: Lag,
+    pub standing: LagStanding,
+    /// An open transaction keeps a `read_committed` consumer from going on.
+    pub is_held: bool,
+    pub owner: Option<&'a Member>,
+}
+
+impl Group {
+    /// When the commits could not be read, the group keeps the topics of `previous`, with their lag unknown: old
+    /// commits set against new ends would show a lag that is not there.
+    pub fn new(report: GroupReport, commits: Result<Commits, Cause>, ends: &Ends, previous: Option<&Self>) -> Self {
+        Self::polled(report, commits, ends, previous, None)
+    }
+
+    /// As [`Group::new`], and judged by what this poll adds to those before.
+    pub fn polled(
+        report: GroupReport,
+        commits: Result<Commits, Cause>,
+        ends: &Ends,
+        previous: Option<&Self>,
+        poll: Option<&LagPoll>,
+    ) -> Self {
+        let commits_error = commits.as_ref().err().cloned();
+        let mut topics = match commits {
+            Ok(commits) => commits.into_iter().map(GroupTopic::committed).collect(),
+            Err(_) => previous.iter().flat_map(|group| &group.topics).map(GroupTopic::remembered).collect(),
+        };
+        put_in_order(&mut topics);
+        assign(&mut topics, report.members.as_deref().unwrap_or_default());
+        let mut group = Self {
+            report,
+            topics: Vec::new(),
+            total: LagTotal::default(),
+            commits_error,
+            verdict: None,
+            effective_lag: None,
+            time_lag: None,
+            catch_up: None,
+            retention: None,
+            idle_since: None,
+            poll: poll.copied(),
+        };
+        let has_members = group.report.members.as_ref().ok().map(|members| !members.is_empty());
+        let owners_are_known = group.owners_are_known();
+        // In a rebalance nobody owns anything, which is not the same as having left a topic.
+        let is_settled = owners_are_known && topics.iter().any(GroupTopic::has_owner);
+        let step = poll.zip(previous.and_then(|previous| previous.poll)).map(|(poll, before)| {
+            let elapsed = poll.at.saturating_duration_since(before.at);
+            let watched = if group.commits_error.is_some() { Duration::ZERO } else { elapsed.min(3 * poll.period) };
+            Step { elapsed, watched }
+        });
+        let mut has_moved = false;
+        for topic in &mut topics {
+            let ends = ends.topics.get(&topic.name);
+            if let Some((ends, poll)) = ends.zip(poll) {
+                let is_attended = has_members.map(|has_members| has_members && (!is_settled || topic.has_owner()));
+                let before = previous.and_then(|previous| previous.topic(&topic.name));
+                has_moved |= topic.follow(before.zip(step), is_attended, ends, poll);
+            }
+            group.sum_up(topic, ends, owners_are_known);
+        }
+        let was_idle = previous.and_then(|previous| previous.idle_since);
+        group.idle_since = match has_members {
+            Some(true) => None,
+            _ if has_moved => None,
+            Some(false) if group.commits_error.is_none() => was_idle.or(poll.map(|poll| poll.clock)),
+            _ => was_idle,
+        };
+        group.with_topics(topics)
+    }
+
+    /// Every member stays, since owners are indexes into them.
+    pub(super) fn limited(&self, sees: &dyn Fn(&str) -> bool) -> Self {
+        let mut report = self.report.clone();
+        for assignment in report.members.iter_mut().flatten().filter_map(|member| member.assignment.as_mut()) {
+            assignment.retain(|(topic, _)| sees(topic));
+        }
+        let topics = self.topics.iter().filter(|topic| sees(&topic.name)).cloned().collect();
+        Self { report, topics: Vec::new(), commits_error: self.commits_error.clone(), ..*self }.with_topics(topics)
+    }
+
+    fn with_topics(self, topics: Vec<GroupTopic>) -> Self {
+        let mut total = LagTotal::default();
+        topics.iter().for_each(|topic| total += topic.total);
+        let with_commits = || topics.iter().filter(|topic| topic.total != LagTotal::default());
+        let whole = with_commits().map(GroupTopic::standing).reduce(LagStanding::and).unwrap_or_default();
+        // A group that runs keeps its old commits on topics that it has left, and those are no fault of its reading.
+        let is_read = |topic: &&GroupTopic| topic.unattended.is_none() || !topic.is_quiet(self.poll.as_ref());
+        let is_owned = |topic: &&GroupTopic| topic.unattended.is_none();
+        let read = match topics.iter().any(|topic| is_owned(&topic)) {
+            true => with_commits().filter(is_owned).map(GroupTopic::standing).reduce(LagStanding::and),
+            false => with_commits().filter(is_read).map(GroupTopic::standing).reduce(LagStanding::and).or(Some(whole)),
+        };
+        let LagStanding { verdict, catch_up, .. } = read.unwrap_or_default();
+        let LagStanding { effective_lag, time_lag, retention, .. } = whole;
+        Self { topics, total, verdict, effective_lag, time_lag, catch_up, retention, ..self }
+    }
+
+    pub fn standing(&self) -> LagStanding {
+        let &Self { verdict, effective_lag, time_lag, catch_up, retention, .. } = self;
+        LagStanding { verdict, effective_lag, time_lag, catch_up, retention }
+    }
+
+    /// Its standing on one topic, or as a whole.
+    pub fn standing_on(&self, topic: Option<&str>) -> LagStanding {
+        topic.map_or(self.standing(), |name| self.topic(name).map(GroupTopic::standing).unwrap_or_default())
+    }
+
+    pub fn topic(&self, name: &str) -> Option<&GroupTopic> {
+        self.topics.binary_search_by(|topic| (*topic.name).cmp(name)).ok().map(|index| &self.topics[index])
+    }
+
+    /// A row for every partition of the topic, also those on which the group has neither commit nor owner.
+    pub fn partitions<'a>(&'a self, topic: &'a str, ends: &Ends) -> Vec<PartitionLag<'a>> {
+        let (own, ends) = (self.topic(topic), ends.topics.get(topic));
+        let known = ends.iter().flat_map(|ends| &ends.partitions).map(|end| end.partition);
+        let mut ids: Vec<_> = known.chain(own.iter().flat_map(|own| &own.positions).map(|it| it.partition)).collect();
+        ids.sort();
+        ids.dedup();
+        let row = |partition: i32| {
+            let place = own.and_then(|own| Some((own, own.place(partition)?)));
+            let position = place.map(|(own, place)| &own.positions[place]);
+            let (committed, end) =
+                (position.and_then(Position::committed), ends.and_then(|it| it.partition(partition)));
+            let judged = place.zip(ends).map(|((own, place), ends)| own.judge(place, ends, self.poll.as_ref()));
+            let Judged { standing, is_held, .. } = judged.unwrap_or_default();
+            PartitionLag {
+                topic,
+                partition,
+                committed,
+                end: end.and_then(PartitionEnd::offset),
+                log_start: ends.and_then(|ends| ends.log_start(partition)),
+                lag: self.lag(committed, end),
+                standing,
+                is_held,
+                owner: position.and_then(|position| self.report.members.as_ref().ok()?.get(position.owner as usize)),
+            }
+        };
+        ids.into_iter().map(row).collect()
+    }
+
+    /// What the logs of one of its topics could add to what is known of its lag.
+    pub fn questions<'a>(&'a self, topic: &'a GroupTopic, ends: &'a TopicEnds) -> impl Iterator<Item = Question> + 'a {
+        let scene = self.poll.as_ref().map(|poll| topic.scene(ends, poll));
+        let questions = move |position: &Position| Some(position.questions(&position.unread(ends)?, scene?));
+        topic.positions.iter().filter_map(questions).flatten()
+    }
+
+    /// The coverage of the topic that has least.
+    pub fn least_covered_percent(&self) -> Option<usize> {
+        self.topics.iter().filter_map(|topic| topic.covered_percent).min()
+    }
+
+    pub fn has_unknown_lag(&self) -> bool {
+        self.commits_error.is_some() || self.total.unknown > 0
+    }
+
+    /// Whether a partition with no owner in [`Group::partitions`] truly has none.
+    pub fn owners_are_known(&self) -> bool {
+        self.report.members.as_ref().is_ok_and(|members| members.iter().all(|member| member.assignment.is_some()))
+    }
+
+    /// The total lag on one topic, and the share of its partitions that have an owner.
+    pub fn summarise(&self, topic: &str, ends: &Ends) -> (LagTotal, Option<usize>) {
+        let positions = self.topic(topic).map_or(&[][..], |topic| &topic.positions);
+        self.count(positions, ends.topics.get(topic), self.owners_are_known())
+    }
+
+    fn count(
+        &self,
+        positions: &[Position],
+        ends: Option<&TopicEnds>,
+        owners_are_known: bool,
+    ) -> (LagTotal, Option<usize>) {
+        let (mut total, mut rows, mut owned) = (LagTotal::default(), ends.map_or(0, |ends| ends.partitions.len()), 0);
+        for position in positions {
+            let end = ends.and_then(|ends| ends.partition(position.partition));
+            rows += usize::from(end.is_none());
+            owned += usize::from(position.owner != Position::UNOWNED);
+            match (position.committed(), end) {
+                (Some(_), None) => total.unknown += 1,
+                (committed, _) => total += LagTotal::from(&self.lag(committed, end)),
+            }
+        }
+        if self.commits_error.is_some() {
+            total = LagTotal { unknown: rows, ..LagTotal::default() };
+        }
+        (total, (100 * owned).checked_div(rows).filter(|_| owners_are_known))
+    }
+
+    fn lag(&self, committed: Option<i64>, end: Option<&PartitionEnd>) -> Lag {
+        match (&self.commits_error, committed, end.map(|end| end.end.as_ref().map(|end| end.offset))) {
+            (Some(cause), ..) | (_, Some(_), Some(Err(cause))) => Lag::Unknown(cause.clone()),
+            (_, None, _) => Lag::NoCommit,
+            (_, Some(_), None) => Lag::Unknown("the partition is not in the cluster's metadata".into()),
+            (_, Some(committed), Some(Ok(end))) if committed > end => Lag::BeyondEnd(committed - end),
+            (_, Some(committed), Some(Ok(end))) => Lag::Behind(end.saturating_sub(committed)),
+        }
+    }
+
+    fn sum_up(&self, topic: &mut GroupTopic, ends: Option<&TopicEnds>, owners_are_known: bool) {
+        (topic.total, topic.covered_percent) = self.count(&topic.positions, ends, owners_are_known);
+        let Some(ends) = ends else { return };
+        let with_commit = (0..topic.positions.len()).filter(|&place| topic.positions[place].commit == Commit::Read);
+        let judged = with_commit.map(|place| topic.judge(place, ends, self.poll.as_ref())).reduce(|a, b| Judged {
+            standing: a.standing.and(b.standing),
+            has_questions: a.has_questions || b.has_questions,
+            ..a
+        });
+        let Judged { standing, has_questions, .. } = judged.unwrap_or_default();
+        LagStanding {
+            verdict: topic.verdict,
+            effective_lag: topic.effective_lag,
+            time_lag: topic.time_lag,
+            catch_up: topic.catch_up,
+            retention: topic.retention,
+        } = standing;
+        topic.has_questions = has_questions;
+    }
+}
+
+#[derive(Default)]
+struct Judged {
+    standing: LagStanding,
+    is_held: bool,
+    has_questions: bool,
+}
+
+impl GroupTopic {
+    pub fn standing(&self) -> LagStanding {
+        let &Self { verdict, effective_lag, time_lag, catch_up, retention, .. } = self;
+        LagStanding { verdict, effective_lag, time_lag, catch_up, retention }
+    }
+
+    /// Its commits, as pairs of partition and offset.
+    pub fn commits(&self) -> impl Iterator<Item = (i32, i64)> {
+        self.positions.iter().filter_map(|position| Some((position.partition, position.committed()?)))
+    }
+
+    fn committed((name, offsets): (Name, Vec<(i32, i64)>)) -> Self {
+        let position = |&(partition, offset)| Position::new(partition, Some(offset), Position::UNOWNED);
+        Self { name, positions: offsets.iter().map(position).collect(), ..Self::default() }
+    }
+
+    fn remembered(&self) -> Self {
+        let remembered = |&position: &Position| {
+            let mut position = position;
+            (position.commit, position.owner) = (Commit::Remembered, Position::UNOWNED);
+            position
+        };
+        let positions = self.positions.iter().filter(|position| position.commit != Commit::None).map(remembered);
+        Self { name: self.name.clone(), positions: positions.collect(), ..Self::default() }
+    }
+
+    /// Takes over what the polls before knew, and says whether a commit has moved.
+    fn follow(
+        &mut self,
+        before: Option<(&Self, Step)>,
+        is_attended: Option<bool>,
+        ends: &TopicEnds,
+        poll: &LagPoll,
+    ) -> bool {
+        self.first_seen = ends.first_seen();
+        let Some((before, step)) = before.filter(|(before, _)| before.first_seen == self.first_seen) else {
+            self.unattended = (is_attended == Some(false)).then_some(0);
+            let scene = self.scene(ends, poll);
+            self.positions.iter_mut().for_each(|position| position.begin(scene));
+            return false;
+        };
+        let earlier = |position: &Position| before.place(position.partition);
+        let has_moved = self.positions.iter().any(|it| it.has_moved_from(earlier(it).map(|at| &before.positions[at])));
+        let (watched, window) = (millis(step.watched), millis(poll.rules.window));
+        self.quiet = if has_moved { 0 } else { before.quiet.saturating_add(watched) };
+        self.unattended = match is_attended {
+            Some(true) => None,
+            Some(false) => Some(before.unattended.map_or(0, |so_far| so_far.saturating_add(watched))),
+            None => before.unattended,
+        };
+        if has_moved || !before.trends.is_empty() && self.quiet <= window.saturating_mul(2 * MOST_WINDOWS) {
+            let trend = |position| earlier(position).and_then(|at| before.trends.get(at).copied()).unwrap_or_default();
+            self.trends = self.positions.iter().map(trend).collect();
+        }
+        let is_back = self.unattended.is_none() && before.unattended.is_some_and(|absence| absence >= window / 2);
+        let scene = self.scene(ends, poll);
+        for (place, position) in self.positions.iter_mut().enumerate() {
+            let mut was = earlier(position).map(|at| before.positions[at]);
+            if is_back && before.is_quiet(Some(poll)) {
+                was.iter_mut().for_each(Position::forgive);
+                self.trends.get_mut(place).into_iter().for_each(Trend::restart);
+            }
+            position.follow(was.as_ref(), self.trends.get_mut(place), step, scene);
+        }
+        has_moved
+    }
+
+    fn judge(&self, place: usize, ends: &TopicEnds, poll: Option<&LagPoll>) -> Judged {
+        let position = &self.positions[place];
+        let Some(unread) = position.unread(ends) else { return Judged::default() };
+        let Some(scene) = poll.map(|poll| self.scene(ends, poll)) else {
+            let is_at_end = ends.partition(position.partition).and_then(PartitionEnd::offset) == position.committed();
+            return Judged {
+                standing: if is_at_end { LagStanding::CAUGHT_UP } else { LagStanding::default() },
+                ..Judged::default()
+            };
+        };
+        Judged {
+            standing: position.standing(&unread, self.trends.get(place), scene),
+            is_held: unread.is_held(),
+            has_questions: position.questions(&unread, scene).next().is_some(),
+        }
+    }
+
+    fn scene<'a>(&self, ends: &'a TopicEnds, poll: &'a LagPoll) -> Scene<'a> {
+        Scene { ends, poll, is_attended: self.unattended.is_none(), is_quiet: self.is_quiet(Some(poll)) }
+    }
+
+    fn is_quiet(&self, poll: Option<&LagPoll>) -> bool {
+        poll.is_some_and(|poll| self.quiet >= millis(poll.rules.window))
+    }
+
+    fn has_owner(&self) -> bool {
+        self.positions.iter().any(|position| position.owner != Position::UNOWNED)
+    }
+
+    fn place(&self, partition: i32) -> Option<usize> {
+        let usual = partition as usize;
+        match self.positions.get(usual) {
+            Some(position) if position.partition == partition => Some(usual),
+            _ => self.positions.binary_search_by_key(&partition, |position| position.partition).ok(),
+        }
+    }
+}
+
+/// Gives positions their owners, and adds those that have no commit.
+fn assign(topics: &mut Vec<GroupTopic>, members: &[Member]) {
+    let mut added = Vec::new();
+    for (member, owner) in members.iter().zip(0..) {
+        for (name, partitions) in member.assignment.iter().flatten() {
+            let mut topic = topics.binary_search_by(|topic| topic.name.cmp(name)).ok().map(|index| &mut topics[index]);
+            let mut positions = Vec::new();
+            for &partition in partitions {
+                match topic.as_mut().and_then(|topic| Some((topic.place(partition)?, topic))) {
+                    Some((place, topic)) => topic.positions[place].owner = owner,
+                    None => positions.push(Position::new(partition, None, owner)),
+                }
+            }
+            if !positions.is_empty() {
+                added.push(GroupTopic { name: name.clone(), positions, ..GroupTopic::default() });
+            }
+        }
+    }
+    if !added.is_empty() {
+        topics.append(&mut added);
+        put_in_order(topics);
+    }
+}
+
+/// Sorts topics and their partitions, and leaves one of each: the last.
+fn put_in_order(topics: &mut Vec<GroupTopic>) {
+    topics.sort_by(|a, b| a.name.cmp(&b.name));
+    topics.dedup_by(|later, kept| {
+        let is_same = later.name == kept.name;
+        if is_same {
+            kept.positions.append(&mut later.positions);
+        }
+        is_same
+    });
+    topics.shrink_to_fit();
+    for GroupTopic { positions, .. } in topics {
+        positions.sort_by_key(|position| position.partition);
+        positions.dedup_by(|later, kept| {
+            let is_same = later.partition == kept.partition;
+            if is_same {
+                *kept = *later;
+            }
+            is_same
+        });
+    }
+}

@@ -1,0 +1,376 @@
+//! What end offsets cannot tell of a topic's logs: where they start, and which of their offsets hold no record to read.
+//!
+//! It is learnt a batch at a time. A [`Question`] leads to a [`Probe`], whose [`Peek`] takes it a step further.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use crate::model::{Config, Name, TopicEnds};
+
+/// How much a probe asks for at each attempt. A marker has 78 bytes, so a batch that does not come at the first is no
+/// marker. After the last, a probe asks for the batch whatever its size.
+const PROBE_BYTES: [usize; 3] = [256, 4 << 10, 32 << 10];
+
+/// A lag of up to this many offsets may well be nothing but markers, one for each producer.
+pub const MAYBE_MARKERS: i64 = 5;
+
+#[derive(Debug, Default)]
+pub struct Logs {
+    pub topics: BTreeMap<Name, KnownLog>,
+    /// When the starts of all topics were last asked for.
+    pub starts_read: Option<Instant>,
+}
+
+#[derive(Debug)]
+pub struct KnownLog {
+    /// The [`TopicEnds::first_seen`] of the logs that it is about.
+    pub first_seen: Instant,
+    pub log: Arc<TopicLog>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct TopicLog {
+    /// When the brokers refused to let its records be read.
+    pub refused: Option<Instant>,
+    /// Its brokers are too old for transactions.
+    pub has_no_markers: bool,
+    /// How old its records get before they may be deleted.
+    pub(super) keeps_for: Option<Duration>,
+    /// About how many offsets a partition holds before its size has records deleted.
+    pub(super) keeps_offsets: Option<i64>,
+    /// In the order of the topic's ends.
+    partitions: Vec<PartitionLog>,
+    /// By partition and commit.
+    firsts: Vec<First>,
+}
+
+#[derive(Debug, Clone, Copy)]
+struct PartitionLog {
+    /// Negative until it has been read.
+    start: i64,
+    /// The end from which `skipped` counts back.
+    end: i64,
+    /// How many of the last offsets are markers or aborted records.
+    skipped: u32,
+    tail: Tail,
+    attempt: u8,
+    /// A probe of its end has been answered, at this end or an earlier one.
+    is_probed: bool,
+    has_transactions: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Tail {
+    /// Only markers of commits so far, so whatever is too large for a marker is a record to read.
+    Commits,
+    Aborts,
+    Counted,
+}
+
+/// The search for the first record that a reader gets after a commit.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct First {
+    index: u32,
+    commit: i64,
+    /// There is none before this offset.
+    pub next: i64,
+    state: Search,
+    /// The record's timestamp, or for an open transaction the end of the log when it was seen open.
+    value: i64,
+    attempt: u8,
+    /// The log began after the commit, so the record that came first is gone.
+    pub is_late: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Search {
+    Going,
+    Open,
+    Found,
+}
+
+/// What a group's lag leaves open about one partition.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Question {
+    pub about: About,
+    /// The partition's place among the topic's ends.
+    pub index: usize,
+    pub commit: i64,
+    pub end: i64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum About {
+    /// How many of the last offsets hold no record to read.
+    Tail,
+    /// Which record comes first after the commit.
+    First,
+}
+
+/// A look at the batch that holds an offset.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Probe {
+    pub offset: i64,
+    /// `None` asks for the batch whatever its size.
+    pub max_bytes: Option<usize>,
+}
+
+/// What a probe saw, reading as a `read_committed` consumer does.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Peek {
+    pub batch: Batch,
+    /// Where the first open transaction begins, or else the end.
+    pub stable: i64,
+    pub end: i64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Batch {
+    Marker {
+        offset: i64,
+        is_abort: bool,
+    },
+    Aborted {
+        first: i64,
+        last: i64,
+    },
+    /// Compaction has taken what it held from the probe's offset on.
+    Emptied {
+        last: i64,
+    },
+    /// Its first record from the probe's offset on, with milliseconds since 1970.
+    Record {
+        offset: i64,
+        timestamp: Option<i64>,
+        is_transactional: bool,
+    },
+    /// It is larger than the probe allowed, or lies beyond the stable offset.
+    Withheld,
+}
+
+impl Logs {
+    /// Never what was learnt before the topic was made anew or cut short.
+    pub fn of(&self, topic: &str, ends: &TopicEnds) -> Option<&Arc<TopicLog>> {
+        self.topics.get(topic).filter(|known| Some(known.first_seen) == ends.first_seen()).map(|known| &known.log)
+    }
+
+    pub fn edit(&mut self, topic: &str, edit: impl FnOnce(&mut TopicLog)) {
+        if let Some(known) = self.topics.get_mut(topic) {
+            edit(Arc::make_mut(&mut known.log));
+        }
+    }
+}
+
+impl TopicLog {
+    pub fn set_start(&mut self, index: usize, start: i64) {
+        self.partition_mut(index).start = start;
+    }
+
+    /// Takes the limits from the topic's config. `bytes_per_offset` is what its logs show on average.
+    pub fn set_limits(&mut self, config: Option<&Config>, bytes_per_offset: Option<f64>) {
+        let config = config.filter(|config| config.value("cleanup.policy").is_none_or(|it| it.contains("delete")));
+        let limit = |key| config?.value(key)?.parse::<u64>().ok();
+        self.keeps_for = limit("retention.ms").map(Duration::from_millis);
+        let bytes = limit("retention.bytes").zip(bytes_per_offset.filter(|&bytes| bytes > 0.0));
+        self.keeps_offsets = bytes.map(|(limit, each)| (limit as f64 / each) as i64);
+    }
+
+    /// Drops the searches of commits that `is_current` no longer knows, by a partition's place and the offset.
+    pub fn keep_commits(&mut self, is_current: impl Fn(usize, i64) -> bool) {
+        self.firsts.retain(|first| is_current(first.index as usize, first.commit));
+    }
+
+    /// Starts on a question, unless that has been done.
+    pub fn take_up(&mut self, question: &Question) {
+        let &Question { about, index, commit, end } = question;
+        let log = self.partition_mut(index);
+        match about {
+            About::Tail if end > log.end => (log.end, log.skipped, log.tail, log.attempt) = (end, 0, Tail::Commits, 0),
+            About::Tail => {}
+            About::First => {
+                let start = log.start;
+                let place = self.find(index, commit).unwrap_or_else(|place| {
+                    let (index, state) = (index as u32, Search::Going);
+                    let first = First { index, commit, next: commit, state, value: -1, attempt: 0, is_late: false };
+                    self.firsts.insert(place, first);
+                    place
+                });
+                let first = &mut self.firsts[place];
+                if first.state != Search::Found && first.next < start {
+                    (first.next, first.is_late) = (start, true);
+                }
+            }
+        }
+    }
+
+    /// The next step of a question that has been taken up. `None` once it is answered.
+    pub fn probe(&self, question: &Question) -> Option<Probe> {
+        let &Question { about, index, commit, end } = question;
+        let (offset, attempt) = match about {
+            About::Tail => {
+                let log = self.partitions.get(index).filter(|log| log.end == end)?;
+                (log.cursor().filter(|&offset| offset >= commit)?, log.attempt)
+            }
+            About::First => self.first(index, commit).filter(|it| it.goes_on(end)).map(|it| (it.next, it.attempt))?,
+        };
+        Some(Probe { offset, max_bytes: PROBE_BYTES.get(usize::from(attempt)).copied() })
+    }
+
+    /// Takes every search that stood at the probe's offset a step further.
+    pub fn absorb(&mut self, index: usize, probe: Probe, peek: &Peek) {
+        // What to try next if the batch was too large.
+        let larger = probe.max_bytes.map(|tried| PROBE_BYTES.partition_point(|&bytes| bytes <= tried) as u8);
+        let larger = larger.filter(|_| probe.offset < peek.stable);
+        self.refused = None;
+        self.partition_mut(index).absorb(probe.offset, peek, larger);
+        let from = self.firsts.partition_point(|first| (first.index as usize) < index);
+        for first in self.firsts[from..].iter_mut().take_while(|first| first.index as usize == index) {
+            if first.state != Search::Found && first.next == probe.offset {
+                first.absorb(peek, larger);
+            }
+        }
+    }
+
+    pub fn has_transactions(&self, index: usize) -> bool {
+        self.partitions.get(index).is_some_and(|log| log.has_transactions)
+    }
+
+    pub fn has_any_transactions(&self) -> bool {
+        self.partitions.iter().any(|log| log.has_transactions)
+    }
+
+    pub(in crate::model) fn start(&self, index: usize) -> Option<i64> {
+        self.partitions.get(index).map(|log| log.start).filter(|&start| start >= 0)
+    }
+
+    pub(super) fn first(&self, index: usize, commit: i64) -> Option<&First> {
+        self.find(index, commit).ok().map(|place| &self.firsts[place])
+    }
+
+    /// A lag less the markers and aborted records at its end. While the end is on the move they may not have been
+    /// counted yet, and then stay in: the figure is never too low.
+    pub(super) fn effective(&self, index: usize, lag: i64, end: i64) -> Option<i64> {
+        if self.has_no_markers {
+            return Some(lag);
+        }
+        match self.partitions.get(index)? {
+            log if log.is_probed && log.end == end => Some((lag - i64::from(log.skipped)).max(0)),
+            // All is deleted, and a lone offset may have been a marker.
+            log if log.start >= end => (lag > 1).then_some(lag),
+            log => (log.is_probed && self.refused.is_none()).then_some(lag),
+        }
+    }
+
+    /// Whether the tail is worth a look. The end of a busy log is looked at only until its kind is known.
+    pub(super) fn lacks_tail(&self, index: usize, commit: i64, end: i64, is_still: bool) -> bool {
+        match self.partitions.get(index) {
+            Some(log) if log.start >= end => false,
+            Some(log) if log.end == end => log.cursor().is_some_and(|offset| offset >= commit),
+            Some(log) => !log.is_probed || is_still,
+            None => true,
+        }
+    }
+
+    fn find(&self, index: usize, commit: i64) -> Result<usize, usize> {
+        self.firsts.binary_search_by_key(&(index, commit), |first| (first.index as usize, first.commit))
+    }
+
+    fn partition_mut(&mut self, index: usize) -> &mut PartitionLog {
+        if index >= self.partitions.len() {
+            self.partitions.resize(index + 1, PartitionLog::UNREAD);
+        }
+        &mut self.partitions[index]
+    }
+
+    /// Gives back what growing has set aside.
+    pub fn shrink(&mut self) {
+        self.partitions.shrink_to_fit();
+        self.firsts.shrink_to_fit();
+    }
+}
+
+impl PartitionLog {
+    const UNREAD: Self = Self {
+        start: -1,
+        end: -1,
+        skipped: 0,
+        tail: Tail::Counted,
+        attempt: 0,
+        is_probed: false,
+        has_transactions: false,
+    };
+
+    /// The last offset that has not been looked at, while the count goes on.
+    fn cursor(&self) -> Option<i64> {
+        let offset = self.end - i64::from(self.skipped) - 1;
+        (self.tail != Tail::Counted && offset >= self.start.max(0)).then_some(offset)
+    }
+
+    fn absorb(&mut self, at: i64, peek: &Peek, larger: Option<u8>) {
+        self.has_transactions |= peek.stable < peek.end
+            || matches!(
+                peek.batch,
+                Batch::Marker { .. } | Batch::Aborted { .. } | Batch::Record { is_transactional: true, .. }
+            );
+        if self.cursor() != Some(at) {
+            return;
+        }
+        self.is_probed = true;
+        let back_to = |first: i64| u32::try_from(self.end.checked_sub(first)?).ok().filter(|_| first <= at);
+        let step = match peek.batch {
+            Batch::Marker { offset, is_abort: false } => back_to(offset).map(|skipped| (skipped, self.tail, 0)),
+            Batch::Marker { offset: first, .. } | Batch::Aborted { first, .. } => {
+                back_to(first).map(|skipped| (skipped, Tail::Aborts, self.attempt))
+            }
+            Batch::Withheld if self.tail == Tail::Aborts => larger.map(|attempt| (self.skipped, self.tail, attempt)),
+            _ => None,
+        };
+        (self.skipped, self.tail, self.attempt) = step.unwrap_or((self.skipped, Tail::Counted, 0));
+    }
+}
+
+impl First {
+    pub fn is_found(&self) -> bool {
+        self.state == Search::Found
+    }
+
+    /// Milliseconds since 1970.
+    pub fn timestamp(&self) -> Option<i64> {
+        (self.is_found() && self.value >= 0).then_some(self.value)
+    }
+
+    /// Whether an open transaction keeps a `read_committed` consumer from going on.
+    pub fn is_held(&self) -> bool {
+        self.state == Search::Open
+    }
+
+    pub fn goes_on(&self, end: i64) -> bool {
+        match self.state {
+            Search::Going => self.next < end,
+            // A transaction ends with a marker, so it is open for as long as the log does not grow.
+            Search::Open => self.value < end,
+            Search::Found => false,
+        }
+    }
+
+    fn absorb(&mut self, peek: &Peek, larger: Option<u8>) {
+        (self.state, self.value) = match (peek.batch, larger) {
+            (Batch::Marker { offset: last, .. } | Batch::Aborted { last, .. } | Batch::Emptied { last }, _) => {
+                self.next = last.max(self.next).saturating_add(1);
+                (Search::Going, -1)
+            }
+            (Batch::Record { offset, timestamp, .. }, _) => {
+                self.next = offset.max(self.next);
+                (Search::Found, timestamp.unwrap_or(-1))
+            }
+            (Batch::Withheld, Some(attempt)) => {
+                self.attempt = attempt.max(self.attempt);
+                (Search::Going, -1)
+            }
+            (Batch::Withheld, None) if self.next == peek.stable && peek.stable < peek.end => (Search::Open, peek.end),
+            // The group reads past open transactions, or the broker keeps the batch to itself.
+            (Batch::Withheld, None) => (Search::Found, -1),
+        };
+    }
+}
