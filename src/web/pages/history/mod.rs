@@ -41,6 +41,7 @@ pub struct Panel {
     note: String,
     notices: Vec<Notice>,
     charts: Vec<Chart>,
+    is_wide: bool,
     events: Option<Table>,
 }
 
@@ -122,7 +123,7 @@ impl Panel {
         };
         let warning = |cause| Notice::new(Level::Warning, "History is not being stored:", format!("{cause}."));
         let notices = page.app.history_trouble().map(warning).into_iter().collect();
-        Self { title, ranges: Range::ALL.map(link).into(), notices, ..Self::default() }
+        Self { title, ranges: Range::ALL.map(link).into(), notices, is_wide: shown.is_some(), ..Self::default() }
     }
 
     /// Turns a failure into a notice, since the rest of the page is still worth showing.
