@@ -200,7 +200,6 @@ mod tests {
             details: None,
             coordinator: Some(1),
             members: Ok(vec![member]),
-            details: None,
         }
     }
 
