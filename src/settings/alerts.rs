@@ -11,14 +11,14 @@ use super::java::secret;
 use super::reader::{self, Entry, Key, Reader, expected};
 use super::report::Severity;
 use super::roles::names;
-use crate::model::{EndpointUrl, FindingKind, Level, Patterns, check_name};
+use crate::model::{EndpointUrl, FindingKind, Level, Patterns, Verdict, check_name};
 
 /// Starts the kind of the alerts that a lag rule gives. The rule's name follows.
 pub const LAG_KIND: &str = "lag:";
 
 const MAX_NAME: usize = 64;
 const WEBHOOK_KEYS: [&str; 6] = ["url", "format", "headers", "level", "clusters", "kinds"];
-const RULE_KEYS: [&str; 6] = ["clusters", "groups", "topics", "max-lag", "for", "level"];
+const RULE_KEYS: [&str; 8] = ["clusters", "groups", "topics", "max-lag", "max-time-lag", "verdicts", "for", "level"];
 const ALERTMANAGER_PATH: &str = "/api/v2/alerts";
 
 #[derive(Debug, Clone)]
@@ -65,7 +65,7 @@ pub enum WebhookFormat {
     Alertmanager,
 }
 
-/// It fires for a group on a topic when its limit is passed.
+/// It fires for a group on a topic when any one of its limits is passed.
 #[derive(Debug, Clone)]
 pub struct LagRule {
     /// [`LAG_KIND`] and its name.
@@ -74,6 +74,8 @@ pub struct LagRule {
     pub groups: Patterns,
     pub topics: Patterns,
     pub max_lag: Option<i64>,
+    pub max_time_lag: Option<Duration>,
+    pub verdicts: Vec<Verdict>,
     pub hold: Duration,
     pub level: Level,
 }
@@ -257,8 +259,8 @@ fn headers(reader: &mut Reader, keys: &[Key]) -> HeaderMap {
 
 fn lag_rule(reader: &mut Reader, name: &str, block: &Entry, hold: Duration) -> LagRule {
     let key = |name: &str| [block.key.join(name)];
-    if reader.find(&key("max-lag")).is_none() {
-        reader.report(Severity::Error, block, "needs a max-lag");
+    if ["max-lag", "max-time-lag", "verdicts"].iter().all(|name| reader.find(&key(name)).is_none()) {
+        reader.report(Severity::Error, block, "needs at least one of max-lag, max-time-lag and verdicts");
     }
     LagRule {
         kind: format!("{LAG_KIND}{name}"),
@@ -266,9 +268,25 @@ fn lag_rule(reader: &mut Reader, name: &str, block: &Entry, hold: Duration) -> L
         groups: patterns(reader, &key("groups")),
         topics: patterns(reader, &key("topics")),
         max_lag: reader.get(&key("max-lag"), reader::integer(0..=i64::MAX)),
+        max_time_lag: reader.get(&key("max-time-lag"), duration),
+        verdicts: verdicts(reader, &key("verdicts")),
         hold: reader.get_or(&key("for"), &format!("{hold:?}"), duration).unwrap_or(hold),
         level: reader.get_or(&key("level"), "warning", level).unwrap_or(Level::Warning),
     }
+}
+
+fn verdicts(reader: &mut Reader, keys: &[Key]) -> Vec<Verdict> {
+    let (Some(words), Some(entry)) = (names(reader, keys), reader.find(keys)) else { return Vec::new() };
+    let choices = || Verdict::ALL.into_iter().filter(|verdict| *verdict != Verdict::Ok);
+    let mut find = |word: &String| {
+        let found = choices().find(|verdict| verdict.key().eq_ignore_ascii_case(word));
+        if found.is_none() {
+            let known = choices().map(Verdict::key).collect::<Vec<_>>().join(", ");
+            reader.report(Severity::Error, &entry, expected(format!("a list of {known}"), word));
+        }
+        found
+    };
+    words.iter().filter_map(&mut find).collect()
 }
 
 fn patterns(reader: &mut Reader, keys: &[Key]) -> Patterns {

@@ -171,6 +171,24 @@ fn a_limited_user_sees_only_the_alerts_of_its_own() {
 }
 
 #[test]
+fn a_stopped_group_fires_on_its_verdict_and_its_time_lag() {
+    prepare("idle");
+    set_lag("idle", 5);
+    let receiver = Receiver::start(200);
+    let rules =
+        [("stops.verdicts", "stopped"), ("stops.groups", "idle"), ("late.max-time-lag", "1s"), ("late.groups", "idle")];
+    let builder =
+        webhook(watching(cmak(), &KAFKA, "idle"), "ops", "json", &receiver.url()).flag("cmak.lag.window", "2s");
+    let cmak =
+        rules.iter().fold(builder, |it, (key, value)| it.flag(&format!("cmak.alerts.lag-rules.{key}"), value)).start();
+    let alerts = &wait_for_states(&cmak, &["firing", "firing"])["alerts"];
+    assert_eq!(column(alerts, "kind"), json!(["lag:late", "lag:stops"]));
+    assert_eq!(alerts[1]["summary"], "it is stopped");
+    set_lag("idle", 0);
+    wait_for_states(&cmak, &[]);
+}
+
+#[test]
 #[ignore = "stops and starts brokers"]
 fn a_dead_broker_gives_a_few_messages_and_a_dead_cluster_no_recovery() {
     let kafka = Cluster::kraft(KAFKA_4).brokers(2).start();
@@ -179,6 +197,7 @@ fn a_dead_broker_gives_a_few_messages_and_a_dead_cluster_no_recovery() {
     let receiver = Receiver::start(200);
     let cmak = webhook(watching(cmak(), &kafka, "none"), "ops", "json", &receiver.url())
         .flags([("cmak.alerts.webhooks.ops.kinds", "under-replicated"), ("cmak.alerts.batch", "3s")])
+        .flag("cmak.timeouts.request", "4s")
         .start();
     Api::cluster(&cmak, "main").wait_until_read();
     let told = |status: &str| {

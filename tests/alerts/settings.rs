@@ -36,9 +36,10 @@ fn mistakes_are_named_and_secrets_are_not() {
         (hook("kinds = [under-replicatd]"), "the nearest is under-replicated"),
         (hook("headers { \"a b\" = planted }"), "is not a name"),
         (hook("headers { a = \"planted\\nx\" }"), "must be one line"),
-        ("lag-rules.r.groups = g".to_owned(), "needs a max-lag"),
+        ("lag-rules.r.groups = g".to_owned(), "needs at least one of"),
         ("lag-rules.r.max-lag = -1".to_owned(), "must be a whole number"),
-        ("lag-rules.r.for = 300".to_owned(), "a duration with its unit"),
+        ("lag-rules.r.max-time-lag = 300".to_owned(), "a duration with its unit"),
+        ("lag-rules.r.verdicts = [ok]".to_owned(), "a list of stalled"),
         ("lag-rules.\"a b\".max-lag = 1".to_owned(), "its name cannot hold"),
     ] {
         let (accepted, output) = check(&alerts);

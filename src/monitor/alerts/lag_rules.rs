@@ -1,7 +1,7 @@
 //! Holding groups' lag against the rules.
 
 use super::{About, Absence, Condition, OTHERS, Watched};
-use crate::model::{Group, GroupStore, GroupTopic, LagTotal, Offsets, Subject};
+use crate::model::{Group, GroupStore, GroupTopic, LagTotal, Offsets, Subject, readable_duration};
 use crate::settings::LagRule;
 
 /// A cluster's groups, from a poll that did not fail.
@@ -72,13 +72,41 @@ impl<'a> LagView<'a> {
     }
 }
 
+/// One limit that is passed is a breach. To be within them, each must be known.
 fn judge(rule: &LagRule, group: &Group, topic: &GroupTopic) -> Reading {
-    let LagTotal { sum, unknown, .. } = topic.total;
-    match rule.max_lag {
-        _ if group.commits_error.is_some() => Reading::Unknown,
-        Some(limit) if sum > limit && unknown == 0 => Reading::Breach(format!("lag is {sum}, over {limit}")),
-        Some(limit) if sum > limit => Reading::Breach(format!("lag is at least {sum}, over {limit}")),
-        _ if unknown > 0 => Reading::Unknown,
-        _ => Reading::Within,
+    if group.commits_error.is_some() {
+        return Reading::Unknown;
+    } else if topic.total == LagTotal::default() {
+        return Reading::Within;
     }
+    // The plain lag stands in while the logs have not been read for markers, or may not be.
+    let whole_lag = topic.effective_lag.or(topic.total.exact());
+    let records = rule.max_lag.map(|limit| match whole_lag {
+        Some(lag) if lag > limit => Reading::Breach(format!("lag is {lag}, over {limit}")),
+        Some(_) => Reading::Within,
+        None if topic.total.sum > limit => {
+            Reading::Breach(format!("lag is {} on the partitions that are known, over {limit}", topic.total.sum))
+        }
+        None => Reading::Unknown,
+    });
+    let time = rule.max_time_lag.map(|limit| match topic.time_lag {
+        Some(lag) if lag.age > limit => {
+            let (age, bound) = (readable_duration(lag.age), if lag.at_least { "at least " } else { "" });
+            Reading::Breach(format!("time lag is {bound}{age}, over {}", readable_duration(limit)))
+        }
+        Some(lag) if !lag.at_least => Reading::Within,
+        _ => Reading::Unknown,
+    });
+    let verdict = (!rule.verdicts.is_empty()).then(|| match topic.verdict {
+        Some(verdict) if rule.verdicts.contains(&verdict) => Reading::Breach(format!("it is {}", verdict.label())),
+        Some(_) if topic.total.unknown == 0 => Reading::Within,
+        _ => Reading::Unknown,
+    });
+    let both = |first, second| match (first, second) {
+        (Reading::Breach(first), Reading::Breach(second)) => Reading::Breach(format!("{first}; {second}")),
+        (breach @ Reading::Breach(_), _) | (_, breach @ Reading::Breach(_)) => breach,
+        (Reading::Within, Reading::Within) => Reading::Within,
+        _ => Reading::Unknown,
+    };
+    [records, time, verdict].into_iter().flatten().fold(Reading::Within, both)
 }

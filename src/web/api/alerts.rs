@@ -102,6 +102,8 @@ struct LagRule {
     groups: Vec<String>,
     topics: Vec<String>,
     max_lag: Option<i64>,
+    max_time_lag_seconds: Option<f64>,
+    verdicts: Vec<&'static str>,
     for_seconds: f64,
     level: &'static str,
 }
@@ -195,6 +197,8 @@ async fn get_alert_setup(app: Access) -> Json<AlertSetup> {
         groups: rule.groups.0,
         topics: rule.topics.0,
         max_lag: rule.max_lag,
+        max_time_lag_seconds: rule.max_time_lag.map(|limit| limit.as_secs_f64()),
+        verdicts: rule.verdicts.iter().map(|verdict| verdict.key()).collect(),
         for_seconds: rule.hold.as_secs_f64(),
         level: rule.level.name(),
     });

@@ -207,6 +207,13 @@ fn rules(rules: &[LagRule]) -> Table {
         .text("Groups", "", |rule| patterns(&rule.groups))
         .text("Topics", "", |rule| patterns(&rule.topics))
         .number("Max lag", "", |rule| rule.max_lag.map_or_else(values::none, Span::integer))
+        .number("Max time lag", "", |rule| {
+            rule.max_time_lag.map(format::duration).map_or_else(values::none, Span::text)
+        })
+        .text("Verdicts", "", |rule| match rule.verdicts.iter().map(|it| it.key()).collect::<Vec<_>>().join(", ") {
+            verdicts if verdicts.is_empty() => values::none(),
+            verdicts => Span::text(verdicts),
+        })
         .number("For", "", |rule| Span::text(format::duration(rule.hold)))
         .text("Level", "", |rule| Span::text(rule.level.name()))
         .build()
