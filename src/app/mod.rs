@@ -19,6 +19,7 @@ mod logkafka;
 mod managed;
 mod mirrors;
 mod plan_commands;
+mod readiness;
 mod records;
 mod runners;
 mod saved_assignments;
@@ -28,6 +29,7 @@ mod topic_commands;
 mod transaction_commands;
 
 use std::collections::BTreeMap;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Weak};
 
 use arc_swap::ArcSwap;
@@ -82,6 +84,7 @@ pub struct App {
     chronicle: history::Chronicle,
     views: access::Views,
     readers: records::Readers,
+    was_ready: AtomicBool,
     /// For the tasks that must not keep the app alive.
     this: Weak<Self>,
 }
@@ -108,6 +111,7 @@ impl App {
             chronicle,
             views: Default::default(),
             readers: Default::default(),
+            was_ready: AtomicBool::new(false),
             this: this.clone(),
         });
         for managed in app.clusters() {

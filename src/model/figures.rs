@@ -16,6 +16,7 @@ pub enum Level {
 }
 
 impl Level {
+    /// Its name in the API.
     pub fn name(self) -> &'static str {
         match self {
             Self::Fine => "fine",

@@ -12,6 +12,7 @@ mod offsets;
 mod pages;
 mod plans;
 mod refusals;
+mod remedies;
 mod rows;
 mod server;
 mod slow;

@@ -125,10 +125,11 @@ fn the_openapi_document_describes_what_every_route_answers() {
         };
         for parameter in operation["parameters"].as_array().into_iter().flatten().filter(|item| item["in"] == "path") {
             let name = parameter["name"].as_str().unwrap();
-            let value = [("cluster", "c"), ("id", "1"), ("plan", "1"), ("change", "1"), ("record", "1")]
-                .iter()
-                .find(|pair| pair.0 == name)
-                .map_or("described", |pair| pair.1);
+            let value =
+                [("cluster", "c"), ("id", "1"), ("plan", "1"), ("change", "1"), ("record", "1"), ("kind", "skewed")]
+                    .iter()
+                    .find(|pair| pair.0 == name)
+                    .map_or("described", |pair| pair.1);
             path = path.replace(&format!("{{{name}}}"), value);
         }
         let response = if method == "GET" { root.try_get(&path) } else { root.try_send(&method, &path, body) };
@@ -154,6 +155,7 @@ fn the_openapi_document_describes_what_every_route_answers() {
     }
     call("create_silence", json!({"comment": "described", "minutes": 1}));
     ["list_alerts", "get_alert_setup", "list_silences"].into_iter().for_each(|id| call(id, json!({})));
+    ["list_all_findings", "get_findings", "list_findings_of_kind"].into_iter().for_each(|id| call(id, json!({})));
     call("elect_leaders", json!({"topic": "described", "partitions": [0]}));
     call("elect_unclean", json!({"topic": "described", "confirm": "described"}));
     call("preview_purge", json!({}));

@@ -94,6 +94,11 @@ impl Findings {
         self.kinds().filter_map(|(kind, judgement)| Some((kind, judgement.doubt()?)))
     }
 
+    /// The kinds that were judged in full and have no findings.
+    pub fn clear(&self) -> impl Iterator<Item = FindingKind> {
+        self.kinds().filter(|(_, it)| it.found().is_empty() && it.doubt().is_none()).map(|(kind, _)| kind)
+    }
+
     /// Only [`Standing::Clear`] means that a finding is over.
     pub fn standing(&self, kind: FindingKind, subject: &Subject) -> Standing<'_> {
         self.kind(kind).standing(subject)

@@ -12,7 +12,7 @@ use super::freshness::Freshness;
 use super::paging::{ListQuery, Page, select};
 use super::request::Segments;
 use crate::app::{Access, Managed};
-use crate::model::{self, Level, Mode, Snapshot, Source, metadata_version_name};
+use crate::model::{self, Mode, Snapshot, Source, metadata_version_name};
 use crate::web::extract::Params;
 use crate::web::rows::ClusterRow;
 
@@ -121,20 +121,11 @@ pub async fn get_cluster(app: Access, Segments(cluster): Segments<String>) -> Re
     Ok(Json(Cluster::new(app.cluster(&cluster)?)))
 }
 
-fn level_name(level: Level) -> &'static str {
-    match level {
-        Level::Fine => "fine",
-        Level::Notice => "notice",
-        Level::Warning => "warning",
-        Level::Critical => "critical",
-    }
-}
-
 impl ClusterSummary {
     fn new(row: &ClusterRow) -> Self {
         let fault = |fault: &model::Fault| Fault {
             kind: fault.kind.key(),
-            level: level_name(fault.kind.level()),
+            level: fault.kind.level().name(),
             count: fault.count,
             headline: fault.headline(),
         };

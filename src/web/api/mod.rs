@@ -9,6 +9,7 @@ mod cluster_settings;
 mod cluster_writes;
 mod clusters;
 mod connect;
+mod findings;
 mod freshness;
 mod groups;
 mod history;
@@ -109,6 +110,7 @@ pub fn routes(context: &str) -> Router<Arc<App>> {
         .merge(alerts::routes())
         .merge(audit::routes())
         .merge(history::routes())
+        .merge(findings::routes())
         .merge(kafka_access::routes())
         .merge(logkafka::routes())
         .merge(transactions::routes())

@@ -119,7 +119,10 @@ impl Gate {
         // The pages on the way to and from the provider are seen by people who are not logged in.
         let is_on_the_way = matches!(own, Some(CALLBACK | "/assets/console.css" | "/assets/icon.svg"));
         let is_excluded = |path: &str| self.settings().excluded.iter().any(|pattern| pattern.is_match(path));
-        (self.provider.is_some() && is_on_the_way) || is_excluded(path) || own.is_some_and(is_excluded)
+        own == Some(super::status::READY)
+            || (self.provider.is_some() && is_on_the_way)
+            || is_excluded(path)
+            || own.is_some_and(is_excluded)
     }
 
     fn visit<'a>(&self, parts: &'a Parts, caller: &Caller) -> Visit<'a> {

@@ -35,6 +35,9 @@ pub async fn list(page: Page) -> Response {
     });
     shell.notices.extend(trouble_with_state);
     let rows = ClusterRow::all(&page.app);
+    if !rows.is_empty() {
+        shell.actions.insert(0, Link::new("Findings", page.urls.path("/findings")));
+    }
     let count = |row: &ClusterRow, value| {
         values::integer_or(value, if row.managed.config.enabled { values::NOT_READ } else { "the cluster is disabled" })
     };

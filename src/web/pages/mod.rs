@@ -8,6 +8,7 @@ mod brokers;
 mod clusters;
 mod connect;
 mod context;
+mod findings;
 mod forms;
 mod group;
 mod groups;
@@ -49,6 +50,7 @@ pub fn routes() -> Router<Arc<App>> {
         .merge(alerts::cluster_routes())
         .merge(broker_config::routes())
         .merge(history::routes())
+        .merge(findings::routes())
         .merge(leaders::routes())
         .merge(plans::routes())
         .merge(messages::routes())
@@ -81,6 +83,7 @@ pub fn routes() -> Router<Arc<App>> {
         .route("/consumers/{group}/topic/{topic}/type/{type}", get(group::by_path));
     Router::new()
         .route("/", get(clusters::list))
+        .route("/findings", get(findings::of_all_clusters))
         .route("/addCluster", get(cluster::add_form))
         .route("/updateCluster", get(cluster::update_form))
         .route("/clusters", post(cluster::add))

@@ -8,6 +8,7 @@ mod topics;
 
 use std::sync::Arc;
 
+use axum::extract::State;
 use axum::http::{HeaderName, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
@@ -18,9 +19,13 @@ use crate::app::{App, Error};
 
 const PLAIN_TEXT: [(HeaderName, &str); 1] = [(header::CONTENT_TYPE, "text/plain; charset=UTF-8")];
 
+/// Needs no login.
+pub const READY: &str = "/api/ready";
+
 pub fn routes() -> Router<Arc<App>> {
     Router::new()
         .route("/api/health", get((PLAIN_TEXT, "healthy")))
+        .route(READY, get(ready))
         .route("/api/status/clusters", get(clusters::list))
         .route("/api/status/{cluster}/brokers", get(clusters::brokers))
         .route("/api/status/{cluster}/brokers/extended", get(clusters::brokers_extended))
@@ -34,6 +39,13 @@ pub fn routes() -> Router<Arc<App>> {
         .route("/api/clusters/{cluster}/leader/scheduledInterval", get(schedule::interval))
         .route("/api/clusters/{cluster}/leader/schedule", post(schedule::start))
         .route("/api/clusters/{cluster}/leader/schedule/cancel", post(schedule::cancel))
+}
+
+async fn ready(State(app): State<Arc<App>>) -> Response {
+    match app.unreadiness() {
+        None => (PLAIN_TEXT, "ready").into_response(),
+        Some(why) => (StatusCode::SERVICE_UNAVAILABLE, PLAIN_TEXT, format!("not ready: {why}")).into_response(),
+    }
 }
 
 type Reply = Result<Response, Failure>;

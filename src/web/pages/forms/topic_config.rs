@@ -44,9 +44,20 @@ pub async fn form(page: ClusterPage) -> Response {
         page.managed.config_to_edit(name).await
     };
     match read.await {
-        Ok(config) => editor(&page, Form::default(), Some(&config)),
+        Ok(config) => editor(&page, prefilled(&page), Some(&config)),
         Err(error) => page.fail(Tab::Topics, &error),
     }
+}
+
+/// Each `set=key=value` fills in a field, and `set=key=` clears one.
+fn prefilled(page: &ClusterPage) -> Form {
+    let settings = page.params.0.iter().filter(|(name, _)| name == "set").filter_map(|(_, it)| it.split_once('='));
+    let mut form = Form::default();
+    for (index, (key, value)) in settings.filter(|(key, _)| !key.trim().is_empty()).enumerate() {
+        form.set(format!("configs[{index}].name"), key);
+        form.set(format!("configs[{index}].value"), value);
+    }
+    form
 }
 
 pub async fn submit(mut page: ClusterPage, mut form: Form) -> Response {

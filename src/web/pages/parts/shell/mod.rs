@@ -40,6 +40,7 @@ pub struct ClusterBar {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Tab {
     Overview,
+    Findings,
     Brokers,
     Topics,
     Consumers,
@@ -185,6 +186,7 @@ impl Shell {
 impl Tab {
     const ALL: [Self; 11] = [
         Self::Overview,
+        Self::Findings,
         Self::Brokers,
         Self::Topics,
         Self::Consumers,
@@ -200,6 +202,7 @@ impl Tab {
     pub fn label(self) -> &'static str {
         match self {
             Self::Overview => "Overview",
+            Self::Findings => "Findings",
             Self::Brokers => "Brokers",
             Self::Topics => "Topics",
             Self::Consumers => "Consumers",
@@ -216,6 +219,7 @@ impl Tab {
     pub fn url(self, links: &ClusterUrls) -> String {
         match self {
             Self::Overview => links.overview(),
+            Self::Findings => links.path("/findings"),
             Self::Brokers => links.path("/brokers"),
             Self::Topics => links.path("/topics"),
             Self::Consumers => links.path("/consumers"),

@@ -1,0 +1,29 @@
+//! Whether this instance has anything to show yet.
+
+use std::sync::atomic::Ordering;
+
+use super::App;
+
+impl App {
+    /// Why it should not be sent requests yet. The reason names nothing, since anyone may ask.
+    ///
+    /// A poll that failed has ended too, and once ready it stays so: an outage, or a cluster that is added and hangs,
+    /// must not take the console out of its load balancer.
+    pub fn unreadiness(&self) -> Option<&'static str> {
+        if self.was_ready.load(Ordering::Relaxed) {
+            return None;
+        }
+        let clusters = self.clusters();
+        // The copy that is kept of the shared list of clusters will do.
+        if self.state_trouble().is_some() && clusters.iter().all(|managed| managed.declared) {
+            return Some("the shared state cannot be read");
+        }
+        let mut polls =
+            clusters.iter().filter(|it| it.config.enabled).map(|it| it.snapshot().metadata.freshness.clone());
+        if polls.any(|poll| poll.read_at.is_none() && poll.failure.is_none()) {
+            return Some("the first poll of a cluster has not ended");
+        }
+        self.was_ready.store(true, Ordering::Relaxed);
+        None
+    }
+}

@@ -1,0 +1,206 @@
+//! What is wrong or risky, the worst first: in one cluster, in all of them, and everyone who has one kind.
+
+use std::sync::Arc;
+
+use askama::Template;
+use axum::Router;
+use axum::http::StatusCode;
+use axum::response::Response;
+use axum::routing::get;
+
+use super::context::{ClusterPage, Page, render};
+use super::parts::{Cell, Link, Notice, Shell, Span, Tab, Table, TablesPage, format};
+use crate::app::App;
+use crate::model::{Doubt, Extent, Finding, FindingKind, Findings, Judgement, Level, Subject};
+use crate::web::remedies::{Fix, Remedies};
+use crate::web::rows::{ClusterFindings, FINDING_SOURCES, KindRow};
+
+/// How many subjects that could not be judged are named.
+const DOUBTS_NAMED: usize = 3;
+
+#[derive(Template)]
+#[template(path = "findings/cluster.html")]
+struct ClusterFindingsPage {
+    shell: Shell,
+    kinds: Vec<Kind>,
+    /// The kinds that were judged in full and have no findings.
+    clear: Vec<&'static str>,
+    /// Each reason with the kinds that it keeps from being judged.
+    doubts: Vec<(String, Cell)>,
+}
+
+struct Kind {
+    key: &'static str,
+    level: Cell,
+    title: Cell,
+    meaning: &'static str,
+    fix_all: Option<Fix>,
+    /// Each with its subject, evidence and fix.
+    first_few: Vec<[Cell; 3]>,
+    rest: Option<Link>,
+}
+
+/// The routes within a cluster.
+pub fn routes() -> Router<Arc<App>> {
+    Router::new().route("/findings", get(of_cluster)).route("/findings/{kind}", get(of_kind))
+}
+
+async fn of_cluster(page: ClusterPage) -> Response {
+    let cluster = [ClusterFindings::of(&page.app, page.managed.clone())];
+    let (findings, remedies) = (&cluster[0].findings, Remedies::new(&page.app, &page.managed, &page.snapshot));
+    let kind = |row: KindRow| Kind {
+        key: row.kind.key(),
+        level: badge(row.judgement.level()).into(),
+        title: title(&remedies, &row)
+            .and(counted(row.judgement).map(Span::muted).into_iter().chain(stale(row.judgement))),
+        meaning: row.kind.meaning(),
+        fix_all: remedies.fix_all(row.kind, row.judgement),
+        first_few: (row.first_few().iter())
+            .map(|it| [subject(&remedies, it).into(), detail(it).into(), fix(remedies.fix(row.judgement, it))])
+            .collect(),
+        rest: (row.judgement.found().len() > row.first_few().len()).then(|| {
+            let more = format::integer(row.judgement.found().len() - row.first_few().len());
+            Link::new(format!("and {more} more"), remedies.list(row.kind))
+        }),
+    };
+    let view = ClusterFindingsPage {
+        shell: shell(&page, "Findings").action(true, Link::new("All clusters", page.urls.path("/findings"))),
+        kinds: KindRow::ranked(&cluster).into_iter().map(kind).collect(),
+        clear: findings.clear().map(FindingKind::title).collect(),
+        doubts: doubts(findings),
+    };
+    render(StatusCode::OK, &view)
+}
+
+async fn of_kind(page: ClusterPage) -> Response {
+    let Some(kind) = page.path("kind").and_then(FindingKind::parse) else {
+        return page.refuse(StatusCode::NOT_FOUND, "There is no such kind of finding.");
+    };
+    let findings = page.app.findings(&page.managed);
+    let (judgement, remedies) = (findings.kind(kind), Remedies::new(&page.app, &page.managed, &page.snapshot));
+    let mut shell = shell(&page, kind.title());
+    shell.marks.0.extend(stale(judgement));
+    shell.actions.extend(remedies.fix_all(kind, judgement).map(|fix| Link::new(fix.label, fix.href).primary()));
+    shell.notices.extend(judgement.doubt().map(|doubt| {
+        let whom = whom(doubt).map(|whom| format!(" for {whom}")).unwrap_or_default();
+        Notice::new(Level::Notice, format!("This cannot be judged{whom}:"), format!("{}.", doubt.cause))
+    }));
+    let table = Table::main(&page, "finding", judgement.found())
+        .note(kind.meaning())
+        .text("Subject", "", |finding| subject(&remedies, finding))
+        .text("Level", "level", |finding| badge(finding.level))
+        .text("Evidence", "", |finding| detail(finding))
+        .text("Fix", "", |finding| fix(remedies.fix(judgement, finding)))
+        .empty(if judgement.doubt().is_some() { "None is known." } else { "There is none." });
+    render(StatusCode::OK, &TablesPage { shell, tables: vec![table.build()] })
+}
+
+pub async fn of_all_clusters(page: Page) -> Response {
+    let clusters = ClusterFindings::all(&page.app);
+    fn remedies<'a>(page: &'a Page, cluster: &'a ClusterFindings) -> Remedies<'a> {
+        Remedies::new(&page.app, &cluster.managed, &cluster.snapshot)
+    }
+    let name = |cluster: &ClusterFindings| {
+        let name = cluster.managed.name();
+        Span::text(name).name().class("short").link(Tab::Findings.url(&page.urls.cluster(name)))
+    };
+    let found = Table::main(&page, "finding", KindRow::ranked(&clusters))
+        .text("Level", "level", |row| badge(row.judgement.level()))
+        .text("Cluster", "cluster", |row| name(row.cluster))
+        .text("Finding", "kind", |row| title(&remedies(&page, row.cluster), row).and(stale(row.judgement)))
+        .number("Count", "count", |row| Span::integer(row.judgement.found().len()))
+        .text("First few", "", |row| {
+            let remedies = remedies(&page, row.cluster);
+            let named = |it| subject(&remedies, it).class("short").class("item").title(&it.detail);
+            row.first_few().iter().map(named).collect::<Cell>()
+        })
+        .text("Fix", "", |row| {
+            let remedies = remedies(&page, row.cluster);
+            match row.judgement.found() {
+                [only] => fix(remedies.fix(row.judgement, only)),
+                _ => fix(remedies.fix_all(row.kind, row.judgement)),
+            }
+        })
+        .empty(if clusters.is_empty() { "No cluster is enabled." } else { "Nothing was found." });
+    let blind: Vec<_> = clusters.iter().filter(|cluster| cluster.findings.unjudged().next().is_some()).collect();
+    let unjudged = (!blind.is_empty()).then(|| {
+        Table::section(&page, "Could not be judged", "cluster", blind)
+            .text("Cluster", "name", |cluster| name(cluster))
+            .number("Kinds", "", |cluster| Span::integer(cluster.findings.unjudged().count()))
+            .text("First reason", "", |cluster| {
+                let first = cluster.findings.unjudged().take(1);
+                first
+                    .map(|(kind, it)| Span::text(format!("{}: {}", kind.title(), it.cause)).class("wrap"))
+                    .collect::<Cell>()
+            })
+            .build()
+    });
+    let shell = Shell { live: true, ..page.shell("Findings").under("Clusters", page.urls.home()) };
+    render(StatusCode::OK, &TablesPage { shell, tables: [found.build()].into_iter().chain(unjudged).collect() })
+}
+
+fn shell(page: &ClusterPage, title: &str) -> Shell {
+    page.shell(Tab::Findings, title).showing(&page.snapshot, &FINDING_SOURCES, &[])
+}
+
+/// Kinds that have the same reason share a line.
+fn doubts(findings: &Findings) -> Vec<(String, Cell)> {
+    let mut lines: Vec<(Vec<&str>, &Doubt)> = Vec::new();
+    for (kind, doubt) in findings.unjudged() {
+        match lines.iter_mut().find(|(_, known)| *known == doubt) {
+            Some((titles, _)) => titles.push(kind.title()),
+            None => lines.push((vec![kind.title()], doubt)),
+        }
+    }
+    let line = |(titles, doubt): (Vec<&str>, &Doubt)| {
+        let whom = whom(doubt).map(|whom| Span::text(format!("({whom})")).muted());
+        (titles.join(" · "), Span::text(&doubt.cause).and(whom))
+    };
+    lines.into_iter().map(line).collect()
+}
+
+fn whom(doubt: &Doubt) -> Option<String> {
+    let Extent::Some(subjects) = &doubt.extent else { return None };
+    let named: Vec<_> = subjects.iter().take(DOUBTS_NAMED).map(Subject::to_string).collect();
+    let rest = subjects.len() - named.len();
+    Some(named.join(", ") + &if rest > 0 { format!(" and {} more", format::integer(rest)) } else { String::new() })
+}
+
+fn title(remedies: &Remedies, row: &KindRow) -> Span {
+    Span::text(row.kind.title()).class("strong").link(remedies.list(row.kind))
+}
+
+/// Such as "12 topics".
+fn counted(judgement: &Judgement) -> Option<Span> {
+    let found = judgement.found();
+    let (first, last) = (&found.first()?.subject, &found.last()?.subject);
+    let noun = if first.noun() == last.noun() { first.noun() } else { "place" };
+    (*first != Subject::Cluster).then(|| Span::text(format::count(found.len(), noun)))
+}
+
+fn stale(judgement: &Judgement) -> Option<Span> {
+    let doubt = judgement.doubt().filter(|_| judgement.is_stale() && !judgement.found().is_empty())?;
+    Some(Span::badge("as last seen", Level::Notice).title(&doubt.cause))
+}
+
+fn badge(level: Level) -> Span {
+    Span::badge(level.name(), level)
+}
+
+fn subject(remedies: &Remedies, finding: &Finding) -> Span {
+    let subject = &finding.subject;
+    let text = match subject {
+        Subject::Cluster | Subject::Broker(_) | Subject::LogDir { .. } | Subject::ZkGroup(_) => Span::text(subject),
+        Subject::Group(id) if id.is_empty() => Span::text("(empty id)"),
+        _ => Span::text(subject.name()),
+    };
+    text.name().link(remedies.page(subject))
+}
+
+fn detail(finding: &Finding) -> Span {
+    Span::text(&finding.detail).class("wrap")
+}
+
+fn fix(fix: Option<Fix>) -> Cell {
+    fix.map(|fix| Span::text(fix.label).class("fix").link(fix.href)).into_iter().collect()
+}
