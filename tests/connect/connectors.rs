@@ -50,6 +50,23 @@ fn a_connector_is_created_steered_and_deleted() {
 }
 
 #[test]
+fn a_failed_task_is_a_finding_until_it_is_restarted() {
+    let (api, dir) = (RIG.api(), RIG.worker.path("not-yet"));
+    let class = "org.apache.kafka.connect.file.FileStreamSinkConnector";
+    let config = json!({"connector.class": class, "file": dir.join("out"), "topics": "sunk"});
+    api.send("POST", CONNECTORS, json!({"name": "sinking", "config": config}));
+    let found = |count: u8| api.wait_for("/findings/connector-failed?q=sinking", |it| it["page"]["matching"] == count);
+    let finding = &found(1)["findings"][0];
+    assert!(finding["detail"].as_str().unwrap().starts_with("1 of 1 task failed: "), "{finding}");
+    let (path, button) = finding["fix"]["page"].as_str().unwrap().split_once('#').unwrap();
+    let action = Page::get(&RIG.cmak, path).attributes(&format!("#{button}"), "value").remove(0);
+    fs::create_dir(dir).unwrap();
+    RIG.cmak.post_form(path, &[("action", &action)]);
+    found(0);
+    api.send("DELETE", &format!("{CONNECTORS}/sinking?confirm=sinking"), json!({}));
+}
+
+#[test]
 fn the_editor_loses_nothing_and_shows_no_secret() {
     let (cmak, path) = (&RIG.cmak, format!("/clusters/west/connect/main/new?class={FILE_SOURCE}"));
     let other = json!({"db.password": "planted-one", "empty": "", "lines": "a\nb", "db.url": "x://u:planted-two@h/d"});

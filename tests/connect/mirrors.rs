@@ -74,6 +74,9 @@ fn a_stand_alone_mirror_maker_is_found_from_its_topics() {
     let from_source = Api::cluster(&RIG.cmak, "east");
     from_source
         .wait_for("/mirrors/flow?source=one&target=two", |it| it["recordsBehind"] == 7 && it["secondsBehind"].is_f64());
+    let stall = |list: &Value| items(&list["findings"]).iter().find(|it| it["subject"] == "mirror:one->two").cloned();
+    let stall = stall(&RIG.api().wait_for("/findings/mirror-stalled", |list| stall(list).is_some())).unwrap();
+    assert!(stall["detail"].as_str().unwrap().contains(" waiting, and no progress in "), "{stall}");
     let flows = from_source.get("/mirrors");
     assert!(items(&flows["flows"]).iter().all(|flow| flow["source"]["alias"] != "two"), "{flows}");
 }

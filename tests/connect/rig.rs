@@ -41,6 +41,7 @@ impl Rig {
             .flag("cmak.poll.lag", "1s")
             .flag("cmak.poll.configs", "1h")
             .flag("cmak.poll.log-dirs", "1h")
+            .flag("cmak.findings.mirror-stalled-after", "10s")
             .flag("cmak.timeouts.request", "80s")
             .flag(&from("bootstrap-servers"), east.bootstrap_servers_on("LOGIN"))
             .flag(&from("security-protocol"), "SASL_PLAINTEXT")

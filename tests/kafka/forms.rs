@@ -248,7 +248,11 @@ fn closed_features_hide_their_buttons_and_refuse_their_forms() {
             .failed(200, "Feature disabled KMTopicManagerFeature");
     }
     for path in ["/", "/clusters/c", "/clusters/c/topics", "/clusters/c/topics/form-gated"] {
-        let reads = if path.ends_with("gated") { &["Messages", "Who can read"][..] } else { &[] };
+        let reads = match path {
+            "/" => &["Findings"][..],
+            _ if path.ends_with("gated") => &["Messages", "Who can read"],
+            _ => &[],
+        };
         assert_eq!(Page::get(&cmak, path).texts("#heading .actions a"), reads, "{path}");
     }
     assert_eq!(Page::get(&cmak, "/clusters/c/topics/form-gated").fact("Partitions"), "1");

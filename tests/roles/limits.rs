@@ -47,6 +47,23 @@ fn what_a_role_leaves_out_is_on_no_route() {
 }
 
 #[test]
+fn findings_and_metrics_hold_only_what_a_role_shows() {
+    let metrics = |user| ask(&RIG.cmak, user, "GET /metrics").send().text().to_owned();
+    let own = r#"kafka_consumergroup_lag_sum{cluster="main",consumergroup="own-group",topic="own-open"}"#;
+    assert!(
+        metrics("team").contains(own) && !metrics("team").contains("hidden") && metrics("admin").contains("hidden")
+    );
+    assert!(!metrics("nobody").contains("cluster="));
+    assert_eq!(ask(&RIG.cmak, "team", "GET /metrics?cluster=hidden-cluster").send().status, 403);
+    let token = send("viewer", "POST /api/v1/tokens", json!({"name": "scraper"})).json();
+    assert!(RIG.cmak.request("GET", "/metrics").bearer(token["token"].as_str().unwrap()).send().text().contains(own));
+
+    let singles = |user| get(user, "/C/findings/single-replica?q=hidden-topic")["page"]["matching"].clone();
+    assert_eq!([singles("team"), singles("viewer")], [0, 1]);
+    assert!(get("team", "/C/findings/unused-topic")["unjudged"]["cause"].as_str().unwrap().contains("your role"));
+}
+
+#[test]
 fn a_limited_operator_changes_and_reads_only_its_own() {
     let topic = |name| json!({"name": name, "partitions": 1, "replicationFactor": 1});
     let reset = |group, topic| json!({"group": group, "topic": topic, "to": "earliest"});

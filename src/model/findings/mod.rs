@@ -59,7 +59,8 @@ pub struct Evidence<'a> {
     pub plan_is_active: Option<bool>,
     /// What [`MirrorProgress`] last made of the flows into this cluster.
     pub mirrors: Option<&'a Arc<Judgement>>,
-    pub now: SystemTime,
+    /// When we began to poll the cluster. The time now is that of its last poll.
+    pub watching_since: SystemTime,
 }
 
 impl Findings {
