@@ -11,6 +11,7 @@ mod login;
 mod offsets;
 mod pages;
 mod plans;
+mod prometheus;
 mod refusals;
 mod remedies;
 mod rows;
@@ -44,6 +45,7 @@ pub fn router(app: Arc<App>) -> Router {
     let cmak = pages::routes()
         .merge(login::routes(gate.clone()))
         .merge(status::routes())
+        .route("/metrics", get(prometheus::serve))
         .merge(assets::routes())
         .method_not_allowed_fallback(pages::not_found);
     let routes = cmak.nest("/api/v1", api::routes(&http.context));

@@ -2,12 +2,12 @@
 
 use super::urls::{ClusterUrls, Urls, encode};
 use crate::app::{
-    Access, Command, DeleteGroup, DeleteTopic, EditBrokerConfig, EditTopicConfig, ElectLeaders, ElectUnclean, MakePlan,
-    Managed, PreviewOffsets, SteerConnector, UnregisterBroker, UpdateCluster,
+    AbortTransaction, Access, Command, DeleteGroup, DeleteTopic, EditBrokerConfig, EditTopicConfig, ElectLeaders,
+    ElectUnclean, MakePlan, Managed, PreviewOffsets, SteerConnector, UnregisterBroker, UpdateCluster,
 };
 use crate::model::{
-    Ability, BrokerId, ConfigSource, Detail, Finding, FindingKind, GroupStore, Judgement, Reach, Snapshot, Subject,
-    TopicFault,
+    Ability, BrokerId, ConfigSource, Detail, Finding, FindingKind, GroupStore, Judgement, Reach, Snapshot, Stranding,
+    Subject, TopicFault,
 };
 
 /// What a topic with one replica is offered, if there are brokers enough.
@@ -84,7 +84,7 @@ impl<'a> Remedies<'a> {
         match kind {
             _ if judgement.is_stale() || judgement.found().len() < 2 => None,
             FindingKind::SingleReplica => self.replicate(&topics, SAFE_REPLICATION_FACTOR.min(self.live_brokers())),
-            FindingKind::OneRack | FindingKind::Skew => self.plan("Rebalance", &topics),
+            FindingKind::OneRack | FindingKind::Skew => self.plan("One plan", &topics),
             _ => None,
         }
         .map(|fix| Fix { label: format!("{} for all", fix.label), ..fix })
@@ -115,6 +115,15 @@ impl<'a> Remedies<'a> {
                     && topic.figures.replication_factor <= live
                     && topic.partitions.iter().flat_map(|partition| &partition.offline).any(is_down);
                 self.plan("Move to live brokers", &format!("{named}&goal=drain-only")).filter(|_| can_move)
+            }
+            (FindingKind::TransactionHanging, _) if self.may::<AbortTransaction>(&reach) => {
+                let mut stranded = self.snapshot.transactions.get()?.stranded.iter();
+                let first =
+                    stranded.find(|it| it.verdict == Stranding::Hanging && *it.write.partition.topic == *name)?;
+                let (id, offset, producer) = first.write.key();
+                let place = format!("topic={}&partition={}", encode(name), id.partition);
+                let path = format!("/transactions/abort?{place}&producerId={producer}&startOffset={offset}");
+                Some(Fix::new("Abort…", self.links.path(&path)))
             }
             (FindingKind::SingleReplica, _) => self.replicate(&named, SAFE_REPLICATION_FACTOR.min(live)),
             (_, &Detail::MinIsr { min, replication_factor }) => {

@@ -3,6 +3,7 @@
 #[allow(dead_code)]
 #[path = "../kafka/html.rs"]
 mod html;
+mod metrics;
 mod pure;
 mod ready;
 mod story;

@@ -1,13 +1,13 @@
 //! One real cluster that is set up badly, mended through the links of its findings, and then broken.
 
-use std::collections::BTreeSet;
 use std::process::Command;
 
 use sandbox::tools::Entity;
-use sandbox::{Cluster, Cmak, KAFKA_4, NewTopic, wait_until};
+use sandbox::{Cluster, Cmak, KAFKA_4, NewTopic};
 use serde_json::{Value, json};
 
 use crate::html::Page;
+use crate::metrics;
 use crate::support::{Api, cmak, column, items, problem};
 
 const RATE: &str = "leader.replication.throttled.rate";
@@ -24,9 +24,12 @@ pub struct Scene {
 fn from_risks_through_fixes_to_an_outage() {
     let scene = Scene::start();
     scene.risks_are_found();
+    metrics::figures_are_kafkas(&scene);
     scene.fixes_work();
     scene.a_broker_dies();
+    metrics::unknowns_are_left_out(&scene);
     scene.all_brokers_die();
+    metrics::stale_data_is_left_out(&scene);
 }
 
 impl Scene {
@@ -139,7 +142,6 @@ impl Scene {
         let short: Vec<_> = short.map(|(name, _)| format!("topic:{name}")).collect();
         self.wait_for("under-replicated", &short.iter().map(String::as_str).collect::<Vec<_>>());
         self.api().wait_for("/findings/disk-filling", |it| it["unjudged"]["subjects"] == json!([victim]));
-        self.api().wait_for("/findings/group-stopped", |it| it["unjudged"].is_object() || it["page"]["all"] == 1);
         let page = Page::get(&self.cmak, "/clusters/c/findings");
         assert_eq!(page.attributes("#found article", "id")[..2], ["offline", "under-min-isr"]);
     }
@@ -158,11 +160,6 @@ impl Scene {
 
     pub fn api(&self) -> Api<'_> {
         Api::cluster(&self.cmak, "c")
-    }
-
-    fn subjects(&self, kind: &str) -> BTreeSet<String> {
-        let list = self.api().get(&format!("/findings/{kind}"));
-        items(&list["findings"]).iter().map(|it| it["subject"].as_str().unwrap().to_owned()).collect()
     }
 
     /// Waits until exactly these have a kind of finding, by fresh data.

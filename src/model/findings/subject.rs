@@ -131,7 +131,7 @@ impl fmt::Display for Subject {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Cluster => f.write_str("the cluster"),
-            Self::LogDir { broker, path } => write!(f, "{path} on broker {broker}"),
+            Self::LogDir { broker, path } => write!(f, "broker {broker}, {path}"),
             Self::ZkGroup(id) => write!(f, "ZooKeeper group {id}"),
             _ => write!(f, "{} {}", self.noun(), self.name()),
         }

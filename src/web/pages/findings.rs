@@ -109,17 +109,17 @@ pub async fn of_all_clusters(page: Page) -> Response {
         .text("Cluster", "cluster", |row| name(row.cluster))
         .text("Finding", "kind", |row| title(&remedies(&page, row.cluster), row).and(stale(row.judgement)))
         .number("Count", "count", |row| Span::integer(row.judgement.found().len()))
-        .text("First few", "", |row| {
-            let remedies = remedies(&page, row.cluster);
-            let named = |it| subject(&remedies, it).class("short").class("item").title(&it.detail);
-            row.first_few().iter().map(named).collect::<Cell>()
-        })
         .text("Fix", "", |row| {
             let remedies = remedies(&page, row.cluster);
             match row.judgement.found() {
                 [only] => fix(remedies.fix(row.judgement, only)),
                 _ => fix(remedies.fix_all(row.kind, row.judgement)),
             }
+        })
+        .text("First few", "", |row| {
+            let remedies = remedies(&page, row.cluster);
+            let named = |it| subject(&remedies, it).class("short").class("item").title(&it.detail);
+            row.first_few().iter().map(named).collect::<Cell>()
         })
         .empty(if clusters.is_empty() { "No cluster is enabled." } else { "Nothing was found." });
     let blind: Vec<_> = clusters.iter().filter(|cluster| cluster.findings.unjudged().next().is_some()).collect();

@@ -1,0 +1,90 @@
+//! The families that kafka_exporter has, under its names and labels.
+
+use super::text::{Lines, Written};
+use super::{Scrape, Site};
+use crate::model::{Group, GroupStore, GroupTopic, Offsets, Partition, Topic};
+
+/// A figure of a partition, where it is known.
+type Figure = fn(&Site, &Partition) -> Option<i64>;
+
+const PLACEMENT: [(&str, &str, Figure); 5] = [
+    ("kafka_topic_partition_leader", "The id of the partition's leader.", |_, it| it.leader.map(i64::from)),
+    ("kafka_topic_partition_replicas", "How many replicas the partition has.", |_, it| {
+        (!it.has_unlisted).then_some(it.replicas.len() as i64)
+    }),
+    ("kafka_topic_partition_in_sync_replica", "How many of its replicas are live and in sync.", |_, it| {
+        Some(it.in_sync().count() as i64)
+    }),
+    ("kafka_topic_partition_leader_is_preferred", "1 if its first replica leads it.", |site, it| {
+        (!site.snapshot.vintage().hides_replica_order()).then(|| it.has_preferred_leader().into())
+    }),
+    ("kafka_topic_partition_under_replicated_partition", "1 if a replica is not in sync.", |_, it| {
+        Some(it.is_under_replicated().into())
+    }),
+];
+
+pub async fn write(scrape: &mut Scrape) -> Written {
+    let brokers = |site: &Site, mut lines: Lines| lines.put(site.metadata().map(|it| it.live_brokers().count()));
+    scrape.clusters("kafka_brokers", "How many brokers are live.", brokers).await?;
+    let addresses = |site: &Site, mut lines: Lines| {
+        for (id, address) in site.metadata().into_iter().flat_map(|metadata| metadata.live_brokers()) {
+            lines.with("id", &id.to_string()).with("address", &address.to_string()).put(Some(1));
+        }
+    };
+    scrape.clusters("kafka_broker_info", "1 for each live broker.", addresses).await?;
+    let partitions = |_: &Site, topic: &Topic, mut lines: Lines| lines.put(Some(topic.partitions.len()));
+    scrape.topics("kafka_topic_partitions", "How many partitions the topic has.", partitions).await?;
+
+    let members = |_: &Offsets, group: &Group, mut lines: Lines| {
+        lines.put(group.report.members.as_ref().ok().filter(|_| is_in_kafka(group)).map(Vec::len));
+    };
+    scrape.groups("kafka_consumergroup_members", "How many members the group has.", members).await?;
+    let commits = |offsets: &Offsets, group: &Group, topic: &GroupTopic, mut lines: Lines| {
+        let commits = group.partitions(&topic.name, &offsets.ends).into_iter().filter_map(|row| row.committed);
+        lines.put(commits.reduce(i64::saturating_add).filter(|_| is_in_kafka(group)));
+    };
+    scrape.readings("kafka_consumergroup_current_offset_sum", "The sum of its commits on the topic.", commits).await?;
+    let lag = |_: &Offsets, group: &Group, topic: &GroupTopic, mut lines: Lines| {
+        lines.put(topic.total.exact().filter(|_| is_in_kafka(group)));
+    };
+    scrape.readings("kafka_consumergroup_lag_sum", "Its lag on the topic, in offsets.", lag).await?;
+
+    if scrape.partitions { by_partition(scrape).await } else { Ok(()) }
+}
+
+async fn by_partition(scrape: &mut Scrape) -> Written {
+    for (name, help, figure) in PLACEMENT {
+        let write = |site: &Site, topic: &Topic, mut lines: Lines| {
+            topic.partitions.iter().for_each(|partition| lines.put_at(partition.id, figure(site, partition)));
+        };
+        scrape.topics(name, help, write).await?;
+    }
+    let ends = |site: &Site, topic: &Topic, mut lines: Lines| {
+        let ends = site.offsets().and_then(|offsets| offsets.ends.of(topic));
+        ends.iter().flat_map(|ends| &ends.partitions).for_each(|end| lines.put_at(end.partition, end.offset()));
+    };
+    scrape.topics("kafka_topic_partition_current_offset", "The partition's end offset.", ends).await?;
+
+    let commits = |offsets: &Offsets, group: &Group, topic: &GroupTopic, mut lines: Lines| {
+        let rows = group.partitions(&topic.name, &offsets.ends);
+        rows.iter().filter(|_| is_in_kafka(group)).for_each(|row| lines.put_at(row.partition, row.committed));
+    };
+    scrape.readings("kafka_consumergroup_current_offset", "The group's commit on the partition.", commits).await?;
+    for (name, help, store) in [
+        ("kafka_consumergroup_lag", "The end offset less the commit.", GroupStore::Kafka),
+        ("kafka_consumergroupzookeeper_lag_zookeeper", "The lag of a group in ZooKeeper.", GroupStore::ZooKeeper),
+    ] {
+        let lag = |offsets: &Offsets, group: &Group, topic: &GroupTopic, mut lines: Lines| {
+            if group.report.store() == store {
+                let rows = group.partitions(&topic.name, &offsets.ends);
+                rows.iter().for_each(|row| lines.put_at(row.partition, row.lag.figure()));
+            }
+        };
+        scrape.readings(name, help, lag).await?;
+    }
+    Ok(())
+}
+
+fn is_in_kafka(group: &Group) -> bool {
+    group.report.store() == GroupStore::Kafka
+}
