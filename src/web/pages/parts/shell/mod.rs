@@ -184,7 +184,7 @@ impl Shell {
 }
 
 impl Tab {
-    const ALL: [Self; 11] = [
+    const ALL: [Self; 12] = [
         Self::Overview,
         Self::Findings,
         Self::Brokers,
