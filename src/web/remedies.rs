@@ -47,6 +47,7 @@ impl<'a> Remedies<'a> {
             Subject::Topic(name) => links.topic(name),
             Subject::Group(id) => links.group_in(GroupStore::Kafka, id, None),
             Subject::ZkGroup(id) => links.group_in(GroupStore::ZooKeeper, id, None),
+            Subject::ZkGroups => links.path("/consumers"),
             Subject::Connect(_) => links.path("/connect"),
             Subject::Connector { connect, name } => {
                 links.path(&format!("/connect/{}/connectors/{}", encode(connect), encode(name)))
@@ -74,7 +75,7 @@ impl<'a> Remedies<'a> {
             Subject::ZkGroup(id) => self.for_group(finding.kind, GroupStore::ZooKeeper, id),
             Subject::Connector { .. } => (self.may::<SteerConnector>(&Reach::Cluster))
                 .then(|| Fix::new("Restart", format!("{}#restart-failed", self.page(&finding.subject)))),
-            Subject::Connect(_) | Subject::Mirror { .. } => None,
+            Subject::ZkGroups | Subject::Connect(_) | Subject::Mirror { .. } => None,
         }
     }
 

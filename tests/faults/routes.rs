@@ -90,7 +90,7 @@ impl View<'_> {
             )
         });
         let load = |route: String| {
-            let values = [("{cluster}", self.name), ("{topic}", topic), ("{group}", group)];
+            let values = [("{cluster}", self.name), ("{kind}", "offline"), ("{topic}", topic), ("{group}", group)];
             let path = values.iter().fold(route, |path, (name, value)| path.replace(name, value));
             let path = path.split('/').map(|part| if part.starts_with('{') { "1" } else { part });
             let path = path.collect::<Vec<_>>().join("/");

@@ -27,9 +27,9 @@ pub fn figures_are_kafkas(scene: &Scene) {
     for id in 1..=3 {
         expect("broker_info", &format!(",id=\"{id}\",address=\"{}\"", scene.kafka.address(id)), 1);
     }
-    let (topics, ends, groups) = std::thread::scope(|scope| {
-        let ends = scope.spawn(|| tools.end_offsets());
-        (tools.describe_topics(), ends.join().unwrap(), tools.offsets_of_group("gone"))
+    let (topics, ends, starts, groups) = std::thread::scope(|scope| {
+        let (ends, starts) = (scope.spawn(|| tools.end_offsets()), scope.spawn(|| tools.start_offsets()));
+        (tools.describe_topics(), ends.join().unwrap(), starts.join().unwrap(), tools.offsets_of_group("gone"))
     });
     for (name, topic) in topics {
         expect("topic_partitions", &format!(",topic=\"{name}\""), topic.partitions.len() as i64);
@@ -42,6 +42,7 @@ pub fn figures_are_kafkas(scene: &Scene) {
             expect("leader_is_preferred", (it.leader == Some(it.replicas[0])).into());
             expect("under_replicated_partition", (it.isr.len() < it.replicas.len()).into());
             expect("current_offset", ends[&(name.clone(), it.id)]);
+            expect("oldest_offset", starts[&(name.clone(), it.id)]);
         }
     }
     for row in &groups {
@@ -66,6 +67,8 @@ pub fn figures_are_kafkas(scene: &Scene) {
     let all = scrape(scene, "?cluster=c&cluster=c");
     for (series, value) in [
         (r#"kafka_consumergroup_lag_sum{cluster="c",consumergroup="odd \"<b>\\\né",topic="sound"}"#, 0.0),
+        (r#"cmak_consumergroup_effective_lag{cluster="c",consumergroup="gone",topic="sound",type="KF"}"#, 20.0),
+        (r#"cmak_consumergroup_verdict{cluster="c",consumergroup="gone",type="KF",verdict="stopped"}"#, 1.0),
         (r#"cmak_topic_end_offsets{cluster="c",topic="sound"}"#, 42.0),
         (r#"cmak_findings{cluster="c",kind="single-replica",level="warning"}"#, 3.0),
         (r#"cmak_findings{cluster="c",kind="offline",level="critical"}"#, 0.0),
@@ -74,6 +77,7 @@ pub fn figures_are_kafkas(scene: &Scene) {
     ] {
         assert_eq!(all.get(series), Some(&value), "{series} in {all:#?}");
     }
+    assert!(all[r#"cmak_consumergroup_lag_seconds{cluster="c",consumergroup="gone",topic="sound",type="KF"}"#] >= 2.0);
     let coarse = scrape(scene, "?partitions=false");
     assert!(coarse.keys().all(|series| !series.contains("partition=")));
     assert!(

@@ -144,6 +144,43 @@ fn a_throttle_is_left_over_only_while_nothing_moves() {
 }
 
 #[test]
+fn idleness_is_claimed_only_for_what_was_watched() {
+    let said = |hours: u64, policy, spoil: fn(&mut Case, &mut Offsets)| {
+        let mut case = Case::new(&[1], "1:1:1", &[("cleanup.policy", policy)]);
+        let end = Ok(End { offset: 5, at: Instant::now() });
+        let mut ends = TopicEnds::new(&topic("t", "1:1:1"), [end], None);
+        ends.unchanged_since = Some(START);
+        let mut offsets = Offsets { ends: Ends { topics: [("t".into(), ends)].into() }, ..Offsets::default() };
+        let report = GroupReport {
+            id: "g".into(),
+            kind: GroupKind::Classic,
+            state: None,
+            assignor: None,
+            coordinator: None,
+            members: Ok(Vec::new()),
+            details: None,
+        };
+        let mut group = Group::new(report, Ok(Vec::new()), &offsets.ends, None);
+        group.idle_since = Some(START);
+        offsets.add(group);
+        spoil(&mut case, &mut offsets);
+        case.snapshot.offsets =
+            Part::read(Partial::complete(offsets), START + Duration::from_secs(3600 * hours), Duration::ZERO);
+        [case.says(Kind::UnusedTopic, "topic:t"), case.says(Kind::GroupAbandoned, "group:g")]
+    };
+    let unused = "no record written in 30 h of watching, and no group on it";
+    let abandoned = "no member and no new commit in 30 h of watching";
+    assert_eq!(said(30, "delete", |_, _| {}), [unused, abandoned]);
+    assert_eq!(said(23, "delete", |_, _| {}), ["unknown"; 2]);
+    assert_eq!(said(30, "compact,delete", |_, _| {}), ["clear", abandoned]);
+    assert_eq!(said(30, "delete", |case, _| case.config.poll_consumers = false), ["unknown"; 2]);
+    assert_eq!(said(30, "delete", |case, _| case.snapshot.limited = true), ["unknown", abandoned]);
+    assert_eq!(said(30, "delete", |_, it| it.missing_groups = Some("down".into())), ["unknown", abandoned]);
+    let unread = |_: &mut Case, it: &mut Offsets| it.groups.get_mut("g").unwrap().commits_error = Some("down".into());
+    assert_eq!(said(30, "delete", unread), ["unknown"; 2]);
+}
+
+#[test]
 fn nothing_is_clear_without_fresh_data() {
     let mut case = Case::new(&[1], "-:2:2", &[]);
     case.snapshot.metadata.freshness.fail("refused".into(), START);
@@ -211,6 +248,7 @@ proptest! {
         let name = || Name::from(name.as_str());
         for subject in [
             Subject::Cluster,
+            Subject::ZkGroups,
             Subject::Broker(broker),
             Subject::LogDir { broker, path: name() },
             Subject::ConfigKey(name()),

@@ -1,9 +1,10 @@
 //! One real cluster that is set up badly, mended through the links of its findings, and then broken.
 
+use std::collections::BTreeSet;
 use std::process::Command;
 
 use sandbox::tools::Entity;
-use sandbox::{Cluster, Cmak, KAFKA_4, NewTopic};
+use sandbox::{Cluster, Cmak, KAFKA_4, NewTopic, wait_until};
 use serde_json::{Value, json};
 
 use crate::html::Page;
@@ -24,6 +25,7 @@ pub struct Scene {
 fn from_risks_through_fixes_to_an_outage() {
     let scene = Scene::start();
     scene.risks_are_found();
+    scene.idleness_is_found();
     metrics::figures_are_kafkas(&scene);
     scene.fixes_work();
     scene.a_broker_dies();
@@ -55,6 +57,7 @@ impl Scene {
         let cmak = (cmak().flag("cmak.clusters.c.bootstrap-servers", kafka.bootstrap_servers()))
             .flags([("cmak.findings.disk-warning-percent", 1), ("cmak.findings.disk-critical-percent", 100)])
             .flags([("cmak.findings.unused-after", "2s"), ("cmak.findings.abandoned-after", "2s")])
+            .flag("cmak.lag.window", "2s")
             .start();
         Api::cluster(&cmak, "c").wait_until_read();
         Self { kafka, cmak }
@@ -93,6 +96,27 @@ impl Scene {
         assert_eq!(Page::get(&self.cmak, "/findings?q=rack").column("#finding-list", "First few"), ["one-rack"]);
     }
 
+    fn idleness_is_found(&self) {
+        let unused =
+            ["lopsided", "one-rack", "pair", "single-too", "strict", "throttled"].map(|it| format!("topic:{it}"));
+        let found = self.wait_for("unused-topic", &unused.each_ref().map(String::as_str));
+        assert!(found[0]["detail"].as_str().unwrap().contains(" s of watching"), "{found}");
+        self.wait_for("group-abandoned", &["group:gone", &format!("group:{ODD}")]);
+        let stopped = self.wait_for("group-stopped", &["group:gone"]);
+        assert!(stopped[0]["detail"].as_str().unwrap().starts_with("28 records behind"), "{stopped}");
+
+        self.api().send("POST", "/topics/single/purge", json!({"offsets": {"1": 4}, "confirm": "single"}));
+        let overtaken = self.wait_for("group-overtaken", &["group:gone"]);
+        assert_eq!(overtaken[0]["detail"], "unread records of single were deleted");
+
+        let writer = self.kafka.keep_writing("strict", "key");
+        wait_until("a topic that is written to be in use", || {
+            let subjects = self.subjects("unused-topic");
+            (!subjects.contains("topic:strict")).then_some(()).ok_or(subjects)
+        });
+        writer.finish();
+    }
+
     fn fixes_work(&self) {
         for (kind, subject) in [("leftover-throttle", "topic:throttled"), ("min-isr-too-high", "topic:strict")] {
             let (path, form) = self.fix(kind, subject);
@@ -104,6 +128,8 @@ impl Scene {
             let (path, form) = self.fix(kind, subject);
             form.submit(&self.cmak, &path, &[("step", "remove")]).done();
         }
+        let (path, form) = self.fix("group-abandoned", &format!("group:{ODD}"));
+        assert!(form.text("main").contains("odd \"<b>"), "{path}");
 
         let kinds = self.api().get("/findings");
         let all = items(&kinds["kinds"]).iter().find(|it| it["kind"] == "single-replica").unwrap();
@@ -142,6 +168,7 @@ impl Scene {
         let short: Vec<_> = short.map(|(name, _)| format!("topic:{name}")).collect();
         self.wait_for("under-replicated", &short.iter().map(String::as_str).collect::<Vec<_>>());
         self.api().wait_for("/findings/disk-filling", |it| it["unjudged"]["subjects"] == json!([victim]));
+        self.api().wait_for("/findings/group-falling-behind", |it| it["unjudged"]["subjects"] == json!(["group:gone"]));
         let page = Page::get(&self.cmak, "/clusters/c/findings");
         assert_eq!(page.attributes("#found article", "id")[..2], ["offline", "under-min-isr"]);
     }
@@ -160,6 +187,11 @@ impl Scene {
 
     pub fn api(&self) -> Api<'_> {
         Api::cluster(&self.cmak, "c")
+    }
+
+    fn subjects(&self, kind: &str) -> BTreeSet<String> {
+        let list = self.api().get(&format!("/findings/{kind}"));
+        items(&list["findings"]).iter().map(|it| it["subject"].as_str().unwrap().to_owned()).collect()
     }
 
     /// Waits until exactly these have a kind of finding, by fresh data.

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use crate::model::{Cause, readable_bytes};
+use crate::model::{Cause, Name, RetentionRisk, TimeLag, readable_bytes};
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Detail {
@@ -31,6 +31,16 @@ pub enum Detail {
     },
     /// The config keys that are set.
     Throttle([Option<&'static str>; 3]),
+    Lag {
+        records: Option<i64>,
+        time: Option<TimeLag>,
+    },
+    /// The first topic with the risk, and how many others have it.
+    Retention {
+        risk: RetentionRisk,
+        topic: Name,
+        others: usize,
+    },
     Unused {
         watched: Duration,
     },
@@ -65,6 +75,21 @@ impl fmt::Display for Detail {
                 write!(f, "too many replicas on {replicas}, and leaders on {leaders}, of {of} brokers")
             }
             Self::Throttle(keys) => f.write_str(&keys.into_iter().flatten().collect::<Vec<_>>().join(", ")),
+            Self::Lag { records, time } => {
+                let records = records.map(|records| count(records, "record"));
+                let bound = if time.is_some_and(|time| time.at_least) { "at least " } else { "" };
+                match (records, time.map(|time| readable_duration(time.age))) {
+                    (Some(records), Some(age)) => write!(f, "{records} behind, the oldest {bound}{age} old"),
+                    (Some(records), None) => write!(f, "{records} behind"),
+                    (None, Some(age)) => write!(f, "{bound}{age} behind"),
+                    (None, None) => f.write_str("its whole lag is not known"),
+                }
+            }
+            Self::Retention { risk, ref topic, others } => {
+                let others = if others > 0 { format!(" and {}", count(others, "other topic")) } else { String::new() };
+                let fate = if risk == RetentionRisk::Overtaken { "were deleted" } else { "are near deletion" };
+                write!(f, "unread records of {topic}{others} {fate}")
+            }
             Self::Unused { watched } => {
                 write!(f, "no record written in {} of watching, and no group on it", readable_duration(watched))
             }

@@ -1,6 +1,6 @@
 //! The kinds of finding, and the words for each.
 
-use crate::model::{FaultKind, Level, TopicFault};
+use crate::model::{FaultKind, Level, TopicFault, Verdict};
 
 /// Among kinds of one level, the earlier ranks first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -139,9 +139,9 @@ impl FindingKind {
             Self::ConnectorFailed => "Connect does not restart a failed connector or task by itself.",
             Self::MirrorStalled => "Records wait on the source, and none of them reaches the target.",
             Self::GroupOvertaken => "Records that it has not read have been deleted, or soon will be.",
-            Self::GroupStalled => "It has members and records to read, but its commits do not move.",
-            Self::GroupStopped => "It has records to read, no members, and makes no progress.",
-            Self::GroupFallingBehind => "It reads more slowly than its topics are written.",
+            Self::GroupStalled => Verdict::Stalled.meaning(),
+            Self::GroupStopped => Verdict::Stopped.meaning(),
+            Self::GroupFallingBehind => Verdict::FallingBehind.meaning(),
             Self::SingleReplica => "One broker's restart takes partitions offline, and one disk's failure loses them.",
             Self::MinIsrTooHigh => "Writes with acks=all fail while any one of the replicas is away.",
             Self::OneRack => "The loss of one rack takes every copy of a partition.",
@@ -166,6 +166,9 @@ impl FindingKind {
             Self::UnderMinIsr => TopicFault::UnderMinIsr.level(),
             Self::UnderReplicated => TopicFault::UnderReplicated.level(),
             Self::Skew => TopicFault::Skewed.level(),
+            Self::GroupStalled => Verdict::Stalled.level(),
+            Self::GroupStopped => Verdict::Stopped.level(),
+            Self::GroupFallingBehind => Verdict::FallingBehind.level(),
             Self::Unreachable | Self::ConnectorFailed | Self::TransactionHanging | Self::GroupOvertaken => {
                 Level::Critical
             }

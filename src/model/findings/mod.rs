@@ -23,7 +23,7 @@ pub use kind::*;
 pub use pipelines::MirrorProgress;
 pub use subject::*;
 
-use super::{ClusterConfig, Level, Snapshot};
+use super::{ClusterConfig, Level, Snapshot, Verdict};
 
 /// One thing that is wrong with one subject. It owns no text, so thousands of them are cheap.
 #[derive(Debug, Clone, PartialEq)]
@@ -136,11 +136,11 @@ impl Evidence<'_> {
             Kind::Skew => topics::skew(self, &mut inquiry),
             Kind::LeftoverThrottle => throttles::leftovers(self, &mut inquiry),
             Kind::UnusedTopic => usage::unused_topics(self, &mut inquiry),
-            Kind::GroupOvertaken
-            | Kind::GroupStalled
-            | Kind::GroupStopped
-            | Kind::GroupFallingBehind
-            | Kind::GroupAbandoned => usage::groups(self, &mut inquiry),
+            Kind::GroupOvertaken => usage::overtaken_groups(self, &mut inquiry),
+            Kind::GroupStalled => usage::groups_with(Verdict::Stalled, self, &mut inquiry),
+            Kind::GroupStopped => usage::groups_with(Verdict::Stopped, self, &mut inquiry),
+            Kind::GroupFallingBehind => usage::groups_with(Verdict::FallingBehind, self, &mut inquiry),
+            Kind::GroupAbandoned => usage::abandoned_groups(self, &mut inquiry),
             Kind::ConnectorFailed => pipelines::failed_connectors(self, &mut inquiry),
             Kind::MirrorStalled => match self.mirrors {
                 Some(judgement) => return Judgement::clone(judgement),

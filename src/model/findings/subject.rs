@@ -19,6 +19,8 @@ pub enum Subject {
     Group(Name),
     /// A group that keeps its offsets in ZooKeeper.
     ZkGroup(Name),
+    /// All of those.
+    ZkGroups,
     /// A Connect cluster.
     Connect(Name),
     Connector {
@@ -43,14 +45,16 @@ impl Subject {
     /// Such as `topic:orders`. It is unique within a cluster, and the same in every release.
     pub fn key(&self) -> String {
         match self {
-            Self::Cluster => self.sort().to_owned(),
+            Self::Cluster | Self::ZkGroups => self.sort().to_owned(),
             _ => format!("{}:{}", self.sort(), self.name()),
         }
     }
 
     /// Reads a [`Subject::key`].
     pub fn parse(key: &str) -> Option<Self> {
-        let Some((sort, name)) = key.split_once(':') else { return (key == "cluster").then_some(Self::Cluster) };
+        let Some((sort, name)) = key.split_once(':') else {
+            return [Self::Cluster, Self::ZkGroups].into_iter().find(|it| it.sort() == key);
+        };
         Some(match sort {
             "broker" => Self::Broker(name.parse().ok()?),
             "log-dir" => {
@@ -84,6 +88,7 @@ impl Subject {
             Self::Topic(_) => "topic",
             Self::Group(_) => "group",
             Self::ZkGroup(_) => "zk-group",
+            Self::ZkGroups => "zk-groups",
             Self::Connect(_) => "connect",
             Self::Connector { .. } => "connector",
             Self::Mirror { .. } => "mirror",
@@ -93,7 +98,7 @@ impl Subject {
     /// The rest of its key, which is empty for the cluster.
     pub fn name(&self) -> std::borrow::Cow<'_, str> {
         match self {
-            Self::Cluster => "".into(),
+            Self::Cluster | Self::ZkGroups => "".into(),
             Self::Broker(id) => id.to_string().into(),
             Self::LogDir { broker, path } => format!("{broker}:{path}").into(),
             Self::Connector { connect, name } => format!("{connect}/{name}").into(),
@@ -121,6 +126,7 @@ impl Subject {
     pub(super) fn holder(&self) -> Option<Self> {
         match self {
             Self::LogDir { broker, .. } => Some(Self::Broker(*broker)),
+            Self::ZkGroup(_) => Some(Self::ZkGroups),
             Self::Connector { connect, .. } => Some(Self::Connect(connect.clone())),
             _ => None,
         }
@@ -132,6 +138,7 @@ impl fmt::Display for Subject {
         match self {
             Self::Cluster => f.write_str("the cluster"),
             Self::LogDir { broker, path } => write!(f, "broker {broker}, {path}"),
+            Self::ZkGroups => f.write_str("the groups in ZooKeeper"),
             Self::ZkGroup(id) => write!(f, "ZooKeeper group {id}"),
             _ => write!(f, "{} {}", self.noun(), self.name()),
         }

@@ -39,9 +39,8 @@ pub async fn write(scrape: &mut Scrape) -> Written {
         lines.put(group.report.members.as_ref().ok().filter(|_| is_in_kafka(group)).map(Vec::len));
     };
     scrape.groups("kafka_consumergroup_members", "How many members the group has.", members).await?;
-    let commits = |offsets: &Offsets, group: &Group, topic: &GroupTopic, mut lines: Lines| {
-        let commits = group.partitions(&topic.name, &offsets.ends).into_iter().filter_map(|row| row.committed);
-        lines.put(commits.reduce(i64::saturating_add).filter(|_| is_in_kafka(group)));
+    let commits = |_: &Offsets, group: &Group, topic: &GroupTopic, mut lines: Lines| {
+        lines.put(topic.commits().map(|(_, offset)| offset).reduce(i64::saturating_add).filter(|_| is_in_kafka(group)));
     };
     scrape.readings("kafka_consumergroup_current_offset_sum", "The sum of its commits on the topic.", commits).await?;
     let lag = |_: &Offsets, group: &Group, topic: &GroupTopic, mut lines: Lines| {
@@ -64,10 +63,17 @@ async fn by_partition(scrape: &mut Scrape) -> Written {
         ends.iter().flat_map(|ends| &ends.partitions).for_each(|end| lines.put_at(end.partition, end.offset()));
     };
     scrape.topics("kafka_topic_partition_current_offset", "The partition's end offset.", ends).await?;
+    let starts = |site: &Site, topic: &Topic, mut lines: Lines| {
+        let Some(ends) = site.offsets().and_then(|offsets| offsets.ends.of(topic)) else { return };
+        let is_read = site.snapshot.logs.freshness.failure.is_none();
+        for end in ends.partitions.iter().filter(|end| is_read && end.offset().is_some()) {
+            lines.put_at(end.partition, ends.log_start(end.partition));
+        }
+    };
+    scrape.topics("kafka_topic_partition_oldest_offset", "The first offset that it still holds.", starts).await?;
 
-    let commits = |offsets: &Offsets, group: &Group, topic: &GroupTopic, mut lines: Lines| {
-        let rows = group.partitions(&topic.name, &offsets.ends);
-        rows.iter().filter(|_| is_in_kafka(group)).for_each(|row| lines.put_at(row.partition, row.committed));
+    let commits = |_: &Offsets, group: &Group, topic: &GroupTopic, mut lines: Lines| {
+        topic.commits().filter(|_| is_in_kafka(group)).for_each(|(partition, it)| lines.put_at(partition, Some(it)));
     };
     scrape.readings("kafka_consumergroup_current_offset", "The group's commit on the partition.", commits).await?;
     for (name, help, store) in [

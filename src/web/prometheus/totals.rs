@@ -1,8 +1,8 @@
 //! Our own families for topics and groups. None has a series for each partition.
 
-use super::text::Written;
+use super::text::{Lines, Written};
 use super::{Scrape, Site};
-use crate::model::Topic;
+use crate::model::{Group, GroupTopic, Offsets, Topic};
 
 /// A figure of a topic, where it is known.
 type Figure = fn(&Site, &Topic) -> Option<i64>;
@@ -26,5 +26,37 @@ pub async fn write(scrape: &mut Scrape) -> Written {
     for (name, help, figure) in TOPICS {
         scrape.topics(name, help, |site, topic, mut lines| lines.put(figure(site, topic))).await?;
     }
-    Ok(())
+    let effective = |_: &Offsets, group: &Group, topic: &GroupTopic, mut lines: Lines| {
+        stored(&mut lines, group).put(topic.effective_lag);
+    };
+    let help = "The group's lag on the topic, less the transaction markers and aborted records at its end.";
+    scrape.readings("cmak_consumergroup_effective_lag", help, effective).await?;
+    for (name, help, at_least) in [
+        ("cmak_consumergroup_lag_seconds", "How long its oldest unread record on the topic has waited.", false),
+        ("cmak_consumergroup_lag_at_least_seconds", "A lower bound of that wait, where no more is known.", true),
+    ] {
+        let time = |_: &Offsets, group: &Group, topic: &GroupTopic, mut lines: Lines| {
+            let lag = topic.time_lag.filter(|lag| lag.at_least == at_least);
+            stored(&mut lines, group).put(lag.map(|lag| lag.age.as_millis() as f64 / 1e3));
+        };
+        scrape.readings(name, help, time).await?;
+    }
+    let verdict = |_: &Offsets, group: &Group, mut lines: Lines| {
+        if let Some(verdict) = group.verdict {
+            stored(&mut lines, group).with("verdict", verdict.key()).put(Some(1));
+        }
+    };
+    scrape.groups("cmak_consumergroup_verdict", "1 for the verdict that the group has now.", verdict).await?;
+    let retention = |_: &Offsets, group: &Group, topic: &GroupTopic, mut lines: Lines| {
+        if let Some(risk) = topic.retention {
+            stored(&mut lines, group).with("risk", risk.key()).put(Some(1));
+        }
+    };
+    let help = "1 where retention has deleted unread records, or soon will.";
+    scrape.readings("cmak_consumergroup_retention_risk", help, retention).await
+}
+
+/// A group in ZooKeeper may share its id with one in Kafka.
+fn stored<'a>(lines: &'a mut Lines, group: &Group) -> Lines<'a> {
+    lines.with("type", group.report.store().code())
 }
