@@ -125,9 +125,11 @@ impl Standing {
     }
 
     pub fn require_offsets(&self) -> Result<(), Error> {
-        match self.report.as_ref().filter(|report| !report.kind.commits_offsets()) {
-            Some(report) => Err(Error::rejected(format!("A {} group has no committed offsets.", report.kind.label()))),
-            None => Ok(()),
-        }
+        let lack = self.report.as_ref().and_then(|report| report.kind.lacks_offsets());
+        lack.map_or(Ok(()), |reason| Err(Error::rejected(reason)))
+    }
+
+    pub fn is_share_group(&self) -> bool {
+        self.report.as_ref().is_some_and(|report| report.kind == GroupKind::Share)
     }
 }

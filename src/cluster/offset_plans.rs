@@ -238,6 +238,8 @@ impl Standing {
             ChangeKind::DeleteOffsets if self.znodes.is_some() => self.require_inactive(),
             // Only the coordinator knows which topics a running group subscribes to.
             ChangeKind::DeleteOffsets => self.require_offsets(),
+            // Its positions could not be put back.
+            ChangeKind::DeleteGroup if self.is_share_group() => self.require_offsets(),
             ChangeKind::DeleteGroup => match self.znodes.as_ref().and_then(|group| group.foreign_znode()) {
                 Some(path) => Err(Error::rejected(format!(
                     "The group holds the znode {path}, which is not one of Kafka's and could not be put back."

@@ -19,6 +19,7 @@ use crate::model::{
 /// The states in which a coordinator still owes a transaction's partitions their markers.
 const OPEN_STATES: [&str; 4] = ["Ongoing", "PrepareCommit", "PrepareAbort", "PrepareEpochFence"];
 const READ_COMMITTED: i8 = 1;
+const UNUSED_ID: &str = "~cmak asks whether it may describe any id";
 
 /// Partitions by topic.
 pub type PartitionLists = Vec<(Name, Vec<i32>)>;
@@ -32,6 +33,15 @@ pub struct Producers {
 }
 
 impl Client {
+    /// Whether ACLs keep us from seeing transactional ids at large, which lists leave out without a word. It asks
+    /// about one that nobody uses.
+    pub async fn hides_transactional_ids(&self, address: &Address) -> Result<bool, Error> {
+        let request = DescribeTransactionsRequest::default().with_transactional_ids(vec![text(UNUSED_ID).into()]);
+        let reply = self.call(address, &request).await?;
+        let code = only(address, &reply.transaction_states)?.error_code;
+        Ok(code == ResponseError::TransactionalIdAuthorizationFailed.code())
+    }
+
     /// It costs no request where there is a connection.
     pub async fn offers_transactions(&self, address: &Address) -> Result<bool, Error> {
         Ok(self.link(address).await?.version::<ListTransactionsRequest>().is_ok())

@@ -1,6 +1,6 @@
 //! What share groups (KIP-932) and Streams groups (KIP-1071) have that other groups do not.
 
-use super::{Cause, GroupReport, Name};
+use super::{Cause, Commits, GroupKind, GroupReport, Lag, Member, Name};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum GroupDetails {
@@ -34,6 +34,27 @@ pub struct StreamsMember {
 pub type Tasks = (Name, Vec<i32>);
 
 impl GroupReport {
+    /// The members that a share group has given a partition to. In other kinds of group, none.
+    pub fn sharers<'a>(&'a self, topic: &'a str, partition: i32) -> impl Iterator<Item = &'a Member> {
+        let members = self.members.iter().flatten().filter(|_| self.kind == GroupKind::Share);
+        members.filter(move |member| {
+            member.assignment.iter().flatten().any(|(name, ids)| **name == *topic && ids.contains(&partition))
+        })
+    }
+
+    /// A share group's start offsets, which stand where other groups have commits.
+    pub fn share_starts(&self) -> Commits {
+        let starts = |positions: &[SharePosition]| {
+            positions.iter().filter_map(|position| Some((position.partition, position.start?))).collect()
+        };
+        self.share_positions().iter().map(|(topic, positions)| (topic.clone(), starts(positions))).collect()
+    }
+
+    /// The lag that a share group's coordinator gives, which replaces the difference of offsets.
+    pub fn share_lag(&self, topic: &str, partition: i32) -> Option<Lag> {
+        Some(self.share_position(topic, partition)?.lag.clone()?.map_or_else(Lag::Unknown, Lag::Behind))
+    }
+
     /// Empty unless this is a share group whose positions were read.
     pub fn share_positions(&self) -> &[(Name, Vec<SharePosition>)] {
         match self.details.as_deref() {

@@ -89,6 +89,19 @@ impl GroupKind {
         }
     }
 
+    /// Why cmak can neither save nor change the positions of a group of this kind, if it cannot.
+    pub fn lacks_offsets(&self) -> Option<String> {
+        match self {
+            Self::Share => Some(
+                "A share group keeps a state for each record, not committed offsets, so cmak can neither save nor change \
+                 its positions. Use kafka-share-groups."
+                    .to_owned(),
+            ),
+            _ if self.commits_offsets() => None,
+            _ => Some(format!("A {} group has no committed offsets.", self.label())),
+        }
+    }
+
     /// Whether groups of this kind read topics and commit offsets.
     pub fn commits_offsets(&self) -> bool {
         matches!(self, Self::Classic | Self::Consumer | Self::Streams | Self::ZooKeeper)

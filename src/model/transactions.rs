@@ -61,9 +61,9 @@ pub struct StrandedTransaction {
 pub enum Stranding {
     /// Nothing will end it but an abort.
     Hanging,
-    /// No coordinator lists it, but it wrote within the longest timeout, so one that ACLs hide from us may yet end it.
+    /// No coordinator lists it, but it wrote within the longest timeout.
     Suspect,
-    /// Not every coordinator could be asked.
+    /// Not every coordinator could be asked, or ACLs may hide its id.
     Unknown(Cause),
 }
 

@@ -11,8 +11,15 @@ use crate::model::{GroupStore, offsets_csv};
 const NAME_CHARS: usize = 100;
 
 pub async fn export(managed: &Managed, store: GroupStore, group: &str, group_column: bool) -> Result<Response, Error> {
-    let csv =
-        offsets_csv(group_column.then_some(group), &managed.commits(store, group).await?).map_err(|_| Error::Bug)?;
+    let commits = managed.commits(store, group).await?;
+    // An empty file would pass for a backup of a share group's positions.
+    if commits.is_empty()
+        && let Ok(view) = managed.group(store, group, None).await
+        && let Some(reason) = view.offsets.group(store, group).and_then(|group| group.report.kind.lacks_offsets())
+    {
+        return Err(Error::Invalid(reason));
+    }
+    let csv = offsets_csv(group_column.then_some(group), &commits).map_err(|_| Error::Bug)?;
     let plain = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
     let name: String = group.chars().take(NAME_CHARS).map(plain).collect();
     Ok(download("text/csv; charset=utf-8", &format!("offsets-{name}.csv"), csv))

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use sandbox::{Cluster, Cmak, KAFKA_2_8, KAFKA_3, NewTopic, Response};
+use sandbox::{Cluster, Cmak, KAFKA_2_8, KAFKA_3, KAFKA_4, NewTopic, Response};
 use serde_json::{Value, json};
 
 use crate::view::items;
@@ -62,6 +62,26 @@ fn kafka_2_8_does_not_offer_them() {
     assert_eq!(cmak.get(&view(&cmak).api_path("/transactions")).status, 501);
     assert!(view(&cmak).page_text("/transactions").contains("needs Kafka 3.0"));
     assert_eq!(abort(&cmak, "any", 0, 1, 0).status, 501);
+}
+
+#[test]
+#[ignore = "starts a cluster of its own"]
+fn a_transaction_that_acls_hide_is_not_taken_for_hanging() {
+    let kafka = Cluster::kraft(KAFKA_4)
+        .property("authorizer.class.name", "org.apache.kafka.metadata.authorizer.StandardAuthorizer")
+        .property("allow.everyone.if.no.acl.found", true)
+        .start();
+    kafka.create_topic(NewTopic::new("guarded", 1, 1));
+    let sound = kafka.raw_transaction("sound");
+    sound.write("guarded", 0, LONG_AGO);
+    let only_for_another = ["--add", "--allow-principal", "User:another", "--transactional-id", "*"];
+    kafka.tools().run("org.apache.kafka.tools.AclCommand", &only_for_another);
+    let cmak = cmak(kafka.address(1)).start();
+    let seen =
+        view(&cmak).wait_for("a doubt", "/transactions/stranded", |reply| !items(&reply["transactions"]).is_empty());
+    assert_eq!(seen["transactions"][0]["verdict"], "unknown", "{seen}");
+    let refused = abort(&cmak, "guarded", 0, sound.producer_id, 0);
+    assert!(refused.status == 503 && refused.text().contains("may not describe all"), "{refused:?}");
 }
 
 fn abort(cmak: &Cmak, topic: &str, partition: i32, producer: i64, offset: i64) -> Response {

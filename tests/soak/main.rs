@@ -54,11 +54,12 @@ fn nothing_fails_sticks_or_grows() {
         let visits: Vec<_> = visitors.into_iter().map(|visitor| visitor.join().expect("load the pages")).collect();
         (visits, churn.join().expect("churn"), gauges.join().expect("read the gauges"))
     });
-    println!("{churned}");
+    println!("{churned}\n{} calls to the webhook", scene.webhook.connections());
     let flat = gauges::judge(&samples);
     let served = visitors::judge(visits);
     assert_eq!([flat, served, churned.wrong].concat(), [""; 0]);
     assert!(churned.topics > 0 && churned.groups > 0, "nothing came and went");
+    assert!(scene.webhook.connections() > 0, "no fault led to an alert");
     let log = scene.cmak.log();
     assert!(!log.contains("panicked") && !log.contains("hit a bug"), "{log}");
 }

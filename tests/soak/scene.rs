@@ -1,9 +1,10 @@
 //! Three brokers, a ZooKeeper for cmak's state, and a cmak that knows the cluster twice.
 
+use std::io::{self, Write};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
 use sandbox::{
-    Cluster, Cmak, JmxPort, KAFKA_3, KAFKA_4, Member, NewTopic, Writer, ZOOKEEPER_3_8, ZooKeeper, wait_until,
+    Cluster, Cmak, JmxPort, KAFKA_3, KAFKA_4, Member, NewTopic, Server, Writer, ZOOKEEPER_3_8, ZooKeeper, wait_until,
 };
 use serde_json::{Value, json};
 
@@ -19,6 +20,7 @@ pub struct Scene {
     pub kafka: Cluster,
     /// All of cmak's ways to a ZooKeeper.
     pub relays: Vec<Relay>,
+    pub webhook: Server,
     _servers: (ZooKeeper, [JmxPort; 3]),
     /// Odd from the start of a fault until cmak has recovered from it.
     phase: AtomicUsize,
@@ -45,7 +47,20 @@ impl Scene {
         let state = ZooKeeper::start(ZOOKEEPER_3_8);
         let mut relays = vec![Relay::start(state.address())];
         relays.extend((!kraft).then(|| Relay::start(kafka.zk_hosts())));
+        let webhook = Server::start(|mut stream| {
+            // A client takes an answer that comes before its request for a broken connection.
+            stream.peek(&mut [0])?;
+            stream.write_all(b"HTTP/1.1 204 No Content\r\nconnection: close\r\n\r\n")?;
+            io::copy(&mut stream, &mut io::sink()).map(drop)
+        });
         let mut cmak = Cmak::builder(env!("CARGO_BIN_EXE_cmak"))
+            .flag("cmak.alerts.webhooks.sink.url", format!("http://{}/", webhook.address()))
+            .flags(
+                ["interval", "for", "clear-after", "batch"]
+                    .map(|key| format!("cmak.alerts.{key}"))
+                    .iter()
+                    .map(|key| (&**key, "1s")),
+            )
             .flag("cmak.zkhosts", format!("{}/cmak", relays[0].address()))
             .flag("cmak.state.session-timeout", "4s")
             .flag("cmak.timeouts.connect", "3s")
@@ -67,7 +82,7 @@ impl Scene {
         assert_eq!(added.status, 201, "{added:?}");
 
         let (phase, is_over) = Default::default();
-        let scene = Self { _traffic: traffic, cmak, kafka, relays, _servers: (state, jmx), phase, is_over };
+        let scene = Self { _traffic: traffic, cmak, kafka, relays, webhook, _servers: (state, jmx), phase, is_over };
         scene.wait_for_recovery();
         scene
     }

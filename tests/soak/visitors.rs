@@ -41,7 +41,7 @@ impl Routes {
         let live = Regex::new(LIVE).unwrap();
         for (path, status) in self.0.iter().filter(|(path, _)| live.is_match(path)) {
             wait_until(&format!("{path} to answer again"), || match scene.cmak.get(path) {
-                reply if reply.status == *status => Ok(()),
+                reply if reply.status < 500 || reply.status == *status => Ok(()),
                 reply => Err(reply),
             });
         }

@@ -16,6 +16,7 @@ use crate::model::{
 };
 
 pub(in crate::cluster) const NOT_OFFERED: &str = "Listing transactions needs Kafka 3.0 or later.";
+const HIDDEN_IDS: &str = "an ACL is missing: cmak may not describe all transactional ids";
 
 /// End offsets older than this could hide a transaction that began after them for too long.
 const ENDS_USABLE_FOR: Duration = Duration::from_secs(120);
@@ -73,15 +74,17 @@ impl Cluster {
         let again = self.pending_in(metadata, unclaimed.iter().map(|write| &write.partition).collect()).await;
         problems.extend(again.problems);
 
+        let lasting: Vec<_> = again.data.into_iter().filter(|write| before.contains(&write.key())).collect();
+        let (ids, hidden) = self.name_producers(metadata, &lasting).await;
         let (max_timeout, now) = (self.snapshot().max_transaction_timeout(), SystemTime::now());
-        let lasting = again.data.into_iter().filter(|write| before.contains(&write.key()));
-        let judged = lasting.filter_map(|write| {
-            let verdict = write.judge(doubt.as_ref(), max_timeout, now)?;
-            Some(StrandedTransaction { write, transactional_id: None, verdict })
+        let judged = lasting.into_iter().filter_map(|write| {
+            let transactional_id = ids.get(&write.producer_id).cloned();
+            let doubt = doubt.as_ref().or(hidden.as_ref().filter(|_| transactional_id.is_none()));
+            Some(StrandedTransaction { verdict: write.judge(doubt, max_timeout, now)?, write, transactional_id })
         });
         let mut stranded: Vec<_> = judged.collect();
+        problems.extend(hidden.map(|cause| Problem::new(None, cause)));
         stranded.sort_unstable_by(|a, b| a.write.key().cmp(&b.write.key()));
-        self.name_producers(metadata, &mut stranded).await;
         Ok(Partial { data: Transactions { open, stranded, max_timeout }, problems })
     }
 
@@ -130,17 +133,26 @@ impl Cluster {
         read
     }
 
-    /// The names only help to find the application, so a broker that does not answer is no loss.
-    async fn name_producers(&self, metadata: &Metadata, stranded: &mut [StrandedTransaction]) {
-        let producers: Vec<_> = stranded.iter().map(|stranded| stranded.write.producer_id).collect();
+    /// The transactional ids of these writes' producers, and why one that has none here may have one all the same.
+    async fn name_producers(
+        &self,
+        metadata: &Metadata,
+        writes: &[PendingWrite],
+    ) -> (HashMap<i64, Name>, Option<Cause>) {
+        let producers: Vec<_> = writes.iter().map(|write| write.producer_id).collect();
         if producers.is_empty() {
-            return;
+            return Default::default();
         }
         let read = from_each_broker(metadata, |_, address| self.kafka.transactional_ids(address, &producers)).await;
         let ids: HashMap<_, _> = read.into_iter().flat_map(|read| read.data.into_values().flatten()).collect();
-        for stranded in stranded {
-            stranded.transactional_id = ids.get(&stranded.write.producer_id).cloned();
+        if producers.iter().all(|producer| ids.contains_key(producer)) {
+            return (ids, None);
         }
+        let hidden = match from_each_broker(metadata, |_, address| self.kafka.hides_transactional_ids(address)).await {
+            Ok(hides) => hides.data.values().any(|&hides| hides).then(|| HIDDEN_IDS.into()),
+            Err(failed) => Some(failed.into()),
+        };
+        (ids, hidden)
     }
 }
 

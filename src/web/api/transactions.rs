@@ -60,7 +60,7 @@ struct StrandedTransactionList {
 struct StrandedTransaction {
     topic: String,
     partition: i32,
-    /// `hanging`; `suspect` if it wrote too recently for that; `unknown` if a coordinator could not be asked.
+    /// `hanging`; `suspect` if it wrote too recently for that; `unknown` if a coordinator may have it after all.
     verdict: &'static str,
     /// Why the verdict is unknown.
     verdict_error: Option<String>,

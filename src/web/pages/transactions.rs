@@ -112,7 +112,7 @@ fn verdict(verdict: &Stranding, all: &Transactions) -> Span {
             Level::Warning,
             format!("It counts as hanging {} after its last write.", format::duration(all.max_timeout)),
         ),
-        Stranding::Unknown(cause) => (Level::Warning, format!("Not every coordinator could be asked: {cause}.")),
+        Stranding::Unknown(cause) => (Level::Warning, format!("A coordinator may have it after all: {cause}.")),
     };
     Span::badge(verdict.label(), level).title(why)
 }

@@ -7,7 +7,7 @@ use axum::response::Response;
 use super::Form;
 use super::form::partition_list;
 use crate::app::{DeleteGroup, DeleteOffsets, Error, OffsetRequest, PreviewOffsets};
-use crate::model::{Ability, Group, GroupStore, Level, Reach, ResetTarget, confirmation_for};
+use crate::model::{Ability, Group, GroupKind, GroupStore, Level, Reach, ResetTarget, confirmation_for};
 use crate::web::offsets;
 use crate::web::pages::context::{ClusterPage, render};
 use crate::web::pages::group::store_mark;
@@ -71,7 +71,7 @@ pub fn actions(page: &ClusterPage, shell: Shell, group: &Group, topic: Option<&s
         .action(commits && writes, link("Reset offsets", "reset", topic))
         .action(commits && topic.is_none(), link("Export CSV", "export", None))
         .action(commits && writes && topic.is_none(), link("Import CSV", "import", None))
-        .action(writes, link(delete, "delete", topic).danger())
+        .action(writes && group.report.kind != GroupKind::Share, link(delete, "delete", topic).danger())
 }
 
 pub async fn export(page: ClusterPage) -> Response {
