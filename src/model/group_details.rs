@@ -1,6 +1,6 @@
 //! What share groups (KIP-932) and Streams groups (KIP-1071) have that other groups do not.
 
-use super::{Cause, Commits, GroupKind, GroupReport, Lag, Member, Name};
+use super::{Cause, Commits, GroupKind, GroupReport, Lag, LagTotal, Member, Name};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum GroupDetails {
@@ -33,6 +33,12 @@ pub struct StreamsMember {
 /// A subtopology's id, and the partitions for which a member has its tasks.
 pub type Tasks = (Name, Vec<i32>);
 
+impl SharePosition {
+    pub fn is_unread(&self) -> bool {
+        self.start.is_none() && self.lag.is_some()
+    }
+}
+
 impl GroupReport {
     /// The members that a share group has given a partition to. In other kinds of group, none.
     pub fn sharers<'a>(&'a self, topic: &'a str, partition: i32) -> impl Iterator<Item = &'a Member> {
@@ -53,6 +59,16 @@ impl GroupReport {
     /// The lag that a share group's coordinator gives, which replaces the difference of offsets.
     pub fn share_lag(&self, topic: &str, partition: i32) -> Option<Lag> {
         Some(self.share_position(topic, partition)?.lag.clone()?.map_or_else(Lag::Unknown, Lag::Behind))
+    }
+
+    /// The sum of those figures on one topic. `None` unless this is a share group with positions there.
+    pub fn share_total(&self, topic: &str) -> Option<LagTotal> {
+        let (_, positions) = self.share_positions().iter().find(|(name, _)| **name == *topic)?;
+        let mut total = LagTotal::default();
+        for lag in positions.iter().filter_map(|position| self.share_lag(topic, position.partition)) {
+            total += LagTotal::from(&lag);
+        }
+        Some(total)
     }
 
     /// Empty unless this is a share group whose positions were read.

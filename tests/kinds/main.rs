@@ -4,6 +4,7 @@
 #[path = "../faults/view.rs"]
 mod view;
 
+mod groups;
 mod transactions;
 mod verdicts;
 

@@ -189,14 +189,16 @@ impl Group {
             let (committed, end) =
                 (position.and_then(Position::committed), ends.and_then(|it| it.partition(partition)));
             let judged = place.zip(ends).map(|((own, place), ends)| own.judge(place, ends, self.poll.as_ref()));
-            let Judged { standing, is_held, .. } = judged.unwrap_or_default();
+            let Judged { mut standing, is_held, .. } = judged.unwrap_or_default();
+            let share_lag = self.report.share_lag(topic, partition);
+            standing.effective_lag = share_lag.as_ref().map_or(standing.effective_lag, Lag::figure);
             PartitionLag {
                 topic,
                 partition,
                 committed,
                 end: end.and_then(PartitionEnd::offset),
                 log_start: ends.and_then(|ends| ends.log_start(partition)),
-                lag: self.lag(committed, end),
+                lag: share_lag.unwrap_or_else(|| self.lag(committed, end)),
                 standing,
                 is_held,
                 owner: position.and_then(|position| self.report.members.as_ref().ok()?.get(position.owner as usize)),
@@ -229,11 +231,12 @@ impl Group {
     /// The total lag on one topic, and the share of its partitions that have an owner.
     pub fn summarise(&self, topic: &str, ends: &Ends) -> (LagTotal, Option<usize>) {
         let positions = self.topic(topic).map_or(&[][..], |topic| &topic.positions);
-        self.count(positions, ends.topics.get(topic), self.owners_are_known())
+        self.count(topic, positions, ends.topics.get(topic), self.owners_are_known())
     }
 
     fn count(
         &self,
+        topic: &str,
         positions: &[Position],
         ends: Option<&TopicEnds>,
         owners_are_known: bool,
@@ -251,7 +254,7 @@ impl Group {
         if self.commits_error.is_some() {
             total = LagTotal { unknown: rows, ..LagTotal::default() };
         }
-        (total, (100 * owned).checked_div(rows).filter(|_| owners_are_known))
+        (self.report.share_total(topic).unwrap_or(total), (100 * owned).checked_div(rows).filter(|_| owners_are_known))
     }
 
     fn lag(&self, committed: Option<i64>, end: Option<&PartitionEnd>) -> Lag {
@@ -265,7 +268,7 @@ impl Group {
     }
 
     fn sum_up(&self, topic: &mut GroupTopic, ends: Option<&TopicEnds>, owners_are_known: bool) {
-        (topic.total, topic.covered_percent) = self.count(&topic.positions, ends, owners_are_known);
+        (topic.total, topic.covered_percent) = self.count(&topic.name, &topic.positions, ends, owners_are_known);
         let Some(ends) = ends else { return };
         let with_commit = (0..topic.positions.len()).filter(|&place| topic.positions[place].commit == Commit::Read);
         let judged = with_commit.map(|place| topic.judge(place, ends, self.poll.as_ref())).reduce(|a, b| Judged {
@@ -282,6 +285,9 @@ impl Group {
             retention: topic.retention,
         } = standing;
         topic.has_questions = has_questions;
+        if let Some(total) = self.report.share_total(&topic.name) {
+            topic.effective_lag = total.exact();
+        }
     }
 }
 

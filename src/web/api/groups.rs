@@ -7,6 +7,7 @@ use serde::Serialize;
 use utoipa::{IntoParams, ToSchema};
 
 use super::freshness::Freshness;
+use super::group_kinds::StreamsTasks;
 use super::paging::{ListQuery, Page, select};
 use super::request::Segments;
 use super::standing::LagStanding;
@@ -115,6 +116,9 @@ struct Member {
     host: String,
     /// Partitions by topic. Null if it is in a format that cannot be read.
     assignment: Option<BTreeMap<String, Vec<i32>>>,
+    /// Only in a Streams group.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tasks: Option<StreamsTasks>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -122,9 +126,10 @@ struct Member {
 struct Position {
     topic: String,
     partition: i32,
+    /// In a share group, the start offset.
     committed: Option<i64>,
     end: Option<i64>,
-    /// Kafka's own figure: the end less the commit. Null where there is no commit.
+    /// Kafka's own figure: the end less the commit, or a share group's coordinator's count. Null without a commit.
     lag: Option<i64>,
     /// The commit lies beyond the end, so the lag is negative.
     beyond_end: bool,
@@ -138,6 +143,9 @@ struct Position {
     held_by_transaction: bool,
     /// The id of one of the members.
     owner: Option<String>,
+    /// Only in a share group: the ids of all members that have the partition.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    sharers: Option<Vec<String>>,
 }
 
 /// List the groups, idle ones too
@@ -184,10 +192,11 @@ async fn read(app: &Access, cluster: &str, id: &str, params: &Params) -> Reply<G
     }
     let summary = GroupSummary::new(group, only, ends);
     let partitions = summary.topics.iter().flat_map(|topic| group.partitions(&topic.topic, ends));
+    let member = |(index, member)| Member::new(member, group.report.streams_members().get(index));
     Ok(Json(Group {
-        partitions: partitions.map(Position::new).collect(),
+        partitions: partitions.map(|row| Position::new(row, &group.report)).collect(),
         summary,
-        members: group.report.members.as_ref().ok().map(|members| members.iter().map(Member::new).collect()),
+        members: group.report.members.as_ref().ok().map(|members| members.iter().enumerate().map(member).collect()),
         freshness: Freshness::new([(Source::Offsets, &view.freshness)]),
     }))
 }
@@ -250,7 +259,7 @@ impl From<model::LagTotal> for LagTotal {
 }
 
 impl Member {
-    fn new(member: &model::Member) -> Self {
+    fn new(member: &model::Member, streams: Option<&model::StreamsMember>) -> Self {
         let topic = |(topic, partitions): &(model::Name, Vec<i32>)| (topic.to_string(), partitions.clone());
         Self {
             id: member.id.clone(),
@@ -258,12 +267,14 @@ impl Member {
             client_id: member.client_id.clone(),
             host: member.host.clone(),
             assignment: member.assignment.as_ref().map(|topics| topics.iter().map(topic).collect()),
+            tasks: streams.map(Into::into),
         }
     }
 }
 
 impl Position {
-    fn new(row: PartitionLag<'_>) -> Self {
+    fn new(row: PartitionLag<'_>, report: &model::GroupReport) -> Self {
+        let sharers = || report.sharers(row.topic, row.partition).map(|member| member.id.clone()).collect();
         Self {
             topic: row.topic.to_owned(),
             partition: row.partition,
@@ -276,6 +287,7 @@ impl Position {
             start: row.log_start,
             held_by_transaction: row.is_held,
             owner: row.owner.map(|member| member.id.clone()),
+            sharers: (report.kind == model::GroupKind::Share).then(sharers),
         }
     }
 }

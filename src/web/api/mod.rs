@@ -11,6 +11,7 @@ mod clusters;
 mod connect;
 mod findings;
 mod freshness;
+mod group_kinds;
 mod groups;
 mod history;
 mod kafka_access;

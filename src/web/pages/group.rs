@@ -5,6 +5,7 @@ use axum::response::Response;
 
 use super::context::ClusterPage;
 use super::forms::group_offsets;
+use super::group_kinds;
 use super::history;
 use super::parts::{Cell, Fact, Notice, Shell, Span, Tab, Table, format, standing, values};
 use crate::app::{Charted, Error, GroupView};
@@ -20,6 +21,8 @@ struct GroupPage {
     /// `None` on the page of one topic.
     topics: Option<Table>,
     members: Table,
+    /// Only a Streams group has them.
+    tasks: Option<Table>,
     history: history::Panel,
     partitions: Table,
 }
@@ -90,6 +93,7 @@ fn view(page: &ClusterPage, read: &GroupView, group: &Group, topic: Option<&str>
         topics: topic.is_none().then(|| topics(page, group)),
         history: history::Panel::default(),
         members: members(page, group, topic),
+        tasks: group_kinds::tasks(page, report),
         partitions: partitions(page, group, rows),
     })
 }
@@ -176,18 +180,19 @@ fn assigned(member: &Member, only: Option<&str>) -> Option<usize> {
 
 fn partitions<'a>(page: &ClusterPage, group: &Group, rows: impl Iterator<Item = PartitionLag<'a>>) -> Table {
     let owners_are_known = group.owners_are_known();
+    let (position, lag_help) = group_kinds::position_words(&group.report);
     Table::main(page, "partition", rows)
         .title("Partitions")
         .text("Topic", "topic", |row| values::topic(&page.links, row.topic))
         .number("Partition", "partition", |row| Span::text(row.partition))
-        .number("Committed", "committed", |row| match (&row.lag, row.committed) {
+        .number(position, "committed", |row| match (&row.lag, row.committed) {
             (_, Some(offset)) => Span::integer(offset),
             (Lag::Unknown(cause), None) => Span::unknown(cause),
             _ => values::none(),
         })
         .number("End", "end", |row| values::integer_or(row.end, "its leader gave no end offset"))
         .number("Lag", "lag", |row| values::lag(&row.lag))
-        .help("The end offset less the committed one.")
+        .help(lag_help)
         .number("Effective", "effectiveLag", |row| {
             let held =
                 Span::badge("held", Level::Notice).title("An open transaction holds read_committed consumers here.");
@@ -197,6 +202,7 @@ fn partitions<'a>(page: &ClusterPage, group: &Group, rows: impl Iterator<Item = 
         .help("The lag less the transaction markers and aborted records at the end of the log.")
         .standing(|row| (row.standing, row.lag != Lag::NoCommit))
         .text("Owner", "owner", |row| match row.owner {
+            Some(_) if let Some(sharers) = group_kinds::sharers(&group.report, row.topic, row.partition) => sharers,
             Some(owner) => {
                 Span::text(&owner.id).code().name().and([Span::text(owner.host.trim_start_matches('/')).muted()])
             }

@@ -11,6 +11,7 @@ mod context;
 mod findings;
 mod forms;
 mod group;
+mod group_kinds;
 mod groups;
 mod history;
 mod kafka_access;

@@ -7,7 +7,7 @@ use crate::cluster::old_groups::lend_members;
 use crate::cluster::poll::{AllFailed, from_each_broker};
 use crate::kafka::{self, CoordinatedGroup};
 use crate::model::{
-    Address, BrokerId, Cause, Group, GroupReport, Metadata, Name, OFFSETS_TOPIC, Offsets, Partial, Problem,
+    Address, BrokerId, Cause, Group, GroupKind, GroupReport, Metadata, Name, OFFSETS_TOPIC, Offsets, Partial, Problem,
     coordinator_partition,
 };
 use crate::zookeeper::ZkGroup;
@@ -61,7 +61,10 @@ impl Cluster {
         for (id, (groups, problem)) in read.data {
             listing.answered.insert(id);
             listing.problems.extend(problem);
-            for group in groups {
+            for mut group in groups {
+                if group.report.kind == GroupKind::Share {
+                    group.commits = group.commits.map(|_| group.report.share_starts());
+                }
                 // While a group changes coordinator two brokers may list it, and only one has its commits.
                 if group.commits.is_ok() || !listing.groups.contains_key(&group.report.id) {
                     listing.groups.insert(group.report.id.clone(), group);
@@ -134,8 +137,8 @@ impl Listing {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::Ends;
     use crate::model::fixtures::{metadata, topic};
-    use crate::model::{Ends, GroupKind};
 
     #[test]
     fn an_unlisted_group_goes_only_on_its_coordinators_word() {

@@ -10,8 +10,8 @@ use super::{AllFailed, Start, first_cause, from_each_broker};
 use crate::cluster::Cluster;
 use crate::kafka::CoordinatedGroup;
 use crate::model::{
-    Cause, Commits, Ends, Group, GroupKind, GroupReport, GroupStore, LagPoll, LagTotal, Line, Metadata, Name, Offsets,
-    Partial, Problem, Source, Topic, TopicEnds,
+    Cause, Commits, Ends, Group, GroupReport, GroupStore, LagPoll, LagTotal, Line, Metadata, Name, Offsets, Partial,
+    Problem, SharePosition, Source, Topic, TopicEnds,
 };
 use crate::zookeeper::ZkGroup;
 
@@ -144,8 +144,8 @@ impl Cluster {
         let mut groups = Vec::new();
         for CoordinatedGroup { report, commits } in listing.groups.into_values().chain(in_zookeeper) {
             match commits {
-                Ok(_) if report.kind == GroupKind::Share => {
-                    missing.get_or_insert_with(|| "the positions of share groups are not read".into());
+                Ok(_) if report.share_positions().iter().flat_map(|(_, it)| it).any(SharePosition::is_unread) => {
+                    missing.get_or_insert_with(|| "a share group's positions cannot all be read".into());
                 }
                 Ok(commits) => groups.push((report.store(), report.id, commits)),
                 Err(cause) => drop(missing.get_or_insert_with(|| format!("a group cannot be read: {cause}").into())),

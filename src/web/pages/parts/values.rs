@@ -4,8 +4,8 @@ use std::fmt::Display;
 
 use super::{Cell, Span, format};
 use crate::model::{
-    BrokerId, BrokerShare, ConfigEntry, Figure, Group, GroupStore, Lag, LagTotal, Level, TopicEnds, TopicFault,
-    TopicFigures,
+    BrokerId, BrokerShare, ConfigEntry, Figure, Group, GroupKind, GroupStore, Lag, LagTotal, Level, TopicEnds,
+    TopicFault, TopicFigures,
 };
 use crate::web::urls::ClusterUrls;
 
@@ -121,9 +121,14 @@ pub fn total_lag(group: &Group, total: LagTotal) -> Cell {
     let flag = (total.beyond_end > 0).then(|| beyond_end("commit beyond the end"));
     let sum = match (&group.commits_error, total) {
         (Some(cause), _) => Some(Span::unknown(cause)),
-        _ if !group.report.kind.commits_offsets() => Some(Span::unknown("groups of this kind commit no offsets")),
+        _ if matches!(group.report.kind, GroupKind::Other(_)) => {
+            Some(Span::unknown("groups of this kind commit no offsets"))
+        }
         (_, LagTotal { counted: 0, unknown: 0, .. }) => flag.is_none().then(|| Span::text("no commits").muted()),
-        _ => Some(partial_sum(format::integer(total.sum), total.counted, total.unknown, "no end offset")),
+        _ => {
+            let missing = if group.report.kind == GroupKind::Share { "no lag is given" } else { "no end offset" };
+            Some(partial_sum(format::integer(total.sum), total.counted, total.unknown, missing))
+        }
     };
     flag.into_iter().chain(sum).collect()
 }
