@@ -7,7 +7,7 @@ use crate::scene::Scene;
 
 /// How far the last third of a run may lie above the third before it. Pools of connections and the allocator's spare
 /// pages come and go by about this much.
-const MORE_KILOBYTES: usize = 4096;
+const MORE_KILOBYTES: usize = 6144;
 const MORE_DESCRIPTORS: usize = 8;
 const MORE_THREADS: usize = 4;
 

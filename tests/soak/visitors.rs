@@ -40,8 +40,8 @@ impl Routes {
     pub fn wait_for_live_reads(&self, scene: &Scene) {
         let live = Regex::new(LIVE).unwrap();
         for (path, status) in self.0.iter().filter(|(path, _)| live.is_match(path)) {
-            wait_until(&format!("{path} to answer again"), || match scene.cmak.get(path) {
-                reply if reply.status < 500 || reply.status == *status => Ok(()),
+            wait_until(&format!("{path} to answer again"), || match scene.cmak.request("GET", path).try_send() {
+                Ok(reply) if reply.status < 500 || reply.status == *status => Ok(()),
                 reply => Err(reply),
             });
         }
@@ -53,7 +53,19 @@ impl Routes {
         let paths = self.0.iter().filter(|(path, _)| visitor == 0 || !live.is_match(path));
         for (path, at_rest) in paths.cycle().take_while(|_| !scene.is_over()) {
             let began = Instant::now();
-            let (reply, in_fault) = scene.during(|| scene.cmak.get(path));
+            let (reply, in_fault) = scene.during(|| scene.cmak.request("GET", path).try_send());
+            let reply = match reply {
+                Ok(reply) => reply,
+                // A download that has begun is broken off, so that a part of it cannot pass for the whole.
+                Err(_) if in_fault && path.ends_with("/messages/export") => {
+                    *visits.unavailable.entry(path.clone()).or_default() += 1;
+                    continue;
+                }
+                Err(error) => {
+                    visits.wrong.entry(path.clone()).or_insert(format!("{path} gave no answer: {error}"));
+                    continue;
+                }
+            };
             visits.count += 1;
             visits.slowest = visits.slowest.max((began.elapsed(), path.clone()));
             if reply.status == 503 && in_fault && live.is_match(path) && reply.json()["detail"].is_string() {
@@ -72,7 +84,7 @@ impl Routes {
 /// Prints the figures, and returns the wrong answers.
 pub fn judge(all: Vec<Visits>) -> Vec<String> {
     for Visits { count, slowest: (longest, path), unavailable, .. } in &all {
-        println!("{count} requests, the slowest {longest:.1?} for {path}; 503 from live reads: {unavailable:#?}");
+        println!("{count} requests, the slowest {longest:.1?} for {path}; live reads that failed: {unavailable:#?}");
     }
     all.into_iter().flat_map(|visits| visits.wrong.into_values()).collect()
 }
