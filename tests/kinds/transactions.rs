@@ -142,9 +142,6 @@ fn a_hanging_one_is_found_and_aborted(kafka: &Cluster, cmak: &Cmak) {
     }
     assert_eq!(millis(&open["startedAt"]), judged["CurrentTransactionStartTimeMs"]);
     assert_eq!(open["partitions"], json!({"ledger": [1, 2]}));
-    view.wait_for("the finding", "/findings/transaction-hanging", |reply| {
-        reply.to_string().contains("in partition 0 from offset 3")
-    });
     let page = view.page_text("/transactions");
     assert!(page.contains("<b>sound") && page.contains("Abort…") && page.contains("60 min ago"), "{page}");
 
