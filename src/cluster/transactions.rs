@@ -1,12 +1,15 @@
 //! Aborting a hanging transaction.
 
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use super::actor::Wake;
 use super::poll::transactions::NOT_OFFERED;
 use super::writing::until_visible;
 use super::{Applied, Cluster, Error};
 use crate::model::{Metadata, Partial, PartitionId, PendingWrite, Source, StrandedTransaction, Stranding};
+
+/// While a coordinator moves, there is a moment in which neither broker lists its transactions.
+const SECOND_LOOK_AFTER: Duration = Duration::from_secs(3);
 
 /// Names one transaction in one partition. The producer's next one would start at another offset.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -35,6 +38,8 @@ impl Cluster {
         let leader = leader.and_then(|leader| metadata.live_address(leader));
         let leader = leader.ok_or_else(|| Error::Unreachable(format!("{id} has no leader").into()))?;
 
+        self.confirm_hanging(metadata, target).await?;
+        tokio::time::sleep(SECOND_LOOK_AFTER).await;
         let hanging = self.confirm_hanging(metadata, target).await?;
         self.kafka.abort_transaction(leader, &hanging.write).await.map_err(Error::from_write)?;
         let look = || async {

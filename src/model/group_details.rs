@@ -1,5 +1,7 @@
 //! What share groups (KIP-932) and Streams groups (KIP-1071) have that other groups do not.
 
+use std::sync::Arc;
+
 use super::{Cause, Commits, GroupKind, GroupReport, Lag, LagTotal, Member, Name};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -40,6 +42,13 @@ impl SharePosition {
 }
 
 impl GroupReport {
+    /// Drops a share group's positions on other topics.
+    pub fn retain_share_topics(&mut self, keep: &dyn Fn(&str) -> bool) {
+        if let Some(GroupDetails::Share(topics)) = self.details.as_mut().map(Arc::make_mut) {
+            topics.retain(|(topic, _)| keep(topic));
+        }
+    }
+
     /// The members that a share group has given a partition to. In other kinds of group, none.
     pub fn sharers<'a>(&'a self, topic: &'a str, partition: i32) -> impl Iterator<Item = &'a Member> {
         let members = self.members.iter().flatten().filter(|_| self.kind == GroupKind::Share);

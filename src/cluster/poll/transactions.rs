@@ -68,8 +68,12 @@ impl Cluster {
         writes: Vec<PendingWrite>,
     ) -> Result<Partial<Transactions>, Cause> {
         let Partial { data: open, mut problems } = self.ask_coordinators(metadata).await?;
-        let doubt = (!problems.is_empty()).then(|| first_cause(&problems));
         let unclaimed = PendingWrite::unclaimed(writes, &open);
+        if !unclaimed.is_empty() && !metadata.topics.contains_key(TRANSACTIONS_TOPIC) {
+            let cause = format!("cmak cannot see {TRANSACTIONS_TOPIC}, so a coordinator may be missing unnoticed");
+            problems.push(Problem::new(None, cause));
+        }
+        let doubt = (!problems.is_empty()).then(|| first_cause(&problems));
         let before: HashSet<_> = unclaimed.iter().map(PendingWrite::key).collect();
         let again = self.pending_in(metadata, unclaimed.iter().map(|write| &write.partition).collect()).await;
         problems.extend(again.problems);

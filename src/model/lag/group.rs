@@ -138,6 +138,7 @@ impl Group {
     /// Every member stays, since owners are indexes into them.
     pub(super) fn limited(&self, sees: &dyn Fn(&str) -> bool) -> Self {
         let mut report = self.report.clone();
+        report.retain_share_topics(sees);
         for assignment in report.members.iter_mut().flatten().filter_map(|member| member.assignment.as_mut()) {
             assignment.retain(|(topic, _)| sees(topic));
         }
