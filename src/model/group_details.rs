@@ -16,7 +16,7 @@ pub enum GroupDetails {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct SharePosition {
     pub partition: i32,
-    /// The first record that is not done with. `None` until the group first fetches, or if it could not be read.
+    /// All records before it are done with. `None` until the group first fetches, or if it could not be read.
     pub start: Option<i64>,
     /// The coordinator's count of the records that are not done with. Records beyond the start may be done with
     /// already, so it cannot be worked out from offsets. `None` if the group has yet to fetch.

@@ -30,8 +30,8 @@ fn a_share_groups_lag_leaves_out_what_was_acknowledged_out_of_order() {
         let sharers = group["partitions"][0]["sharers"].as_array();
         sharers.is_some_and(|sharers| sharers.len() == 2) && group["partitions"][0]["end"] == 27 && group["lag"] == 9
     });
-    let shown = json!([group["protocol"], group["state"], group["effectiveLag"], group["partitions"][0]["committed"]]);
-    assert_eq!(shown, json!(["share", "Stable", 9, 5]));
+    let shown = json!([group["protocol"], group["state"], group["effectiveLag"], group["timeLagSeconds"]]);
+    assert_eq!(shown, json!(["share", "Stable", 9, null]));
     let columns = [("topic", "TOPIC"), ("partition", "PARTITION"), ("committed", "START-OFFSET"), ("lag", "LAG")];
     assert_same(&group["partitions"], &kafka.tools().share_group("workers", &[]), &columns);
     let members = kafka.tools().share_group("workers", &["--members"]);

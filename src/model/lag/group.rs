@@ -192,7 +192,7 @@ impl Group {
             let judged = place.zip(ends).map(|((own, place), ends)| own.judge(place, ends, self.poll.as_ref()));
             let Judged { mut standing, is_held, .. } = judged.unwrap_or_default();
             let share_lag = self.report.share_lag(topic, partition);
-            standing.effective_lag = share_lag.as_ref().map_or(standing.effective_lag, Lag::figure);
+            standing = share_lag.as_ref().map_or(standing, |lag| share_standing(lag.figure()));
             PartitionLag {
                 topic,
                 partition,
@@ -277,7 +277,10 @@ impl Group {
             has_questions: a.has_questions || b.has_questions,
             ..a
         });
-        let Judged { standing, has_questions, .. } = judged.unwrap_or_default();
+        let Judged { standing, has_questions, .. } = match self.report.share_total(&topic.name) {
+            Some(total) => Judged { standing: share_standing(total.exact()), ..Judged::default() },
+            None => judged.unwrap_or_default(),
+        };
         LagStanding {
             verdict: topic.verdict,
             effective_lag: topic.effective_lag,
@@ -286,10 +289,12 @@ impl Group {
             retention: topic.retention,
         } = standing;
         topic.has_questions = has_questions;
-        if let Some(total) = self.report.share_total(&topic.name) {
-            topic.effective_lag = total.exact();
-        }
     }
+}
+
+/// Brokers store a share group's start offset late, so it may rest on records that are done with. Nothing follows from it.
+fn share_standing(lag: Option<i64>) -> LagStanding {
+    if lag == Some(0) { LagStanding::CAUGHT_UP } else { LagStanding { effective_lag: lag, ..LagStanding::default() } }
 }
 
 #[derive(Default)]
