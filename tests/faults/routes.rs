@@ -62,6 +62,8 @@ const PAGES: &[&str] = &[
 
 const STATUS_ROUTES: &[&str] = &[
     "/api/health",
+    "/api/ready",
+    "/metrics",
     "/api/status/clusters",
     "/api/status/{cluster}/brokers",
     "/api/status/{cluster}/brokers/extended",
