@@ -4,6 +4,8 @@
 mod common;
 #[path = "large_cluster/crowd.rs"]
 mod crowd;
+#[path = "large_cluster/history.rs"]
+mod history;
 #[path = "large_cluster/jmx.rs"]
 mod jmx;
 #[path = "large_cluster/lag.rs"]
@@ -19,7 +21,8 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use common::{millis, system};
-use sandbox::{CmakBuilder, LargeCluster};
+use sandbox::{Cluster, CmakBuilder, LargeCluster};
+use tempfile::TempDir;
 
 const USAGE: &str = "usage: ./dev bench large_cluster [SCALE] [--ask]
 SCALE is from 0.01 to 10, and 1 by default. With --ask, the clusters stay up and each line of standard input names parts to
@@ -39,6 +42,8 @@ const PARTS: [Part; 6] = [
 struct Rig {
     large: LargeCluster,
     small: LargeCluster,
+    /// A data folder for each, with a day of history.
+    days: [TempDir; 2],
     /// The large cluster's.
     floor: Duration,
 }
@@ -57,7 +62,12 @@ fn main() -> ExitCode {
         let (topics, partitions, groups) = (one.topics.len(), one.partition_count(), one.groups.len());
         println!("Kafka {}: {topics} topics, {partitions} partitions, {groups} groups", one.cluster.release().version);
     }
-    let mut rig = Rig { large, small, floor: Duration::ZERO };
+    let days = [&large, &small].map(|cluster| {
+        let folder = TempDir::new().expect("make a folder");
+        history::fill_a_day(folder.path(), common::CLUSTER, &cluster.topics, &cluster.groups);
+        folder
+    });
+    let mut rig = Rig { large, small, days, floor: Duration::ZERO };
     let mut run = |wanted: &dyn Fn(&str) -> bool| {
         // The brokers' speed drifts, and the lower floor is the harder one to be compared with.
         let [first, second] = [rig.large.floor(), rig.large.floor()];
@@ -85,6 +95,12 @@ fn main() -> ExitCode {
 }
 
 impl Rig {
+    /// The large cluster and the small one, each with a cmak that has a day of history. A folder takes one cmak at a time.
+    fn with_history(&self, servers: fn(&Cluster) -> String) -> [(&LargeCluster, CmakBuilder); 2] {
+        [(&self.large, &self.days[0]), (&self.small, &self.days[1])]
+            .map(|(one, day)| (one, common::cmak(&servers(&one.cluster)).flag("cmak.data-dir", day.path().display())))
+    }
+
     fn times_the_floor(&self, time: Duration, target: f64) -> String {
         format!("{}, {}", millis(time), against(time.div_duration_f64(self.floor), target, " times the floor"))
     }

@@ -30,6 +30,7 @@ pub fn assert_all_right(cmak: &Cmak, large: &LargeCluster) {
         let rows = items(&group["partitions"]).iter();
         let shown = rows.map(|row| json!([row["topic"], row["partition"], row["committed"], row["end"], row["lag"]]));
         assert_eq!(Vec::from_iter(shown), expected, "{id}");
-        assert_eq!(group["lag"], expected.len(), "{id}");
+        assert_eq!(json!([group["lag"], group["effectiveLag"]]), json!([expected.len(), expected.len()]), "{id}");
+        assert!(group["timeLagSeconds"].is_number() && group["timeLagAtLeast"] == false, "{group}");
     }
 }

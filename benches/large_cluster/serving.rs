@@ -3,21 +3,29 @@
 use std::thread;
 use std::time::Duration;
 
-use sandbox::{Cmak, LargeCluster, PROXIED_LISTENER};
+use sandbox::PROXIED_LISTENER;
 
-use crate::common::{self, heading, megabytes, millis, pages, polls, row, system};
+use crate::common::{heading, megabytes, millis, pages, polls, row, system};
 use crate::{Rig, against, crowd, lag};
 
 pub const MINUTE: Duration = Duration::from_secs(60);
 
 pub fn report(rig: &Rig) {
-    let (large, small) = (start(&rig.large), start(&rig.small));
-    heading("The first minute after every source has been read, with nobody looking and lag read every 10 s");
-    let cpu_before = system::cpu_time(&large);
-    rig.large.cluster.take_request_counts();
-    thread::sleep(MINUTE);
-    let quiet = rig.large.cluster.take_request_counts();
-    row("CPU", rig.times_the_floor(system::cpu_time(&large) - cpu_before, 10.0));
+    // They connect through the proxy that counts requests.
+    let [large, small] =
+        rig.with_history(|cluster| cluster.bootstrap_servers_on(PROXIED_LISTENER)).map(|(_, setup)| {
+            let cmak = setup.flag("cmak.poll.lag", "10s").start();
+            polls::wait_for_every_source(&cmak);
+            cmak
+        });
+    heading("CPU with nobody looking, and lag read every 10 s");
+    let [_, quiet] = ["First minute, with a look at every log", "Second minute"].map(|name| {
+        let cpu_before = system::cpu_time(&large);
+        rig.large.cluster.take_request_counts();
+        thread::sleep(MINUTE);
+        row(name, rig.times_the_floor(system::cpu_time(&large) - cpu_before, 10.0));
+        rig.large.cluster.take_request_counts()
+    });
 
     crowd::report(&large, &rig.large, &quiet);
 
@@ -37,12 +45,4 @@ pub fn report(rig: &Rig) {
     row("Large", against(large, 80.0, " MB"));
     row("Small", format!("{small:.1} MB"));
     row("Large over small", against(large / small, 12.0, " times"));
-}
-
-/// It connects through the proxy that counts requests.
-fn start(cluster: &LargeCluster) -> Cmak {
-    let setup = common::cmak(&cluster.cluster.bootstrap_servers_on(PROXIED_LISTENER)).flag("cmak.poll.lag", "10s");
-    let cmak = setup.start();
-    polls::wait_for_every_source(&cmak);
-    cmak
 }

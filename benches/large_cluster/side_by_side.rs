@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
-use sandbox::{Cmak, LargeCluster};
+use sandbox::{Cluster, Cmak, CmakBuilder, LargeCluster};
 
 use crate::common::polls::{self, Poll};
 use crate::common::{heading, median, millis, pages, row};
-use crate::{Rig, against, cmak};
+use crate::{Rig, against};
 
 /// Each page is loaded until this many of its loads began during a poll.
 const LOADS_DURING: usize = 15;
@@ -24,7 +24,7 @@ struct Timing {
 
 pub fn report(rig: &Rig) {
     heading("Pages: small, large, and their ratio; the same during a refresh; size before gzip");
-    let [small, large] = [&rig.small, &rig.large].map(time_pages);
+    let [large, small] = rig.with_history(Cluster::bootstrap_servers).map(time_pages);
     let (mut worst, mut worst_during, mut heaviest) = (0.0_f64, 0.0_f64, 0.0_f64);
     for (small, large) in small.iter().zip(&large) {
         let pair = |small: Duration, large: Duration, worst: &mut f64| {
@@ -43,8 +43,8 @@ pub fn report(rig: &Rig) {
 }
 
 /// The polls come every second. The pages take turns, so a page seldom follows itself on the same snapshot.
-fn time_pages(cluster: &LargeCluster) -> Vec<Timing> {
-    let cmak = cmak(cluster).flag("cmak.poll.metadata", "1s").flag("cmak.poll.lag", "1s").start();
+fn time_pages((cluster, setup): (&LargeCluster, CmakBuilder)) -> Vec<Timing> {
+    let cmak = setup.flag("cmak.poll.metadata", "1s").flag("cmak.poll.lag", "1s").start();
     polls::wait_for_every_source(&cmak);
     let all = crate::pages(cluster);
     let (began, mut polls) = (Instant::now(), BTreeSet::new());

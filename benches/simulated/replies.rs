@@ -17,7 +17,8 @@ const REPLICAS: usize = 3;
 /// About as many as Kafka 3.9 has.
 const KEYS_PER_TOPIC: usize = 36;
 
-const VERSIONS: [(ApiKey, i16); 9] = [
+const VERSIONS: [(ApiKey, i16); 10] = [
+    (ApiKey::Fetch, 12),
     (ApiKey::ApiVersions, 3),
     (ApiKey::Metadata, 12),
     (ApiKey::ListGroups, 4),
@@ -81,6 +82,7 @@ impl Replies {
             ApiKey::ListOffsets => return with(request, version, |request| self.ends(request)),
             ApiKey::OffsetFetch => return with(request, version, |request| self.commits(request)),
             ApiKey::DescribeGroups => return with(request, version, |request| self.members(request)),
+            ApiKey::Fetch => return with(request, version, |request| self.batches(request)),
             ApiKey::ApiVersions => encoded(&versions(), version),
             ApiKey::Metadata => with(request, version, |request| self.metadata(&request)),
             ApiKey::ListGroups => encoded(&self.groups(broker), version),
@@ -178,6 +180,21 @@ impl Replies {
         ListOffsetsResponse::default().with_topics(topics.collect())
     }
 
+    /// Each offset is a batch of one small record, stamped with the time at which the log reached it.
+    fn batches(&self, request: FetchRequest) -> FetchResponse {
+        use fetch_response::{FetchableTopicResponse, PartitionData};
+        let (end, now) = (self.end(), jiff::Timestamp::now().as_millisecond());
+        let topics = request.topics.into_iter().map(|topic| {
+            let partitions = topic.partitions.iter().map(|asked| {
+                let batch = batch(asked.fetch_offset, now - (end - asked.fetch_offset) * 100);
+                let data = PartitionData::default().with_partition_index(asked.partition).with_records(Some(batch));
+                data.with_high_watermark(end).with_last_stable_offset(end)
+            });
+            FetchableTopicResponse::default().with_partitions(partitions.collect()).with_topic(topic.topic)
+        });
+        FetchResponse::default().with_responses(topics.collect())
+    }
+
     fn log_dirs(&self, broker: usize) -> DescribeLogDirsResponse {
         use describe_log_dirs_response::{DescribeLogDirsPartition, DescribeLogDirsResult, DescribeLogDirsTopic};
         let topics = (0..self.shape.topics).filter_map(|number| {
@@ -190,6 +207,17 @@ impl Replies {
         let dir = DescribeLogDirsResult::default().with_log_dir("/data".into()).with_topics(topics.collect());
         DescribeLogDirsResponse::default().with_results(vec![dir.with_total_bytes(1 << 42).with_usable_bytes(1 << 41)])
     }
+}
+
+fn batch(offset: i64, time: i64) -> Bytes {
+    const RECORD: &[u8] = &[14, 0, 0, 0, 1, 2, b'v', 0];
+    let time = time.to_be_bytes();
+    // No flags and no span; the first and last time; no producer; one record.
+    let checked = [&[0; 6][..], &time, &time, &[0xff; 14], &[0, 0, 0, 1], RECORD].concat();
+    let (length, checksum) = (checked.len() as u32 + 9, crc32c::crc32c(&checked));
+    [&offset.to_be_bytes()[..], &length.to_be_bytes(), &[0, 0, 0, 0, 2], &checksum.to_be_bytes(), &checked]
+        .concat()
+        .into()
 }
 
 fn versions() -> ApiVersionsResponse {

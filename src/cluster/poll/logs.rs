@@ -45,7 +45,7 @@ impl Cluster {
         let fresh_for = self.lag_period * POLLS_BETWEEN_STARTS - self.lag_period / 2;
         let went_well = snapshot.logs.freshness.failure.is_none() && snapshot.logs.freshness.problems.is_empty();
         let starts_read = snapshot.logs.get().and_then(|logs| logs.starts_read);
-        let all_are_due = !went_well || starts_read.is_none_or(|at| now >= at + fresh_for);
+        let all_are_due = starts_read.is_none_or(|at| now >= at + fresh_for);
         let due = offsets
             .ends
             .topics
@@ -53,7 +53,7 @@ impl Cluster {
             .filter(|(name, ends)| all_are_due || ends.log().is_none() && known(name, ends).is_none());
         let due: Vec<_> = due.filter_map(|(name, ends)| Some((metadata.topics.get(name)?, ends))).collect();
         let mut shares = shares(&snapshot, &metadata, offsets, now);
-        if !all_are_due && due.is_empty() && shares.is_empty() {
+        if went_well && !all_are_due && due.is_empty() && shares.is_empty() {
             return Ok(None);
         }
 

@@ -30,9 +30,10 @@ pub fn do_not_grow_with_topics_or_groups(scene: &Scene) {
 
     assert!(counts_after.iter().zip(counts_before).all(|(&after, before)| after >= before + MORE as u64));
     assert_eq!(many, few);
-    for request in ["ListOffsets", "ListGroups", "DescribeLogDirs"] {
+    for request in ["ListGroups", "DescribeLogDirs"] {
         assert_eq!(many[request], 3, "{many:?}");
     }
+    assert_eq!(many["ListOffsets"], 6, "one for the ends and one for the starts: {many:?}");
     assert!(many["OffsetFetch"] <= 3 && many["DescribeGroups"] <= 3, "{many:?}");
     assert_eq!(many.contains_key("ConsumerGroupDescribe"), !scene.has_zookeeper);
     assert!(!many.contains_key("FindCoordinator"));
@@ -64,5 +65,7 @@ fn poll_once(scene: &Scene) -> (BTreeMap<String, usize>, [u64; 2]) {
     let mut requests = scene.kafka.take_request_counts();
     // Each connection starts with one, and how many are opened depends on which polls run side by side.
     assert!(requests.remove("ApiVersions").is_some_and(|count| count < MORE));
+    // A look at the logs takes a few steps, each one request to a broker.
+    assert!(requests.remove("Fetch").is_some_and(|count| count <= 3 * 8));
     (requests, ["topicCount", "groupCount"].map(|count| cluster[count].as_u64().expect("the count is known")))
 }
