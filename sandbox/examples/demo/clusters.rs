@@ -18,13 +18,15 @@ pub struct Busy {
     pub cluster: Cluster,
 }
 
-/// Three KRaft brokers, with healthy groups, one that falls behind, an idle one and a skewed topic.
+/// Three KRaft brokers, with healthy groups, one that falls behind, a stopped one, one that lags
+/// only by a transaction's marker, and a skewed topic.
 pub fn shop() -> Busy {
     let cluster = Cluster::kraft(KAFKA_4).brokers(3).racks(&["eu-west-1a", "eu-west-1b", "eu-west-1c"]).start();
     cluster.create_topics([
         NewTopic::new("orders", 6, 3).config("min.insync.replicas", "2").config("retention.ms", MONTH_MS),
         NewTopic::new("orders.dead-letter", 1, 3).config("retention.ms", "-1"),
         NewTopic::new("payments", 6, 3).config("min.insync.replicas", "2").config("max.message.bytes", "262144"),
+        NewTopic::new("refunds", 1, 3),
         NewTopic::new("customers", 3, 3).config("cleanup.policy", "compact").config("delete.retention.ms", DAY_MS),
         NewTopic::new("page-views", 12, 2).config("retention.ms", HOUR_MS).config("segment.ms", HOUR_MS),
         NewTopic::new("notifications.email", 3, 2).config("retention.ms", DAY_MS),
@@ -41,6 +43,10 @@ pub fn shop() -> Busy {
     ];
     let traffic = Traffic::start(&cluster, streams);
 
+    let refund = cluster.raw_transaction("refund-desk");
+    let refunded = refund.write("refunds", 0, Duration::ZERO);
+    refund.commit();
+    cluster.commit("refund-ledger", &[("refunds", 0, refunded + 1)]);
     commit_everywhere(&cluster, "nightly-report", "orders", 6, 100);
     // A slow reader takes long to reach some partitions, and their lag is unknown until they have a commit.
     commit_everywhere(&cluster, "analytics-loader", "page-views", 12, 0);

@@ -37,6 +37,8 @@ fn main() -> ExitCode {
     let usual_port = Port::claim(USUAL_PORT);
     let builder = Cmak::builder(binary)
         .flag("http.port", usual_port.as_ref().map_or(0, Port::number))
+        // Verdicts would otherwise take five minutes to show.
+        .flag("cmak.lag.window", "40s")
         .flag("cmak.clusters.shop.bootstrap-servers", shop.cluster.bootstrap_servers())
         .flag("cmak.clusters.warehouse.zk-hosts", warehouse.cluster.zk_hosts());
     let cmak = flags.into_iter().fold(builder, |builder, (key, value)| builder.flag(key, value)).start();

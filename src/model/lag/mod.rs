@@ -4,6 +4,8 @@ mod group;
 pub(super) mod history;
 mod logs;
 mod position;
+#[cfg(test)]
+mod scenarios;
 mod standing;
 mod trend;
 

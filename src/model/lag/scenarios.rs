@@ -1,0 +1,169 @@
+//! A group on one partition, polled every 5 s under the default rules.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant, SystemTime};
+
+use proptest::prelude::*;
+
+use crate::model::fixtures::{seeded, topic};
+use crate::model::{
+    CatchUp, End, Ends, Group, GroupKind, GroupReport, KnownLog, LagPoll, LagRules, Logs, Member, RetentionRisk,
+    TopicEnds, TopicLog, Verdict,
+};
+
+const PERIOD: i64 = 5;
+
+/// The commit, the end, and whether the group has a member.
+type State = (i64, i64, bool);
+
+struct Watch {
+    start: Instant,
+    log: TopicLog,
+    last: Option<(Ends, Group)>,
+}
+
+impl Watch {
+    fn new() -> Self {
+        let mut log = TopicLog::default();
+        log.has_no_markers = true;
+        Self { start: Instant::now(), log, last: None }
+    }
+
+    fn poll(&mut self, second: i64, (commit, end, has_member): State) -> &Group {
+        let elapsed = Duration::from_secs(second.unsigned_abs());
+        let (at, period) = (self.start + elapsed, Duration::from_secs(PERIOD.unsigned_abs()));
+        let poll = LagPoll { at, clock: SystemTime::UNIX_EPOCH + elapsed, period, rules: LagRules::default() };
+        let (ends_before, before) = self.last.take().unzip();
+        let topic_before = ends_before.as_ref().and_then(|ends| ends.topics.get("t"));
+        let read = TopicEnds::new(&topic("t", "1:1:1"), [Ok(End { offset: end, at })], topic_before);
+        let first_seen = topic_before.and_then(TopicEnds::first_seen).unwrap_or(at);
+        let known = KnownLog { first_seen, log: Arc::new(self.log.clone()) };
+        let logs = Logs { topics: [("t".into(), known)].into(), ..Logs::default() };
+        let mut ends = Ends { topics: [("t".into(), read)].into() };
+        ends.follow(ends_before.as_ref(), Some(&logs), &poll);
+        let assignment = Some(vec![("t".into(), vec![0])]);
+        let member = Member { id: "m".into(), instance_id: None, client_id: "c".into(), host: "/h".into(), assignment };
+        let report = GroupReport {
+            id: "g".into(),
+            kind: GroupKind::Classic,
+            state: None,
+            assignor: None,
+            details: None,
+            coordinator: Some(1),
+            members: Ok(has_member.then_some(member).into_iter().collect()),
+        };
+        let commits = Ok(vec![("t".into(), vec![(0, commit)])]);
+        let group = Group::polled(report, commits, &ends, before.as_ref(), Some(&poll));
+        &self.last.insert((ends, group)).1
+    }
+
+    /// Each change of verdict, from the first one that is known.
+    fn verdicts(&mut self, seconds: i64, state: impl Fn(i64) -> State) -> Vec<Verdict> {
+        let polls = (0..=seconds / PERIOD).map(|poll| poll * PERIOD);
+        let mut verdicts: Vec<_> = polls.filter_map(|second| self.poll(second, state(second)).verdict).collect();
+        verdicts.dedup();
+        verdicts
+    }
+}
+
+#[test]
+fn half_an_hour_of_each_kind_of_consumer() {
+    use Verdict::{FallingBehind, Ok, Rewound, Stalled, Stopped};
+    type Case = (&'static str, fn(i64) -> State, &'static [Verdict]);
+    let cases: [Case; 14] = [
+        ("caught up", |t| (100 * t, 100 * t, true), &[Ok]),
+        ("a standing lag", |t| (100 * t, 100 * t + 50_000, true), &[Ok]),
+        ("a commit a minute", |t| (6000 * (t / 60), 100 * t, true), &[Ok]),
+        ("commits without members", |t| (6000 * (t / 60), 100 * t, false), &[Ok]),
+        ("commits its last record", |_| (9, 10, true), &[Ok]),
+        ("a small lag that creeps up", |t| (100 * t, 100 * t + t / 9, true), &[Ok]),
+        ("a rebalance's late commit", |t| (100 * t - if t == 600 { 900 } else { 0 }, 100 * t + 50, true), &[Ok]),
+        ("a topic made anew", |t| if t < 600 { (5000, 5000, false) } else { (t - 600, t - 590, false) }, &[Ok]),
+        ("too slow", |t| (50 * t, 100 * t, true), &[Ok, FallingBehind]),
+        (
+            "too slow, then fast",
+            |t| ((50 * t).max(300 * t - 225_000).min(100 * t), 100 * t, true),
+            &[Ok, FallingBehind, Ok],
+        ),
+        ("stuck", |t| (100 * t.min(600), 100 * t, true), &[Ok, Stalled]),
+        ("gone", |t| (100 * t.min(600), 100 * t, t < 645), &[Ok, Stopped]),
+        ("back after a stop", |t| (100 * (t - 660).max(0), 200_000, t >= 600), &[Stopped, Ok]),
+        (
+            "reset, and caught up",
+            |t| (if t < 600 { 9000 } else { (30 * (t - 600)).min(9000) }, 9000, t != 600),
+            &[Ok, Rewound, Ok],
+        ),
+    ];
+    let judged = cases.map(|(what, state, _)| (what, Watch::new().verdicts(1800, state)));
+    assert_eq!(judged, cases.map(|(what, _, expected)| (what, expected.to_vec())));
+}
+
+#[test]
+fn a_lag_that_may_be_a_marker_is_not_judged() {
+    let mut watch = Watch { log: TopicLog::default(), ..Watch::new() };
+    assert_eq!(watch.verdicts(900, |_| (2, 3, false)), []);
+    let group = watch.poll(905, (2, 3, false));
+    assert_eq!((group.total.exact(), group.effective_lag, group.time_lag), (Some(1), None, None));
+}
+
+#[test]
+fn an_outage_is_no_stall() {
+    let mut watch = Watch::new();
+    assert_eq!(watch.verdicts(60, |t| (100 * t, 100 * t + 50, true)), [Verdict::Ok]);
+    assert_eq!(watch.poll(3600, (6000, 9000, true)).verdict, Some(Verdict::Ok));
+}
+
+#[test]
+fn catch_up_follows_from_both_rates() {
+    let (mut watch, state) = (Watch::new(), |t| (300 * t, 100_000 + 100 * t, true));
+    watch.verdicts(95, state);
+    let catch_up = watch.poll(100, state(100)).catch_up;
+    assert!(matches!(catch_up, Some(CatchUp::In(time)) if (399..=400).contains(&time.as_secs())), "{catch_up:?}");
+}
+
+#[test]
+fn a_record_from_before_the_first_poll_has_only_a_least_age() {
+    let mut watch = Watch::new();
+    watch.verdicts(95, |t| (0, 50 + t, false));
+    let lag = watch.poll(100, (0, 150, false)).time_lag.unwrap();
+    assert_eq!((lag.age.as_secs(), lag.at_least), (100, true));
+}
+
+#[test]
+fn retention_overtakes_a_commit_before_the_start() {
+    for (start, expected) in [(0, None), (10, None), (20, Some(RetentionRisk::Overtaken))] {
+        let mut watch = Watch::new();
+        watch.log.set_start(0, start);
+        watch.poll(0, (10, 30, false));
+        assert_eq!(watch.poll(5, (10, 30, false)).retention, expected, "{start}");
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded())]
+
+    #[test]
+    fn a_consumer_that_keeps_up_is_never_blamed(rate in 1..100_000_i64, every in 1..240_i64, delay in 0..120_i64) {
+        let state = |t: i64| (rate * (t / every * every), rate * (t + delay), true);
+        prop_assert_eq!(Watch::new().verdicts(1800, state), [Verdict::Ok]);
+    }
+
+    #[test]
+    fn time_lag_is_close_to_the_truth_or_a_bound_below_it(
+        bursts in prop::collection::vec(prop_oneof![Just(0), 1..1000_i64], 2..400),
+        share in 0..100_i64,
+    ) {
+        let (mut watch, mut ends) = (Watch::new(), vec![1]);
+        bursts.iter().for_each(|burst| ends.push(ends[ends.len() - 1] + burst));
+        let (now, end) = (bursts.len() as i64 * PERIOD, ends[bursts.len()]);
+        watch.verdicts(now - PERIOD, |t| (0, ends[(t / PERIOD) as usize], false));
+        let commit = end * share / 100;
+        // The record was written at most one poll before the first that saw it.
+        let seen_ago = (now - PERIOD * ends.partition_point(|&end| end <= commit) as i64) as f64;
+        match watch.poll(now, (commit, end, false)).time_lag.map(|lag| (lag.age.as_secs_f64(), lag.at_least)) {
+            Some((age, true)) => prop_assert!(age <= seen_ago, "{age} {seen_ago}"),
+            Some((age, false)) => prop_assert!((age - seen_ago).abs() <= seen_ago / 2.0 + 15.0, "{age} {seen_ago}"),
+            None => prop_assert!(seen_ago < 15.0, "{seen_ago}"),
+        }
+    }
+}
