@@ -24,6 +24,8 @@ pub fn all(topic: &str, group: &str) -> Vec<(&'static str, String)> {
         ("Groups, searched", page("/consumers?q=1")),
         ("Groups, by lag", page("/consumers?sort=lag&order=desc")),
         ("One group", page(&format!("/consumers/{group}/type/KF"))),
+        ("Findings", page("/findings")),
+        ("Findings of one kind, searched", page("/findings/single-replica?q=1")),
         ("History", page("/history?range=24h")),
         ("One topic's day", page(&format!("/topics/{topic}/history?range=24h"))),
         ("Transactions", page("/transactions")),
@@ -40,6 +42,7 @@ pub fn all(topic: &str, group: &str) -> Vec<(&'static str, String)> {
 /// The replies that hold the whole cluster, and so must grow with it.
 pub fn whole_cluster() -> Vec<(&'static str, String)> {
     vec![
+        ("/metrics", "/metrics".to_owned()),
         ("CMAK's topicIdentities", format!("/api/status/{CLUSTER}/topicIdentities")),
         ("CMAK's consumersSummary", format!("/api/status/{CLUSTER}/consumersSummary")),
     ]

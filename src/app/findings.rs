@@ -20,7 +20,7 @@ const MEASURE_LIMIT: Duration = Duration::from_secs(30);
 
 /// What one run of a cluster keeps for its findings.
 pub(super) struct Judge {
-    started: SystemTime,
+    pub(super) started: SystemTime,
     cache: Mutex<FindingsCache>,
     progress: Mutex<MirrorProgress>,
     mirrors: ArcSwapOption<Judgement>,

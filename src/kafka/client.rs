@@ -252,6 +252,11 @@ impl Link {
         self.settle(connection, reply.ok())
     }
 
+    /// Closes the connection instead of handing it back.
+    pub fn close(mut self) {
+        self.connection = None;
+    }
+
     /// The error for a reply that decodes but makes no sense.
     pub fn garbage(&self, detail: &str) -> Error {
         Error::Garbage { address: self.route.address.clone(), detail: detail.to_owned() }

@@ -74,6 +74,12 @@ impl Ends {
         for (name, topic) in &mut self.topics {
             while before.next_if(|(earlier, _)| !Arc::ptr_eq(earlier, name) && *earlier < name).is_some() {}
             topic.follow(before.next_if(|(earlier, _)| *earlier == name).map(|(_, ends)| ends), poll, depth);
+        }
+        self.attach(logs);
+    }
+
+    pub fn attach(&mut self, logs: Option<&Logs>) {
+        for (name, topic) in &mut self.topics {
             topic.log = logs.and_then(|logs| logs.of(name, topic)).cloned();
         }
     }

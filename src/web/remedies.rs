@@ -75,7 +75,8 @@ impl<'a> Remedies<'a> {
             Subject::ZkGroup(id) => self.for_group(finding.kind, GroupStore::ZooKeeper, id),
             Subject::Connector { .. } => (self.may::<SteerConnector>(&Reach::Cluster))
                 .then(|| Fix::new("Restart", format!("{}#restart-failed", self.page(&finding.subject)))),
-            Subject::ZkGroups | Subject::Connect(_) | Subject::Mirror { .. } => None,
+            Subject::Mirror { .. } => Some(Fix::new("Inspect the flow", self.page(&finding.subject))),
+            Subject::ZkGroups | Subject::Connect(_) => None,
         }
     }
 
@@ -129,11 +130,11 @@ impl<'a> Remedies<'a> {
             (FindingKind::SingleReplica, _) => self.replicate(&named, SAFE_REPLICATION_FACTOR.min(live)),
             (_, &Detail::MinIsr { min, replication_factor }) => {
                 // Few replicas call for more of them, and only many for a lower minimum.
-                let more = self.replicate(&named, min + 1).filter(|_| replication_factor < SAFE_REPLICATION_FACTOR);
-                let lower = replication_factor.saturating_sub(1).max(1);
-                more.or_else(|| {
-                    configure(&format!("Set min ISR to {lower}"), &[format!("min.insync.replicas={lower}")])
-                })
+                if replication_factor < SAFE_REPLICATION_FACTOR {
+                    return self.replicate(&named, min + 1);
+                }
+                let lower = replication_factor - 1;
+                configure(&format!("Set min ISR to {lower}"), &[format!("min.insync.replicas={lower}")])
             }
             (_, Detail::Skew { replicas: 0, .. }) if TopicFault::NotPreferred.count(topic, self.snapshot) > 0 => {
                 (self.may::<ElectLeaders>(&reach) && self.can(Ability::PreferredElection))
@@ -182,7 +183,7 @@ impl<'a> Remedies<'a> {
     }
 
     fn for_group(&self, kind: FindingKind, store: GroupStore, id: &str) -> Option<Fix> {
-        let group = self.snapshot.offsets.get()?.group(store, id)?;
+        let group = self.snapshot.offsets.get()?.group(store, id).filter(|it| it.report.kind.commits_offsets())?;
         let reach = Reach::group(id, group.topics.iter().map(|topic| &*topic.name));
         let form = |label, form| Fix::new(label, self.links.group_form(store, id, form, None));
         match kind {

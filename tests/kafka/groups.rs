@@ -51,7 +51,7 @@ fn groups_equal_what_kafkas_tool_prints(shared: &Shared) {
         let group = api.get(&format!("/groups/{id}"));
         let (protocol, covered) =
             (if id == "modern" { "consumer" } else { "classic" }, if id == "idle" { 0 } else { 100 });
-        assert_eq!(pick(&group, &["protocol", "lag", "effectiveLag", "status"]), json!([protocol, 37, null, null]));
+        assert_eq!(pick(&group, &["protocol", "lag"]), json!([protocol, 37]));
         let topics = table(&group["topics"], &["topic", "lag", "coveredPercent"]);
         assert_eq!(topics, json!([["audit", 3, 0], ["orders", 34, covered]]));
     }

@@ -41,7 +41,13 @@ impl Client {
         let request = FetchRequest::default().with_isolation_level(1).with_topics(topics.collect());
         let mut link = self.link(address).await?;
         let version = link.version::<FetchRequest>()?.min(NEWEST_BY_NAME);
-        link.call_bulk(&request, version, |reply| sights(reply, looks)).await
+        let read = |reply: &mut Cursor<'_>| Some((reply.rest().starts_with(&[0; 4]), sights(reply, looks)?));
+        let (is_unthrottled, sights) = link.call_bulk(&request, version, read).await?;
+        if !is_unthrottled {
+            // The broker ignores this connection for a while, which would hold up whichever poll took it next.
+            link.close();
+        }
+        Ok(sights)
     }
 }
 

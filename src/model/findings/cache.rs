@@ -69,7 +69,8 @@ impl Input {
         use FindingKind as Kind;
         use Input::*;
         match kind {
-            Kind::Unreachable | Kind::Offline | Kind::UnderReplicated | Kind::SingleReplica | Kind::Skew => &[Metadata],
+            Kind::Unreachable | Kind::Offline | Kind::SingleReplica | Kind::Skew => &[Metadata],
+            Kind::UnderReplicated => &[Metadata, Reassignments],
             Kind::NoController | Kind::BrokerDown | Kind::OneRack => &[Metadata, Control],
             Kind::UnderMinIsr | Kind::MinIsrTooHigh => &[Metadata, TopicConfigs],
             Kind::LogDirOffline | Kind::DiskFilling => &[Metadata, LogDirs],

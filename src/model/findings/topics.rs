@@ -3,14 +3,26 @@
 use std::collections::BTreeMap;
 
 use super::{Detail, Evidence, Inquiry, Judged, Subject};
-use crate::model::{Cause, Config, Level, Partition, Topic, TopicFault};
+use crate::model::{BrokerId, Cause, Config, Level, Move, Partition, Topic, TopicFault};
 
 pub fn offline(evidence: &Evidence, inquiry: &mut Inquiry) -> Judged {
     each_topic(evidence, inquiry, |inquiry, topic| count(evidence, inquiry, topic, TopicFault::Offline))
 }
 
+/// As in Kafka's own metric, a replica that a reassignment is still adding does not count.
 pub fn under_replicated(evidence: &Evidence, inquiry: &mut Inquiry) -> Judged {
-    each_topic(evidence, inquiry, |inquiry, topic| count(evidence, inquiry, topic, TopicFault::UnderReplicated))
+    each_topic(evidence, inquiry, |inquiry, topic| {
+        let is_catching_up = |moved: &&Move| {
+            topic.partition(moved.partition).is_some_and(|it| {
+                let is_accounted = |id: &BrokerId| moved.adding.contains(id) || it.in_sync().any(|other| other == *id);
+                it.is_under_replicated() && !it.is_offline() && !it.has_unlisted && it.replicas.iter().all(is_accounted)
+            })
+        };
+        let catching_up = evidence.snapshot.topic_moves(&topic.name).iter().filter(is_catching_up).count();
+        if let affected @ 1.. = topic.figures.under_replicated.saturating_sub(catching_up) {
+            inquiry.find(subject(topic), partitions(affected, topic));
+        }
+    })
 }
 
 /// Min ISR seldom changes, so an old reading of it will do: a failing config poll must not hide an outage.

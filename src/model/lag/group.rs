@@ -119,9 +119,14 @@ impl Group {
         for topic in &mut topics {
             let ends = ends.topics.get(&topic.name);
             if let Some((ends, poll)) = ends.zip(poll) {
-                let is_attended = has_members.map(|has_members| has_members && (!is_settled || topic.has_owner()));
                 let before = previous.and_then(|previous| previous.topic(&topic.name));
+                let was_left = before.is_some_and(|before| before.unattended.is_some())
+                    && previous.is_some_and(|previous| previous.topics.iter().any(|it| it.unattended.is_none()));
+                let is_attended = has_members.map(|any| any && if is_settled { topic.has_owner() } else { !was_left });
                 has_moved |= topic.follow(before.zip(step), is_attended, ends, poll);
+            } else if ends.is_none() && !topic.has_owner() {
+                // A commit that has outlived its topic says nothing of how the group reads.
+                (topic.unattended, topic.quiet) = (Some(0), u32::MAX);
             }
             group.sum_up(topic, ends, owners_are_known);
         }
@@ -158,8 +163,8 @@ impl Group {
             true => with_commits().filter(is_owned).map(GroupTopic::standing).reduce(LagStanding::and),
             false => with_commits().filter(is_read).map(GroupTopic::standing).reduce(LagStanding::and).or(Some(whole)),
         };
-        let LagStanding { verdict, catch_up, .. } = read.unwrap_or_default();
-        let LagStanding { effective_lag, time_lag, retention, .. } = whole;
+        let LagStanding { verdict, catch_up, time_lag, retention, .. } = read.unwrap_or_default();
+        let effective_lag = whole.effective_lag;
         Self { topics, total, verdict, effective_lag, time_lag, catch_up, retention, ..self }
     }
 

@@ -15,14 +15,14 @@ const PROBE_BYTES: [usize; 3] = [256, 4 << 10, 32 << 10];
 /// A lag of up to this many offsets may well be nothing but markers, one for each producer.
 pub const MAYBE_MARKERS: i64 = 5;
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Logs {
     pub topics: BTreeMap<Name, KnownLog>,
     /// When the starts of all topics were last asked for.
     pub starts_read: Option<Instant>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct KnownLog {
     /// The [`TopicEnds::first_seen`] of the logs that it is about.
     pub first_seen: Instant,
@@ -155,10 +155,25 @@ impl Logs {
         self.topics.get(topic).filter(|known| Some(known.first_seen) == ends.first_seen()).map(|known| &known.log)
     }
 
+    pub fn have_transactions(&self) -> bool {
+        self.topics.values().any(|known| known.log.partitions.iter().any(|log| log.has_transactions))
+    }
+
     pub fn edit(&mut self, topic: &str, edit: impl FnOnce(&mut TopicLog)) {
         if let Some(known) = self.topics.get_mut(topic) {
             edit(Arc::make_mut(&mut known.log));
         }
+    }
+}
+
+impl TopicEnds {
+    /// Whether markers alone lie after a commit, if that is likely and not known.
+    pub fn question_about_markers(&self, partition: i32, commit: i64) -> Option<Question> {
+        let index = self.index(partition)?;
+        let log = self.log().filter(|log| log.has_transactions(index) && log.refused.is_none())?;
+        let end =
+            self.partitions[index].offset().filter(|end| (1..=MAYBE_MARKERS).contains(&end.saturating_sub(commit)))?;
+        log.lacks_tail(index, commit, end, true).then_some(Question { about: About::Tail, index, commit, end })
     }
 }
 

@@ -43,6 +43,8 @@ enum Seen {
     Nothing,
     /// It has been caught up, or has moved.
     Life,
+    /// Members have come back to this commit, and were given time.
+    Return,
     BeyondEnd,
 }
 
@@ -153,11 +155,11 @@ impl Position {
         }
     }
 
-    /// Gives members that have come back after a long absence a whole window to commit.
+    /// Gives members that have come back after a long absence a whole window to commit. They get it once, or one
+    /// that crashes at the same record again and again would never be stalled.
     pub fn forgive(&mut self) {
-        self.waited = 0;
-        if self.seen == Seen::Life {
-            self.seen = Seen::Nothing;
+        if self.seen != Seen::Return {
+            (self.seen, self.waited) = (Seen::Return, 0);
         }
     }
 
@@ -241,6 +243,7 @@ impl Position {
         let first = may_ask
             && first.is_none_or(|first| first.goes_on(end))
             && (first.is_some()
+                || self.waited > 1 && log.is_some_and(|log| log.has_transactions(index))
                 || self.waited >= millis(scene.poll.rules.window / 2)
                 || !self.age(unread, 0, scene).is_some_and(|age| age.is_close(scene.poll.period)));
         let asked = [(tail, About::Tail), (first, About::First)].into_iter().filter(|&(is_asked, _)| is_asked);
@@ -300,7 +303,7 @@ impl Position {
         let missed = log.start(unread.index).map_or(0, |start| start - self.next(unread));
         // One missed offset may have been a marker.
         let was_record = log.has_no_markers || unread.first.is_some_and(|first| first.is_found() && !first.is_late);
-        if missed > 1 || missed == 1 && was_record {
+        if missed > 1 || missed == 1 && was_record && catch_up != Some(CatchUp::Done) {
             return Some(RetentionRisk::Overtaken);
         }
         let is_old = time_lag.zip(log.keeps_for).is_some_and(|(lag, limit)| lag.age >= limit.mul_f64(NEAR_RETENTION));

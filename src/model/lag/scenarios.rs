@@ -107,6 +107,23 @@ fn a_lag_that_may_be_a_marker_is_not_judged() {
 }
 
 #[test]
+fn a_consumer_that_keeps_crashing_at_one_record_is_given_time_only_once() {
+    let (mut watch, state) = (Watch::new(), |t| (50, 900, t % 240 >= 200));
+    watch.verdicts(1200, state);
+    for second in (1205..1800).step_by(5) {
+        let verdict = watch.poll(second, state(second)).verdict;
+        assert!(matches!(verdict, Some(Verdict::Stalled | Verdict::Stopped)), "{verdict:?} at {second}");
+    }
+}
+
+#[test]
+fn a_backlog_from_a_burst_is_not_caught_up() {
+    let (mut watch, state) = (Watch::new(), |t| (100 * t, 100 * t + if t < 100 { 0 } else { 1_000_000 }, true));
+    watch.verdicts(95, state);
+    assert!((100..400).step_by(5).all(|second| watch.poll(second, state(second)).catch_up != Some(CatchUp::Done)));
+}
+
+#[test]
 fn an_outage_is_no_stall() {
     let mut watch = Watch::new();
     assert_eq!(watch.verdicts(60, |t| (100 * t, 100 * t + 50, true)), [Verdict::Ok]);

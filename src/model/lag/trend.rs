@@ -78,9 +78,10 @@ impl Trend {
             };
         }
         let (gained, settled) = (earlier.lag - now.lag, (window / 10.0).max(2.0 * period));
+        let read = (written + gained / earlier.ago.max(0.001)).max(0.0);
         self.catch_up = match gained {
             _ if self.is_falling => Some(-1.0),
-            _ if now.lag <= written * settled => Some(0.0),
+            _ if now.lag <= written.min(read) * settled => Some(0.0),
             _ if earlier.ago < settled || gained.abs() <= noise => None,
             ..0.0 => Some(-1.0),
             _ => Some(now.lag * earlier.ago / gained),

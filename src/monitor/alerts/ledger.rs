@@ -108,6 +108,14 @@ impl Ledger {
                 self.changed = true;
                 return false;
             }
+            if is_due && alert.seen == Seen::Present {
+                // For a webhook whose level it has sunk below, it is over, and may fire anew.
+                let is_below = |name: &String| settings.webhook(name).is_some_and(|it| alert.level < it.level);
+                let below: Vec<_> = alert.told.extract_if(.., |name, _| is_below(name)).collect();
+                for (webhook, told) in below {
+                    news.entry((webhook, Status::Resolved)).or_default().push(Note::of(alert, told.level));
+                }
+            }
             if silencer.find(&alert.about).is_some() {
                 alert.told.values_mut().for_each(|told| self.changed |= !std::mem::replace(&mut told.again, true));
             } else if is_due && alert.fired_at.is_some() {
@@ -184,7 +192,9 @@ fn admit(alerts: &BTreeMap<String, Alert>, mut found: Vec<Condition>, silencer: 
             let (kind, is_silenced) = place(&condition.about);
             let count = held.entry((kind.clone(), is_silenced)).or_default();
             if *count >= MAX_SUBJECTS {
-                if !is_silenced {
+                // Under a silence that covers the rest too, leaving these out would end that alert as if they were well.
+                let rest = About { kind: kind.clone(), subject: OTHERS.to_owned(), ..About::default() };
+                if !is_silenced || silencer.find(&rest).is_some() {
                     left_over.entry(kind).or_insert((condition, 0)).1 += 1;
                 }
                 continue;

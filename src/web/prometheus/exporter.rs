@@ -40,7 +40,10 @@ pub async fn write(scrape: &mut Scrape) -> Written {
     };
     scrape.groups("kafka_consumergroup_members", "How many members the group has.", members).await?;
     let commits = |_: &Offsets, group: &Group, topic: &GroupTopic, mut lines: Lines| {
-        lines.put(topic.commits().map(|(_, offset)| offset).reduce(i64::saturating_add).filter(|_| is_in_kafka(group)));
+        let mut shared = group.report.share_positions().iter().filter(|(name, _)| *name == topic.name);
+        let is_whole = !shared.any(|(_, positions)| positions.iter().any(|position| position.is_unread()));
+        let sum = topic.commits().map(|(_, offset)| offset).reduce(i64::saturating_add);
+        lines.put(sum.filter(|_| is_in_kafka(group) && is_whole));
     };
     scrape.readings("kafka_consumergroup_current_offset_sum", "The sum of its commits on the topic.", commits).await?;
     let lag = |_: &Offsets, group: &Group, topic: &GroupTopic, mut lines: Lines| {

@@ -62,6 +62,10 @@ impl Cluster {
             rules: self.lag_rules,
         };
         offsets.ends.follow(previous.map(|previous| &previous.ends), self.snapshot().logs.get(), &poll);
+        if let Ok(metadata) = self.metadata() {
+            let commits = listing.groups.values().filter_map(|group| group.commits.as_ref().ok()).collect();
+            self.glance_at_markers(&metadata, &mut offsets.ends, commits).await;
+        }
         listing.borrow_members(znodes.as_deref().ok().filter(|_| self.zookeeper.is_some()));
         for (id, read) in listing.groups {
             let before = previous.and_then(|all| all.groups.get(&id));

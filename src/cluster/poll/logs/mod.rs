@@ -2,6 +2,8 @@
 //!
 //! It runs after each lag poll, so that it never delays one, and the next lag poll uses what it has learnt.
 
+mod glance;
+
 use std::collections::{BTreeMap, HashSet};
 use std::time::{Duration, Instant};
 
@@ -216,12 +218,17 @@ fn shares<'a>(
             break;
         }
     }
+    put_in_order(&mut shares, snapshot, metadata);
+    shares
+}
+
+/// Also drops the brokers that do not answer.
+fn put_in_order(shares: &mut BTreeMap<BrokerId, Share<'_>>, snapshot: &Snapshot, metadata: &Metadata) {
     shares.retain(|id, _| !snapshot.is_silent(&metadata.brokers[id]));
     for share in shares.values_mut() {
         share.questions.sort_unstable();
         share.questions.dedup();
     }
-    shares
 }
 
 /// Forgets what was learnt for commits that have since moved.
