@@ -3,7 +3,10 @@
 use std::collections::BTreeSet;
 use std::time::SystemTime;
 
-use super::{Ability, BrokerId, BrokerIds, Line, Metadata, Mode, PartitionId, Quorum, QuorumMember, Snapshot, Source};
+use super::{
+    Ability, BrokerId, BrokerIds, Config, Line, Metadata, Mode, PartitionId, Quorum, QuorumMember, Reading, Snapshot,
+    Source,
+};
 
 /// A voter this many records short of the high watermark is not counted on. An idle quorum writes two records a second,
 /// so one that has died passes this in about five seconds.
@@ -114,31 +117,42 @@ impl StopCheck {
         horizon: SystemTime,
     ) {
         let (mut undescribed, mut unread, mut needed_silent) = (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
+        // Both are in order of name, and most topics share their config with the one before.
+        let mut readings = snapshot.configs.get().into_iter().flat_map(|configs| &configs.topics).peekable();
+        let mut last: Option<(&Config, Option<usize>)> = None;
         for topic in metadata.topics.values() {
             undescribed.extend(topic.error.as_ref().map(|_| &*topic.name));
-            let reading = snapshot.configs.get().and_then(|configs| configs.topics.get(&topic.name));
+            while readings.next_if(|(name, _)| **name < topic.name).is_some() {}
+            let reading = readings.next_if(|(name, _)| **name == topic.name).map(|(_, reading)| reading);
             let reading = reading.filter(|reading| reading.topic_id == topic.id && reading.read_at >= horizon);
-            let min_in_sync = reading.and_then(|reading| reading.config.min_in_sync());
+            let min_in_sync = reading.and_then(|Reading { config, .. }| {
+                last.take_if(|(held, _)| !std::ptr::eq(held.entries(), config.entries()));
+                last.get_or_insert_with(|| (config, config.min_in_sync())).1
+            });
             // Kafka 0.8.1 has no min ISR.
             let min_in_sync = min_in_sync.or((metadata.vintage.newest < Line::V0_8_2).then_some(1));
             for partition in &topic.partitions {
-                if partition.leader != Some(broker) && !partition.in_sync().any(|id| id == broker) {
+                if partition.leader != Some(broker)
+                    && (!partition.isr.contains(&broker) || partition.offline.contains(&broker))
+                {
                     continue;
                 }
                 reading.into_iter().for_each(|reading| self.note_reading(reading.read_at));
-                let left: BrokerIds = partition.in_sync().filter(|&id| id != broker).collect();
+                let left = || partition.in_sync().filter(|&id| id != broker);
                 let needed = min_in_sync.unwrap_or(1).max(1);
-                if left.len() < needed {
+                if left().count() < needed {
                     let id = PartitionId { topic: topic.name.clone(), partition: partition.id };
-                    self.risks.push(StopRisk { id, left, min_in_sync });
+                    self.risks.push(StopRisk { id, left: left().collect(), min_in_sync });
                 } else if min_in_sync.is_none() {
                     unread.insert(&*topic.name);
-                } else if left.iter().filter(|id| !silent.contains(id)).count() < needed {
-                    needed_silent.extend(left.into_iter().filter(|id| silent.contains(id)));
+                } else if !silent.is_empty() && left().filter(|id| !silent.contains(id)).count() < needed {
+                    needed_silent.extend(left().filter(|id| silent.contains(id)));
                 }
             }
         }
-        self.risks.sort_by_key(|risk| !risk.goes_offline());
+        if !self.risks.is_sorted_by_key(|risk| !risk.goes_offline()) {
+            self.risks.sort_by_key(|risk| !risk.goes_offline());
+        }
         self.doubts.extend(name_some(&undescribed).map(|topics| format!("Kafka could not describe {topics}.")));
         let why = match snapshot.lacks(Ability::ReadInheritedValues) {
             Some(_) => "may be the brokers' default, which Kafka tells only from 0.11",

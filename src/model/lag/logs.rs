@@ -29,7 +29,7 @@ pub struct KnownLog {
     pub log: Arc<TopicLog>,
 }
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct TopicLog {
     /// When the brokers refused to let its records be read.
     pub refused: Option<Instant>,
@@ -45,7 +45,7 @@ pub struct TopicLog {
     firsts: Vec<First>,
 }
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 struct PartitionLog {
     /// Negative until it has been read.
     start: i64,
@@ -69,7 +69,7 @@ enum Tail {
 }
 
 /// The search for the first record that a reader gets after a commit.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) struct First {
     index: u32,
     commit: i64,
@@ -157,6 +157,17 @@ impl Logs {
 
     pub fn have_transactions(&self) -> bool {
         self.topics.values().any(|known| known.log.partitions.iter().any(|log| log.has_transactions))
+    }
+
+    /// As [`Logs::edit`], for what mostly changes nothing. The log then stays shared with the last poll.
+    pub fn update(&mut self, topic: &str, edit: impl FnOnce(&mut TopicLog)) {
+        if let Some(known) = self.topics.get_mut(topic) {
+            let mut log = TopicLog::clone(&known.log);
+            edit(&mut log);
+            if log != *known.log {
+                known.log = Arc::new(log);
+            }
+        }
     }
 
     pub fn edit(&mut self, topic: &str, edit: impl FnOnce(&mut TopicLog)) {

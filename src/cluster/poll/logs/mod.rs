@@ -112,7 +112,7 @@ impl Cluster {
                 starts.iter().map(|&(index, start)| Some((ends.partitions[index].offset()? - start).max(0) as f64));
             let held = held.sum::<Option<f64>>().filter(|&held| held > 0.0 && starts.len() == topic.partitions.len());
             let bytes = snapshot.topic_sizes(topic).and_then(|sizes| sizes.leader_bytes);
-            logs.edit(&topic.name, |log| {
+            logs.update(&topic.name, |log| {
                 starts.iter().rev().for_each(|&(index, start)| log.set_start(index, start));
                 log.set_limits(
                     snapshot.topic_config(&topic.name),
