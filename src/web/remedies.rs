@@ -183,7 +183,7 @@ impl<'a> Remedies<'a> {
     }
 
     fn for_group(&self, kind: FindingKind, store: GroupStore, id: &str) -> Option<Fix> {
-        let group = self.snapshot.offsets.get()?.group(store, id).filter(|it| it.report.kind.commits_offsets())?;
+        let group = self.snapshot.offsets.get()?.group(store, id)?;
         let reach = Reach::group(id, group.topics.iter().map(|topic| &*topic.name));
         let form = |label, form| Fix::new(label, self.links.group_form(store, id, form, None));
         match kind {

@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use super::topics::{config, each_topic, subject};
 use super::{Detail, Evidence, Inquiry, Judged, Subject, readable_duration};
-use crate::model::{Cause, Group, GroupKind, LagTotal, Offsets, Topic, Verdict};
+use crate::model::{Cause, Group, LagTotal, Offsets, Topic, Verdict};
 
 pub fn unused_topics(evidence: &Evidence, inquiry: &mut Inquiry) -> Judged {
     let (offsets, watch) = watch(evidence, inquiry, evidence.thresholds.unused_after)?;
@@ -125,8 +125,7 @@ fn each_group(offsets: &Offsets, inquiry: &mut Inquiry, mut visit: impl FnMut(&m
     if let Some(cause) = &offsets.zk_groups_error {
         inquiry.doubt(Subject::ZkGroups, || cause.clone());
     }
-    let reads = |group: &&Group| !matches!(group.report.kind, GroupKind::Other(_));
-    offsets.all_groups().filter(reads).for_each(|group| visit(inquiry, group));
+    offsets.all_groups().filter(|group| group.report.kind.commits_offsets()).for_each(|group| visit(inquiry, group));
     offsets.missing_groups.iter().for_each(|cause| inquiry.doubt_rest(cause.clone()));
     Ok(())
 }
