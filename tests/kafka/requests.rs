@@ -156,6 +156,7 @@ fn the_openapi_document_describes_what_every_route_answers() {
     call("create_silence", json!({"comment": "described", "minutes": 1}));
     ["list_alerts", "get_alert_setup", "list_silences"].into_iter().for_each(|id| call(id, json!({})));
     ["list_all_findings", "get_findings", "list_findings_of_kind"].into_iter().for_each(|id| call(id, json!({})));
+    ["list_open_transactions", "list_stranded_transactions"].into_iter().for_each(|id| call(id, json!({})));
     call("elect_leaders", json!({"topic": "described", "partitions": [0]}));
     call("elect_unclean", json!({"topic": "described", "confirm": "described"}));
     call("preview_purge", json!({}));
@@ -190,7 +191,7 @@ fn the_openapi_document_describes_what_every_route_answers() {
     let left: BTreeSet<_> = unanswered.iter().filter_map(|(.., operation)| operation["operationId"].as_str()).collect();
     let excused = "export_plan export_rollback export_offsets preview_import delete_offsets delete_group pace_plan \
                    pause_plan resume_plan demote_broker unregister_broker set_election_schedule cancel_reassignments \
-                   export_audit export_messages list_schemas end_silence test_webhook";
+                   export_audit export_messages list_schemas end_silence test_webhook abort_transaction";
     assert_eq!(left, excused.split(' ').collect());
 }
 
