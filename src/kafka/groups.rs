@@ -1,6 +1,6 @@
 //! The groups that one broker coordinates: their members and their commits.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use bytes::Buf;
 use kafka_protocol::messages::list_groups_response::ListedGroup;
@@ -58,6 +58,14 @@ impl Client {
             CoordinatedGroup { commits: commits.remove(&report.id).unwrap_or_else(unasked), report }
         };
         Ok(reports.into_iter().map(group).collect())
+    }
+
+    /// Those of these groups that the broker does not coordinate, or is still loading.
+    pub async fn disowned_groups(&self, address: &Address, ids: &[&str]) -> Result<HashSet<String>, Error> {
+        let request = DescribeGroupsRequest::default().with_groups(ids.iter().map(|id| GroupId(text(id))).collect());
+        let groups = self.call(address, &request).await?.groups.into_iter();
+        let disowned = groups.filter(|group| Refusal::check(group.error_code, None).is_err_and(|it| !it.is_final()));
+        Ok(disowned.map(|group| group.group_id.to_string()).collect())
     }
 
     /// Fills in the members of those groups whose listing left them unread.

@@ -18,7 +18,7 @@ pub struct Busy {
     pub cluster: Cluster,
 }
 
-/// Three KRaft brokers, with healthy groups, one that falls behind, a stopped one, one that lags
+/// Three KRaft brokers, with healthy groups, one that is too slow, a stopped one, one that lags
 /// only by a transaction's marker, and a skewed topic.
 pub fn shop() -> Busy {
     let cluster = Cluster::kraft(KAFKA_4).brokers(3).racks(&["eu-west-1a", "eu-west-1b", "eu-west-1c"]).start();

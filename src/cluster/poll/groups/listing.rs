@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use futures_util::future::join_all;
+
 use crate::cluster::Cluster;
 use crate::cluster::old_groups::lend_members;
 use crate::cluster::poll::{AllFailed, from_each_broker};
@@ -11,6 +13,8 @@ use crate::model::{
     coordinator_partition,
 };
 use crate::zookeeper::ZkGroup;
+
+const CHANGING: &str = "its coordinator is changing";
 
 #[derive(Default)]
 pub(super) struct Listing {
@@ -29,7 +33,17 @@ impl Cluster {
         if known().any(|group| !listing.groups.contains_key(&group.report.id)) {
             // Its coordinator may have changed since the last metadata poll.
             let fresh = self.kafka.metadata(&*self.source()?).await;
-            listing.keep_unaccounted(known(), fresh.as_ref().unwrap_or(&metadata));
+            let metadata = fresh.as_ref().unwrap_or(&metadata);
+            // A broker lists no error for groups that it has yet to take over, but gives one when asked for them.
+            let gone = listing.keep_unaccounted(known(), metadata);
+            let asked = gone.iter().map(|(&broker, reports)| async move {
+                let ids = reports.iter().map(|report| &*report.id).collect::<Vec<_>>();
+                let disowned = self.kafka.disowned_groups(metadata.live_address(broker)?, &ids).await.ok()?;
+                Some(reports.iter().filter(|report| disowned.contains(&*report.id)).collect::<Vec<_>>())
+            });
+            for report in join_all(asked.collect::<Vec<_>>()).await.into_iter().flatten().flatten() {
+                listing.keep(report, report.coordinator, CHANGING.into());
+            }
         }
         Ok(listing)
     }
@@ -94,8 +108,14 @@ impl Listing {
     }
 
     /// A group that was not listed is gone only if its coordinator says so. The others stay, with nothing known.
-    fn keep_unaccounted<'a>(&mut self, previous: impl Iterator<Item = &'a Group>, metadata: &Metadata) {
-        for GroupReport { id, kind, coordinator: last, .. } in previous.map(|group| &group.report) {
+    /// It gives those that seem to be gone, by coordinator.
+    fn keep_unaccounted<'a>(
+        &mut self,
+        previous: impl Iterator<Item = &'a Group>,
+        metadata: &Metadata,
+    ) -> BTreeMap<BrokerId, Vec<&'a GroupReport>> {
+        let mut gone = BTreeMap::<_, Vec<_>>::new();
+        for report @ GroupReport { id, coordinator: last, .. } in previous.map(|group| &group.report) {
             if self.groups.contains_key(id) {
                 continue;
             }
@@ -113,24 +133,34 @@ impl Listing {
                     (*last, format!("its coordinator, broker {broker}, did not answer").into())
                 }
                 // A new coordinator may not have started to load the group, so it gets one more poll.
-                Some(_) if expected != *last => (expected, "its coordinator is changing".into()),
+                Some(_) if expected != *last => (expected, CHANGING.into()),
                 // A broker that is taking groups over refuses to list them.
                 Some(_) if self.problems.iter().any(|problem| problem.broker.is_some() && !problem.unanswered) => {
                     (expected, "a coordinator is loading its groups".into())
                 }
-                Some(_) => continue,
+                // The broker that last had it would disown it for good.
+                Some(_) if !metadata.topics.contains_key(OFFSETS_TOPIC) => continue,
+                Some(broker) => {
+                    gone.entry(broker).or_default().push(report);
+                    continue;
+                }
             };
-            let report = GroupReport {
-                id: id.clone(),
-                kind: kind.clone(),
-                state: None,
-                assignor: None,
-                details: None,
-                coordinator,
-                members: Err(cause.clone()),
-            };
-            self.groups.insert(id.clone(), CoordinatedGroup { report, commits: Err(cause) });
+            self.keep(report, coordinator, cause);
         }
+        gone
+    }
+
+    fn keep(&mut self, GroupReport { id, kind, .. }: &GroupReport, coordinator: Option<BrokerId>, cause: Cause) {
+        let report = GroupReport {
+            id: id.clone(),
+            kind: kind.clone(),
+            state: None,
+            assignor: None,
+            details: None,
+            coordinator,
+            members: Err(cause.clone()),
+        };
+        self.groups.insert(id.clone(), CoordinatedGroup { report, commits: Err(cause) });
     }
 }
 

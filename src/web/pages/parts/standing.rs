@@ -31,9 +31,9 @@ pub fn time_lag(standing: LagStanding, has_commit: bool) -> Span {
 
 pub fn catch_up(standing: LagStanding, has_commit: bool) -> Span {
     match standing.catch_up {
-        Some(CatchUp::Done) => Span::text("caught up").muted(),
+        Some(CatchUp::Done) => Span::text("0 s"),
         Some(CatchUp::In(time)) => Span::text(readable_duration(time)),
-        Some(CatchUp::Never) => Span::text("not gaining"),
+        Some(CatchUp::Never) => Span::text("never"),
         None => missing(has_commit, "too few commits have been seen"),
     }
 }
