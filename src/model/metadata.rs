@@ -161,6 +161,19 @@ impl Metadata {
         self.topics.get(&id.topic)?.partition(id.partition)
     }
 
+    /// Each topic with its entry in another map by name, for less than it would cost to look each one up.
+    pub fn topics_with<'a, T>(
+        &'a self,
+        other: Option<&'a BTreeMap<Name, T>>,
+    ) -> impl Iterator<Item = (&'a Topic, Option<&'a T>)> {
+        let mut entries = other.into_iter().flatten().peekable();
+        self.topics.values().map(move |topic| {
+            // Shared names are equal by their address alone.
+            while entries.next_if(|(name, _)| **name != topic.name && **name < topic.name).is_some() {}
+            (topic, entries.next_if(|(name, _)| **name == topic.name).map(|(_, entry)| entry))
+        })
+    }
+
     pub fn partition_count(&self) -> usize {
         self.topics.values().map(|topic| topic.partitions.len()).sum()
     }

@@ -117,13 +117,10 @@ impl StopCheck {
         horizon: SystemTime,
     ) {
         let (mut undescribed, mut unread, mut needed_silent) = (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
-        // Both are in order of name, and most topics share their config with the one before.
-        let mut readings = snapshot.configs.get().into_iter().flat_map(|configs| &configs.topics).peekable();
+        // Most topics share their config with the one before.
         let mut last: Option<(&Config, Option<usize>)> = None;
-        for topic in metadata.topics.values() {
+        for (topic, reading) in metadata.topics_with(snapshot.configs.get().map(|configs| &configs.topics)) {
             undescribed.extend(topic.error.as_ref().map(|_| &*topic.name));
-            while readings.next_if(|(name, _)| **name < topic.name).is_some() {}
-            let reading = readings.next_if(|(name, _)| **name == topic.name).map(|(_, reading)| reading);
             let reading = reading.filter(|reading| reading.topic_id == topic.id && reading.read_at >= horizon);
             let min_in_sync = reading.and_then(|Reading { config, .. }| {
                 last.take_if(|(held, _)| !std::ptr::eq(held.entries(), config.entries()));
@@ -131,13 +128,14 @@ impl StopCheck {
             });
             // Kafka 0.8.1 has no min ISR.
             let min_in_sync = min_in_sync.or((metadata.vintage.newest < Line::V0_8_2).then_some(1));
+            let mut unnoted = reading;
             for partition in &topic.partitions {
                 if partition.leader != Some(broker)
                     && (!partition.isr.contains(&broker) || partition.offline.contains(&broker))
                 {
                     continue;
                 }
-                reading.into_iter().for_each(|reading| self.note_reading(reading.read_at));
+                unnoted.take().into_iter().for_each(|reading| self.note_reading(reading.read_at));
                 let left = || partition.in_sync().filter(|&id| id != broker);
                 let needed = min_in_sync.unwrap_or(1).max(1);
                 if left().count() < needed {

@@ -117,7 +117,6 @@ struct Member {
     /// Partitions by topic. Null if it is in a format that cannot be read.
     assignment: Option<BTreeMap<String, Vec<i32>>>,
     /// Only in a Streams group.
-    #[serde(skip_serializing_if = "Option::is_none")]
     tasks: Option<StreamsTasks>,
 }
 
@@ -144,7 +143,6 @@ struct Position {
     /// The id of one of the members.
     owner: Option<String>,
     /// Only in a share group: the ids of all members that have the partition.
-    #[serde(skip_serializing_if = "Option::is_none")]
     sharers: Option<Vec<String>>,
 }
 

@@ -9,7 +9,7 @@ use super::leaders::maintenance::Maintenance;
 use super::metrics::{self, Panel};
 use super::parts::{Cell, Fact, Link, Shell, Span, Tab, Table, format, values};
 use crate::app::{Charted, Error, MakePlan, UnregisterBroker};
-use crate::model::{Ability, BrokerId, Level, MetricsScope, Snapshot, Source, Tally, Topic};
+use crate::model::{Ability, BrokerId, Level, MetricsScope, Source, Tally, Topic, TopicSizes};
 use crate::web::list::{Key, Row};
 use crate::web::rows::BrokerRow;
 
@@ -128,7 +128,11 @@ fn broker(
         .empty(unsupported.unwrap_or("The broker has not described its log dirs."))
         .build();
 
-    let hosted = metadata.topics.values().map(|topic| Hosted { topic, broker: id, snapshot });
+    let hosted = metadata.topics_with(snapshot.sizes().map(|sizes| &sizes.topics)).map(|(topic, sizes)| Hosted {
+        topic,
+        broker: id,
+        sizes,
+    });
     let hosted = hosted.filter(|row| row.replicas().next().is_some());
     let topics = Table::main(page, "topic", hosted)
         .title("Topics on this broker")
@@ -209,7 +213,7 @@ fn disk_used(percent: Option<i64>) -> Span {
 struct Hosted<'a> {
     topic: &'a Topic,
     broker: BrokerId,
-    snapshot: &'a Snapshot,
+    sizes: Option<&'a TopicSizes>,
 }
 
 impl Hosted<'_> {
@@ -223,8 +227,10 @@ impl Hosted<'_> {
     }
 
     fn bytes(&self) -> Option<i64> {
-        let sizes = self.snapshot.topic_sizes(self.topic)?;
-        self.replicas().try_fold(0_i64, |sum, partition| sum.checked_add(sizes.bytes(partition, self.broker)?))
+        let sizes = self.sizes.filter(|sizes| sizes.topic_id == self.topic.id)?;
+        // Both lists are in order of partition.
+        let mut here = sizes.replicas.iter().filter(|replica| replica.broker == self.broker && !replica.future);
+        self.replicas().try_fold(0_i64, |sum, id| sum.checked_add(here.find(|replica| replica.partition == id)?.bytes))
     }
 }
 
