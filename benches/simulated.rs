@@ -12,7 +12,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use brokers::Simulation;
-use common::{API, heading, items, median, megabytes, millis, pages, polls, row, system};
+use common::{API, heading, items, median, millis, pages, polls, row, system};
 use replies::Shape;
 use sandbox::Cmak;
 
@@ -68,7 +68,7 @@ fn report_one(shape: Shape) {
         report_page(&cmak, name, &path, 1);
     }
     assert_lag_is_right(&cmak, API, &group);
-    row("Peak memory", format!("{:.0} MB", megabytes(system::peak_bytes(&cmak))));
+    row("Peak memory", system::peak_megabytes(&cmak).1);
 }
 
 /// Each has connections and pollers of its own, though the same simulation answers them all.
@@ -91,7 +91,7 @@ fn report_many() {
     report_page(&cmak, "All clusters", "/", LOADS);
     report_page(&cmak, "One cluster's topics", "/clusters/c1/topics", LOADS);
     apis.iter().for_each(|api| assert_lag_is_right(&cmak, api, &replies::group(0)));
-    row("Peak memory", format!("{:.0} MB", megabytes(system::peak_bytes(&cmak))));
+    row("Peak memory", system::peak_megabytes(&cmak).1);
 }
 
 fn report_cpu(cmak: &Cmak, since: Instant, before: Duration) {

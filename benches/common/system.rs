@@ -18,8 +18,11 @@ pub fn load_average() -> String {
     read("loadavg").split(' ').next().unwrap_or_default().to_owned()
 }
 
-pub fn peak_bytes(cmak: &Cmak) -> usize {
-    bytes(&format!("{}/status", cmak.pid()), "VmHWM")
+/// The peak of resident memory, and how much is now the program's own files rather than data.
+pub fn peak_megabytes(cmak: &Cmak) -> (f64, String) {
+    let [peak, files] =
+        ["VmHWM", "RssFile"].map(|name| super::megabytes(bytes(&format!("{}/status", cmak.pid()), name)));
+    (peak, format!("{peak:.1} MB, of which {files:.1} MB is code"))
 }
 
 /// User and system time together.

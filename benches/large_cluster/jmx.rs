@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use sandbox::{Cmak, PATIENCE};
 
-use crate::common::{API, CLUSTER, heading, items, median, megabytes, millis, pages, polls, row, system};
+use crate::common::{API, CLUSTER, heading, items, median, millis, pages, polls, row, system};
 use crate::{Rig, cmak};
 
 pub fn report(rig: &Rig) {
@@ -32,7 +32,7 @@ pub fn report(rig: &Rig) {
         let (count, slowest) = (times.len(), times.iter().copied().max().unwrap_or_default());
         row(name, format!("median {} and slowest {}, of {count}", millis(median(times)), millis(slowest)));
     }
-    row("Peak memory", format!("{:.1} MB", megabytes(system::peak_bytes(&cmak))));
+    row("Peak memory", system::peak_megabytes(&cmak).1);
 }
 
 /// Topics without a rate sort last, so the last one tells.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use sandbox::PROXIED_LISTENER;
 
-use crate::common::{heading, megabytes, millis, pages, polls, row, system};
+use crate::common::{heading, millis, pages, polls, row, system};
 use crate::{Rig, against, crowd, lag};
 
 pub const MINUTE: Duration = Duration::from_secs(60);
@@ -41,8 +41,11 @@ pub fn report(rig: &Rig) {
     }
 
     heading("Peak memory after all that, with a day of history");
-    let [large, small] = [&large, &small].map(|cmak| megabytes(system::peak_bytes(cmak)));
+    let [large, small] = [("Large", &large), ("Small", &small)].map(|(name, cmak)| {
+        let (peak, words) = system::peak_megabytes(cmak);
+        row(name, words);
+        peak
+    });
     row("Large", against(large, 80.0, " MB"));
-    row("Small", format!("{small:.1} MB"));
     row("Large over small", against(large / small, 12.0, " times"));
 }
