@@ -11,7 +11,7 @@ use sandbox::wait_until;
 
 use crate::scene::{STEADY, Scene};
 
-const LIVE: &str = "^/api/v1/clusters/[^/]+/(brokers/1/(config|loggers)|broker-config|group/offsets|acls|quotas\
+const LIVE: &str = "^/api/v1/clusters/[^/]+/(brokers/1/(config|loggers|stop-check)|broker-config|group/offsets|acls|quotas\
                     |scram-users|topics/[^/]+/(messages|access)|plans|offset-changes|leaders)";
 /// It leaves the brokers their share of a small machine.
 const PAUSE: Duration = Duration::from_millis(20);
