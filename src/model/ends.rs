@@ -138,12 +138,6 @@ impl TopicEnds {
         self.log()?.start(self.index(partition)?)
     }
 
-    /// How many offsets lie between the starts and the ends, if all are known.
-    pub fn retained(&self) -> Option<i64> {
-        let length = |(index, end): (usize, &PartitionEnd)| Some((end.offset()? - self.log()?.start(index)?).max(0));
-        self.partitions.iter().enumerate().map(length).try_fold(0, |sum: i64, length| Some(sum.saturating_add(length?)))
-    }
-
     pub fn log(&self) -> Option<&TopicLog> {
         self.log.as_deref()
     }
