@@ -5,6 +5,7 @@ mod auth;
 pub mod cli;
 mod cluster;
 mod connect;
+mod http;
 mod jmx;
 mod kafka;
 pub mod model;

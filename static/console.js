@@ -1,5 +1,7 @@
-// Live refresh, search as you type, and the "/" key. Every page works without this script.
+// Live refresh, and filters that work as you type. Every page works without this script.
 
+import "./finder.js";
+import { onKey } from "./keys.js";
 import { morph } from "./morph.js";
 
 const REFRESH_MS = 3000;
@@ -82,15 +84,7 @@ document.addEventListener("input", (event) => {
   typing = setTimeout(() => search(form), TYPING_PAUSE_MS);
 });
 
-document.addEventListener("keydown", (event) => {
-  const typingElsewhere = event.target instanceof Element && event.target.matches("input, select, textarea");
-  if (event.key !== "/" || typingElsewhere || event.ctrlKey || event.metaKey || event.altKey) return;
-  const box = document.querySelector("input[type=search][name=q]") ?? document.querySelector("input[type=search]");
-  if (!(box instanceof HTMLInputElement)) return;
-  event.preventDefault();
-  box.select();
-  box.focus();
-});
+onKey("f", () => document.querySelector("input[type=search][name=q]") ?? document.querySelector("input[type=search]"));
 
 const pause = document.getElementById("pause");
 pause?.removeAttribute("hidden");

@@ -1,4 +1,4 @@
-//! Whole servers that Maven has as one archive.
+//! Single archives from Maven, such as whole servers.
 
 use std::fs;
 use std::path::PathBuf;

@@ -1,15 +1,17 @@
 //! ChromeDriver, for tests in headless Chromium.
 
-use std::env;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::process::Command;
+use std::{env, fs};
 
 use serde_json::{Map, Value, json};
 
+use crate::archives::archive;
 use crate::enclosure::{Enclosure, Process};
 use crate::{Port, Request};
 
+const AXE: &str = "com.deque.html.axe-core:selenium:4.11.0:jar";
 const BROWSERS: &[&str] = &["chromium", "chromium-browser", "google-chrome"];
 
 const FLAGS: &[&str] = &[
@@ -65,6 +67,14 @@ impl ChromeDriver {
             ("goog:loggingPrefs".to_owned(), json!({ "browser": "ALL" })),
         ])
     }
+}
+
+/// The script of axe-core, which checks pages for accessibility.
+pub fn axe_script() -> String {
+    let folder = tempfile::tempdir().expect("create a folder");
+    let unpack = Command::new("jar").arg("-xf").arg(archive(AXE)).arg("axe.min.js").current_dir(folder.path()).status();
+    assert!(unpack.is_ok_and(|status| status.success()), "cannot run jar; install a JDK, or run ./dev test");
+    fs::read_to_string(folder.path().join("axe.min.js")).expect("read axe-core")
 }
 
 fn on_path(names: &[&str]) -> PathBuf {

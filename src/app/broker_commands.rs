@@ -35,9 +35,8 @@ impl Command for EditBrokerConfig {
     }
 
     async fn run(&self, app: &App, permit: Permit) -> Result<Self::Output, Error> {
-        let (changes, applied) = app.cluster(&self.cluster)?.running()?.edit_broker_config(&self.edit).await?;
-        states::record_config(&permit, &changes);
-        Ok((changes, applied))
+        let note = |changes: &[ConfigChange]| states::record_config(&permit, changes);
+        Ok(app.cluster(&self.cluster)?.running()?.edit_broker_config(&self.edit, &note).await?)
     }
 }
 

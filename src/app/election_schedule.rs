@@ -99,11 +99,12 @@ impl Command for ScheduledElection {
         &self.0
     }
 
-    async fn run(&self, app: &App, _: Permit) -> Result<Self::Output, Error> {
+    async fn run(&self, app: &App, permit: Permit) -> Result<Self::Output, Error> {
         app.check_schedule(&self.0)?;
         // Until the first poll has ended, the election could not tell where the controller is.
         app.cluster(&self.0)?.settle().await;
-        app.elect(&self.0, LeaderAction::Scheduled, &ElectionScope::Cluster).await
+        let elected = app.elect(&self.0, LeaderAction::Scheduled, &ElectionScope::Cluster).await;
+        elected.inspect(|report| super::audit::states::record_leaders(&permit, report))
     }
 }
 

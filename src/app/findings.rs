@@ -1,10 +1,12 @@
 //! Each cluster's findings, and the watch on mirrors that one kind of them needs.
 
 use std::collections::BTreeMap;
+use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::{Duration, SystemTime};
 
 use arc_swap::ArcSwapOption;
+use futures_util::FutureExt;
 use futures_util::future::join_all;
 use tokio::time::{Instant, sleep};
 
@@ -76,7 +78,8 @@ impl App {
             let is_new =
                 |managed: &Arc<Managed>| managed.judge.mirrors.load().is_none() && is_read(&managed.snapshot());
             if Instant::now() >= due || clusters.iter().any(is_new) {
-                judge_mirrors(&clusters, limit).await;
+                // A panic is logged by its hook, and must not end the watch.
+                let _ = AssertUnwindSafe(judge_mirrors(&clusters, limit)).catch_unwind().await;
                 due = Instant::now() + (limit / MEASURES).min(LONGEST_PAUSE);
             }
             drop(clusters);

@@ -1,11 +1,8 @@
-//! The commands that work on groups and their offsets, and the purge, which can overtake them.
+//! The commands that work on groups and their offsets.
 
 use std::collections::BTreeMap;
 
-use super::{
-    App, Applied, ChangeRecord, ChangeState, Command, Error, OffsetRequest, Permit, Purge, PurgePreview, PurgeRequest,
-    StoredChange,
-};
+use super::{App, Applied, ChangeRecord, ChangeState, Command, Error, OffsetRequest, Permit, StoredChange};
 use crate::model::{Feature, GroupStore, OffsetMove, OffsetsFile, Reach, confirmation_for};
 
 /// Kafka writes a group's id with a length of 15 bits.
@@ -36,18 +33,6 @@ pub struct DeleteGroup {
     pub store: GroupStore,
     pub group: String,
     /// The group's id, typed again.
-    pub confirm: String,
-}
-
-pub struct PreviewPurge {
-    pub cluster: String,
-    pub request: PurgeRequest,
-}
-
-pub struct PurgeTopic {
-    pub cluster: String,
-    pub purge: Purge,
-    /// The topic's name, typed again.
     pub confirm: String,
 }
 
@@ -229,69 +214,6 @@ impl Command for DeleteGroup {
         }
         let preview = PreviewOffsets::new(&self.cluster, &self.group, OffsetRequest::DeleteGroup).kept_in(self.store);
         app.apply_offsets(&permit, &self.cluster, &app.preview_offsets(&permit, &preview).await?).await
-    }
-}
-
-impl Command for PreviewPurge {
-    type Output = PurgePreview;
-    const ACTION: &'static str = "topic.purge-preview";
-    const FEATURE: Feature = PurgeTopic::FEATURE;
-    const WRITES_TO_KAFKA: bool = PurgeTopic::WRITES_TO_KAFKA;
-    const LIMITABLE: bool = true;
-
-    fn cluster(&self) -> &str {
-        &self.cluster
-    }
-
-    fn subject(&self) -> String {
-        self.request.topic.clone()
-    }
-
-    fn reach(&self) -> Reach {
-        Reach::topics([self.request.topic.as_str()])
-    }
-
-    async fn run(&self, app: &App, permit: Permit) -> Result<PurgePreview, Error> {
-        if self.request.offset.is_some_and(|offset| offset < 0) {
-            return Err(Error::Invalid("The offset must be 0 or more.".to_owned()));
-        }
-        let mut preview = app.cluster(&self.cluster)?.running()?.preview_purge(&self.request).await?;
-        let all = preview.overtaken.len();
-        preview.overtaken.retain(|row| permit.sees_group(&row.group));
-        if preview.overtaken.len() < all {
-            preview.groups_unknown = Some("your role does not show every group".into());
-        }
-        Ok(preview)
-    }
-}
-
-impl Command for PurgeTopic {
-    type Output = Applied;
-    const ACTION: &'static str = "topic.purge";
-    const FEATURE: Feature = Feature::TopicManager;
-    const WRITES_TO_KAFKA: bool = true;
-    const LIMITABLE: bool = true;
-
-    fn cluster(&self) -> &str {
-        &self.cluster
-    }
-
-    fn subject(&self) -> String {
-        format!("{} up to {:?}", self.purge.topic, self.purge.offsets)
-    }
-
-    fn reach(&self) -> Reach {
-        Reach::topics([self.purge.topic.as_str()])
-    }
-
-    async fn run(&self, app: &App, permit: Permit) -> Result<Applied, Error> {
-        Error::unless_typed(&self.confirm, &self.purge.topic)?;
-        if self.purge.offsets.is_empty() {
-            return Err(Error::Invalid("Give an offset for at least one partition.".to_owned()));
-        }
-        let (before, applied) = app.cluster(&self.cluster)?.running()?.purge(&self.purge).await?;
-        permit.changes(before, &self.purge.offsets);
-        Ok(applied)
     }
 }
 

@@ -142,6 +142,7 @@ impl App {
             && let Err(error) = self.store.remember_clusters(stored).await
         {
             tracing::warn!(%error, "a start without ZooKeeper would find an outdated list of clusters");
+            *self.following.remembered.lock().unwrap_or_else(PoisonError::into_inner) = None;
         }
     }
 

@@ -142,6 +142,16 @@ impl Access {
 
     /// Returns the token's text too, which cannot be had again.
     pub async fn create_token(&self, new: NewToken) -> Result<(Token, Secret), Error> {
+        let access = self.clone();
+        to_the_end(async move { access.mint_on_record(new).await }).await
+    }
+
+    pub async fn revoke_token(&self, id: &str) -> Result<Token, Error> {
+        let (access, id) = (self.clone(), id.to_owned());
+        to_the_end(async move { access.remove_on_record(&id).await }).await
+    }
+
+    async fn mint_on_record(&self, new: NewToken) -> Result<(Token, Secret), Error> {
         let asked = format!("{:?}", new.name.chars().take(MAX_NAME_CHARS).collect::<String>());
         let outcome = self.mint(new).await;
         match &outcome {
@@ -151,7 +161,7 @@ impl Access {
         outcome
     }
 
-    pub async fn revoke_token(&self, id: &str) -> Result<Token, Error> {
+    async fn remove_on_record(&self, id: &str) -> Result<Token, Error> {
         let outcome = self.remove(id).await;
         match &outcome {
             Ok(token) => self.record_event(&self.caller, "token.revoke", &token.describe()).await,
@@ -224,4 +234,11 @@ fn parse(id: &str, json: &str) -> Option<Token> {
 
 fn last_login_id(oidc: &Oidc, name: &str) -> String {
     format!("user-{}", hash(&format!("{} {name}", oidc.issuer)))
+}
+
+/// A client that hangs up must not come between a write and its audit record.
+async fn to_the_end<T: Send + 'static>(
+    work: impl Future<Output = Result<T, Error>> + Send + 'static,
+) -> Result<T, Error> {
+    tokio::spawn(work).await.unwrap_or(Err(Error::Bug))
 }

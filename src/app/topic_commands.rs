@@ -8,10 +8,9 @@ use serde_json::json;
 
 use super::audit::states;
 use super::{App, Applied, Command, ConfigEdit, Error, NewTopic, PartitionIncrease, Permit};
+pub use crate::model::MAX_TOPIC_NAME;
 use crate::model::{ConfigChange, Feature, Reach, check_name};
 
-/// Kafka's limit.
-pub const MAX_TOPIC_NAME: usize = 249;
 /// CMAK's limits, which guard against a slip of the finger.
 pub const MAX_PARTITIONS: i32 = 10_000;
 pub const MAX_REPLICATION: i16 = 1000;
@@ -154,9 +153,8 @@ impl Command for EditTopicConfig {
     }
 
     async fn run(&self, app: &App, permit: Permit) -> Result<Self::Output, Error> {
-        let (changes, applied) = app.cluster(&self.cluster)?.running()?.edit_topic_config(&self.edit).await?;
-        states::record_config(&permit, &changes);
-        Ok((changes, applied))
+        let note = |changes: &[ConfigChange]| states::record_config(&permit, changes);
+        Ok(app.cluster(&self.cluster)?.running()?.edit_topic_config(&self.edit, &note).await?)
     }
 }
 

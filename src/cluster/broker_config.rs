@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use super::actor::Wake;
+use super::topic_config::NoteChanges;
 use super::writing::until_visible;
 use super::{Applied, Cluster, Error};
 use crate::kafka::{Mode, Resource};
@@ -53,13 +54,17 @@ impl Cluster {
     /// Has the broker check an edit, and says what it would change. The values of secret keys come back hidden.
     pub async fn check_broker_config(&self, edit: &BrokerConfigEdit) -> Result<Vec<ConfigChange>, Error> {
         let _turn = self.take_turn().await?;
-        let (keys, changes) = self.send_broker_config(edit, &[Mode::Check]).await?;
+        let (keys, changes) = self.send_broker_config(edit, &[Mode::Check], &|_| ()).await?;
         Ok(hide_secrets(&keys, changes))
     }
 
-    pub async fn edit_broker_config(&self, edit: &BrokerConfigEdit) -> Result<(Vec<ConfigChange>, Applied), Error> {
+    pub async fn edit_broker_config(
+        &self,
+        edit: &BrokerConfigEdit,
+        note: NoteChanges<'_>,
+    ) -> Result<(Vec<ConfigChange>, Applied), Error> {
         let _turn = self.take_turn().await?;
-        let (keys, changes) = self.send_broker_config(edit, &[Mode::Check, Mode::Apply]).await?;
+        let (keys, changes) = self.send_broker_config(edit, &[Mode::Check, Mode::Apply], note).await?;
         let shows = |now: &BrokerKeys, change: &ConfigChange| match now.own().find(|entry| *entry.name == change.name) {
             // A logger that loses its level takes on that of the root, and is still listed.
             Some(_) if change.after.is_none() => matches!(edit.scope, BrokerScope::Loggers(_)),
@@ -86,6 +91,7 @@ impl Cluster {
         &self,
         edit: &BrokerConfigEdit,
         modes: &[Mode],
+        note: NoteChanges<'_>,
     ) -> Result<(BrokerKeys, Vec<ConfigChange>), Error> {
         let admin = self.admin()?;
         admin.route(edit.scope.ability_to_edit())?;
@@ -104,6 +110,7 @@ impl Cluster {
             return Err(Error::Changed { what: format!("The {}", edit.scope) });
         }
         let changes = keys.changes(&edit.wanted);
+        note(&hide_secrets(&keys, changes.clone()));
         let set = changes.iter().filter(|change| change.after.is_some());
         let objections: Vec<_> = set.clone().filter_map(|change| keys.objection(&change.name)).collect();
         if !objections.is_empty() {

@@ -1,7 +1,8 @@
 //! Why an operation on a cluster was not carried out.
 
-use crate::kafka;
+use crate::kafka::{self, Mode};
 use crate::model::Cause;
+use crate::zookeeper;
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
@@ -64,5 +65,25 @@ impl Error {
             kafka::Error::Refused(_) | kafka::Error::Encode(_) => Self::rejected(error.to_string()),
             _ => Self::Unreachable(error.cause()),
         }
+    }
+}
+
+impl Error {
+    pub(super) fn from_request(error: kafka::Error, mode: Mode) -> Self {
+        if mode == Mode::Apply { Self::from_write(error) } else { Self::from_check(error) }
+    }
+
+    pub(super) fn from_znode_read(error: zookeeper::Error) -> Self {
+        use zookeeper::Error::*;
+        match error {
+            Denied { .. } | Write { .. } | TooLarge { .. } | Znode { .. } => {
+                Self::rejected(format!("Nothing was written: {error}."))
+            }
+            _ => Self::Unreachable(error.to_string().into()),
+        }
+    }
+
+    pub(super) fn from_znode_write(error: zookeeper::Error) -> Self {
+        if error.is_uncertain() { Self::OutcomeUnknown(error.to_string().into()) } else { Self::from_znode_read(error) }
     }
 }

@@ -35,7 +35,7 @@ impl Cluster {
             note(&change);
             // A write that changes nothing would still wake the collector.
             if change.before == change.after
-                || ensemble.set_logkafka_config(id, &change.data, version).await.map_err(unwritten)?
+                || ensemble.set_logkafka_config(id, &change.data, version).await.map_err(Error::from_znode_write)?
             {
                 return Ok(Ok(change));
             }
@@ -53,11 +53,4 @@ impl Cluster {
 
 fn unreachable(error: zookeeper::Error) -> Error {
     Error::Unreachable(error.to_string().into())
-}
-
-fn unwritten(error: zookeeper::Error) -> Error {
-    match error.is_uncertain() {
-        true => Error::OutcomeUnknown(error.to_string().into()),
-        false => Error::rejected(format!("Nothing was written: {error}.")),
-    }
 }

@@ -22,6 +22,8 @@ impl Cluster {
         let standing = self.standing_to_write(&turn, change).await?;
         standing.admit(change.kind)?;
         if let Some(what) = change.what_moved(&standing.commits) {
+            // A running group moves its commits all the time, and trying again would not help.
+            standing.require_inactive()?;
             return Err(Error::Changed { what });
         }
         let coordinator = standing.coordinator.and_then(|id| Some((id, turn.metadata.live_address(id)?)));

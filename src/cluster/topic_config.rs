@@ -17,16 +17,23 @@ pub struct ConfigEdit {
     pub read_version: Option<i32>,
 }
 
+/// Is told the changes before they are sent, since a write whose outcome is unknown may have made them.
+pub(super) type NoteChanges<'a> = &'a (dyn Fn(&[ConfigChange]) + Sync);
+
 impl Cluster {
     /// What an edit would change. Kafka has checked the values, and nothing is written.
     pub async fn preview_topic_config(&self, edit: &ConfigEdit) -> Result<Vec<ConfigChange>, Error> {
         let turn = self.take_turn().await?;
-        Ok(self.alter(&turn, edit, Mode::Check).await?.1)
+        Ok(self.alter(&turn, edit, Mode::Check, &|_| ()).await?.1)
     }
 
-    pub async fn edit_topic_config(&self, edit: &ConfigEdit) -> Result<(Vec<ConfigChange>, Applied), Error> {
+    pub async fn edit_topic_config(
+        &self,
+        edit: &ConfigEdit,
+        note: NoteChanges<'_>,
+    ) -> Result<(Vec<ConfigChange>, Applied), Error> {
         let turn = self.take_turn().await?;
-        let (before, changes) = self.alter(&turn, edit, Mode::Apply).await?;
+        let (before, changes) = self.alter(&turn, edit, Mode::Apply, note).await?;
         // Brokers respell values, 0.50 as 0.5, so any change at all is taken to be ours.
         let shows = |now: Config| now.read_version() != before.read_version() || now.changes(&edit.wanted).is_empty();
         let applied = until_visible(|| async { self.refresh_topic_config(&edit.topic).await.is_ok_and(shows) }).await;
@@ -38,6 +45,7 @@ impl Cluster {
         turn: &Turn<'_>,
         edit: &ConfigEdit,
         mode: Mode,
+        note: NoteChanges<'_>,
     ) -> Result<(Config, Vec<ConfigChange>), Error> {
         turn.topic(&edit.topic)?;
         let admin = self.admin()?;
@@ -50,6 +58,7 @@ impl Cluster {
             return Err(Error::Changed { what: format!("The config of {}", edit.topic) });
         }
         let changes = current.changes(&edit.wanted);
+        note(&changes);
         let resource = Resource::Topic(edit.topic.as_str().into());
         if !changes.is_empty()
             && let Some(refusal) = admin.alter_config(&turn.admin, resource, &changes, mode).await?

@@ -103,7 +103,9 @@ impl Cluster {
             self.poll(Source::Metadata, Wake::Nudged).await;
             let grown =
                 format!("Topics that did grow: {} of {}.", growths.len().saturating_sub(refused.len()), growths.len());
-            return Err(Error::Rejected(reasons(refused).chain([grown]).collect()));
+            let none_grew = refused.len() >= growths.len();
+            let all: Vec<_> = reasons(refused).chain([grown]).collect();
+            return Err(if none_grew { Error::Rejected(all) } else { Error::PartlyDone(all.join(" ")) });
         }
         let all_grown = |metadata: &Metadata| {
             let before = |name: &str| turn.metadata.topics.get(name).map_or(0, |topic| topic.partitions.len());

@@ -7,14 +7,14 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::HttpClient;
 use super::plugins::Definitions;
+use crate::http::HttpClient;
 use crate::model::{Cause, ConnectorConfig, ConnectorOffset, Endpoint, EndpointUrl, SecretKeys};
 use crate::settings::Settings;
 
 /// A worker refuses requests while its group rebalances, which is mostly over within a second or two.
-const REBALANCE_PAUSES: [Duration; 3] =
-    [Duration::from_millis(250), Duration::from_millis(750), Duration::from_secs(2)];
+const REBALANCE_PAUSES: [Duration; 4] =
+    [Duration::from_millis(250), Duration::from_millis(750), Duration::from_secs(2), Duration::from_secs(3)];
 const MAX_MESSAGE_BYTES: usize = 4000;
 
 pub struct ConnectClient {
@@ -30,7 +30,7 @@ pub enum ConnectError {
     /// The request may have been carried out.
     #[error("{0}")]
     NoAnswer(Cause),
-    #[error("the workers are rebalancing, and refuse requests until they have shared out their work (409: {0})")]
+    #[error("the workers are rebalancing, and refuse requests until they have shared out their work ({0})")]
     Rebalancing(String),
     #[error("{0}")]
     Exists(String),
@@ -163,6 +163,10 @@ impl ConnectClient {
         Err(match status {
             StatusCode::CONFLICT if message.contains("already exists") => ConnectError::Exists(message),
             StatusCode::CONFLICT => ConnectError::Rebalancing(message),
+            // Some routes report the same refusal as an internal error.
+            StatusCode::INTERNAL_SERVER_ERROR if message.ends_with("because a rebalance is expected") => {
+                ConnectError::Rebalancing(message)
+            }
             StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED => ConnectError::NotFound(message),
             _ if status.is_server_error() => ConnectError::NoAnswer(message.into()),
             _ => ConnectError::Refused(message),

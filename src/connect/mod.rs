@@ -1,9 +1,7 @@
 //! Kafka Connect's REST API, and the HTTP client that it shares with the schema registry.
 
 mod client;
-mod http;
 mod plugins;
 mod state;
 
 pub use client::{ConnectClient, ConnectError, ConnectorAction};
-pub use http::HttpClient;

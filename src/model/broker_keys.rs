@@ -4,12 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{BrokerId, Config, ConfigChange, ConfigEntry, ConfigSource, KeyHelp, Name, Snapshot, content_version};
 
+pub const LEADER_RATE: &str = "leader.replication.throttled.rate";
+pub const FOLLOWER_RATE: &str = "follower.replication.throttled.rate";
+pub const DISK_RATE: &str = "replica.alter.log.dirs.io.max.bytes.per.second";
+pub const LEADER_REPLICAS: &str = "leader.replication.throttled.replicas";
+pub const FOLLOWER_REPLICAS: &str = "follower.replication.throttled.replicas";
+
 /// Older brokers describe these only once they are set.
-pub(super) const THROTTLE_RATES: [&str; 3] = [
-    "leader.replication.throttled.rate",
-    "follower.replication.throttled.rate",
-    "replica.alter.log.dirs.io.max.bytes.per.second",
-];
+pub(super) const THROTTLE_RATES: [&str; 3] = [LEADER_RATE, FOLLOWER_RATE, DISK_RATE];
 
 /// Keys that are meant to differ from broker to broker.
 const IDENTITY: [&str; 9] = [

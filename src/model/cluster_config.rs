@@ -93,6 +93,9 @@ impl ClusterConfig {
     }
 }
 
+/// Kafka's limit.
+pub const MAX_TOPIC_NAME: usize = 249;
+
 /// Checks a cluster's or topic's name against Kafka's rule for topics. `what` starts the error's sentence.
 pub fn check_name(what: &str, name: &str, max_length: usize) -> Result<(), String> {
     let legal = |c: char| c.is_ascii_alphanumeric() || ".-_".contains(c);

@@ -5,14 +5,14 @@ use std::fmt;
 
 use smallvec::SmallVec;
 
-use super::{Address, BrokerId, Cause, Line, Name, Tally, TopicFigures, Vintage, content_version};
+use super::{Address, BrokerId, Cause, Line, Name, TRANSACTIONS_TOPIC, Tally, TopicFigures, Vintage, content_version};
 
 /// Where Kafka keeps groups and their commits.
 pub const OFFSETS_TOPIC: &str = "__consumer_offsets";
 
 /// Whether a topic is Kafka's own, for the sources that do not say.
 pub fn is_internal(topic: &str) -> bool {
-    [OFFSETS_TOPIC, "__transaction_state"].contains(&topic)
+    [OFFSETS_TOPIC, TRANSACTIONS_TOPIC].contains(&topic)
 }
 
 pub type BrokerIds = SmallVec<[BrokerId; 4]>;
@@ -214,6 +214,11 @@ impl Partition {
 
     pub fn is_under_replicated(&self) -> bool {
         self.is_offline() || self.has_unlisted || self.in_sync().count() != self.replicas.len()
+    }
+
+    /// Whether it has no leader, and a live replica that could be made one at the cost of records.
+    pub fn has_unclean_candidate(&self) -> bool {
+        self.is_offline() && self.replicas.iter().any(|id| !self.offline.contains(id))
     }
 
     pub fn has_preferred_leader(&self) -> bool {

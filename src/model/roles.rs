@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Identity, LoginMethod, MirrorTopic, OFFSETS_TOPIC};
+use super::{Identity, LoginMethod, MirrorTopic, OFFSETS_TOPIC, TRANSACTIONS_TOPIC};
 
 /// Each role includes those before it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -211,8 +211,7 @@ impl Rights {
 
     /// No role includes this by itself. The records of some topics name every group and topic, so no limit may hide any.
     pub fn reads_records(&self, cluster: &str, topic: &str) -> bool {
-        let names_all = topic == OFFSETS_TOPIC
-            || topic == "__transaction_state"
+        let names_all = [OFFSETS_TOPIC, TRANSACTIONS_TOPIC, "__share_group_state"].contains(&topic)
             || topic.ends_with("internal") && MirrorTopic::of(topic).is_some();
         let covers = |grant: &Grant| if names_all { grant.is_whole() } else { grant.topics.matches(topic) };
         self.on(Role::Viewer, cluster).any(|grant| grant.read_records && covers(grant))
@@ -315,8 +314,8 @@ mod tests {
         let rights = Rights::of(&[limited(Role::Admin, &["*"], &["*"]), reader], None);
         assert!(rights.reads_records("prod", "a1") && !rights.reads_records("prod", "b1"));
         let of_groups = Rights::of(&[Grant { read_records: true, ..limited(Role::Viewer, &["*"], &["g"]) }], None);
-        let topics = ["b1", OFFSETS_TOPIC, "east.checkpoints.internal"];
-        assert_eq!(topics.map(|topic| of_groups.reads_records("prod", topic)), [true, false, false]);
+        let topics = ["b1", OFFSETS_TOPIC, "__share_group_state", "east.checkpoints.internal"];
+        assert_eq!(topics.map(|topic| of_groups.reads_records("prod", topic)), [true, false, false, false]);
         assert!(Rights::of(&[], None).reads_records("prod", "b1"));
     }
 

@@ -19,9 +19,7 @@ pub fn place_new_partitions(topic: &Topic, count: usize, brokers: &[&Broker]) ->
     let place = |_| {
         let mut chosen: Vec<&Broker> = Vec::new();
         for _ in 0..topic.figures.replication_factor {
-            let in_rack = |broker: &Broker| {
-                chosen.iter().filter(|other| other.rack.is_some() && other.rack == broker.rack).count()
-            };
+            let in_rack = |broker: &Broker| chosen.iter().filter(|other| other.rack == broker.rack).count();
             let free = brokers.iter().filter(|broker| chosen.iter().all(|other| other.id != broker.id));
             let best = free.min_by_key(|broker| (in_rack(broker), replicas.get(&broker.id), broker.load.replicas));
             chosen.extend(best);
@@ -44,6 +42,7 @@ mod tests {
         for (what, racks, layout, count, expected) in [
             ("no racks", "---", "1:12:12", 2, &[[3, 1], [2, 3]][..]),
             ("racks come before balance", "aab", "3:31:31", 2, &[[2, 3], [1, 3]]),
+            ("brokers without a rack share one", "a--", "1:12:12 1:13:13", 1, &[[2, 1]]),
             ("one rack", "aa", "1:12:12", 1, &[[2, 1]]),
         ] {
             let brokers: Vec<_> = (1..)

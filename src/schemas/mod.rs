@@ -13,7 +13,7 @@ use serde_json::value::RawValue;
 
 pub use rest::SchemaText;
 
-use crate::connect::HttpClient;
+use crate::http::HttpClient;
 use crate::model::{Cause, Encoding, Endpoint, Payload};
 use crate::settings::Settings;
 

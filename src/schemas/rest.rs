@@ -64,7 +64,7 @@ impl Registry {
 
     pub(super) async fn with_references(&self, id: u32) -> Result<Family, Cause> {
         let Some(root) = self.get::<SchemaText>(&["schemas", "ids", &id.to_string()], &[]).await? else {
-            return Ok(Err("the registry does not know it".to_owned()));
+            return Ok(Err("the registry does not know it, or does not let us read it".to_owned()));
         };
         let (mut bytes, mut seen, mut referenced) = (root.text.len(), HashSet::new(), Vec::new());
         // Depth first. A reference comes back with its text once all below it is done.
@@ -94,6 +94,8 @@ impl Registry {
         let reply = reply.map_err(|_| format!("the schema registry did not answer within {REQUEST_LIMIT:?}"))??;
         match reply.status {
             StatusCode::NOT_FOUND => Ok(None),
+            // Rights can be given by subject, and one refusal must not count as an outage.
+            StatusCode::FORBIDDEN if path.first() == Some(&"schemas") => Ok(None),
             StatusCode::OK => serde_json::from_slice(&reply.body)
                 .map_err(|_| "the schema registry's reply is not in Confluent's form; check its URL".into()),
             status => Err(format!("the schema registry answered {status}").into()),

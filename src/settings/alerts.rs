@@ -7,10 +7,9 @@ use reqwest::Url;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 
 use super::hocon::units;
-use super::java::secret;
 use super::reader::{self, Entry, Key, Reader, expected};
 use super::report::Severity;
-use super::roles::names;
+use super::values::{names, secret};
 use crate::model::{EndpointUrl, FindingKind, Level, Patterns, Verdict, check_name};
 
 /// Starts the kind of the alerts that a lag rule gives. The rule's name follows.

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::reader::{self, Entry, HIDDEN, Key, Reader, quote};
 use super::report::{Effective, Finding, Severity};
+use super::values::secret;
 use super::{ClientSecurity, Settings, ZkSecurity, java, properties, text_file};
 use crate::model::{Address, AddressError, ClusterConfig, Jmx, Secret, TUNING_KEYS, ZkHosts, check_name};
 
@@ -188,10 +189,7 @@ fn jmx(reader: &mut Reader, block: &Key) -> Jmx {
         port: reader.get(&key("port"), port()),
         ..Jmx::default()
     };
-    if let Some(entry) = reader.find(&key("password")) {
-        reader.show(&entry, HIDDEN);
-        jmx.password = reader.text(&entry).filter(|text| !text.is_empty()).map(Secret::new);
-    }
+    jmx.password = secret(reader, &key("password"));
     for (broker, entry) in reader.find(&key("ports")).map(|ports| reader.fields(&ports)).unwrap_or_default() {
         match broker.parse() {
             Ok(broker) => jmx.ports.extend(reader.get(&[entry.key], port()).map(|port| (broker, port))),

@@ -6,6 +6,7 @@ use std::path::Path;
 use super::java::{self, KeyStore};
 use super::reader::{self, HIDDEN, Key, Reader};
 use super::report::Severity;
+use super::values;
 use crate::model::{Endpoint, EndpointUrl, Keys, Secret, check_name};
 
 /// The longest name of a Connect cluster.
@@ -43,7 +44,7 @@ fn endpoint(reader: &mut Reader, block: &Key, config_dir: Option<&Path>) -> Opti
         return None;
     }
     let user = reader.get(&key("user"), reader::optional_text).flatten();
-    let password = java::secret(reader, &key("password"));
+    let password = values::secret(reader, &key("password"));
     let trust = keys(reader, block, "truststore", config_dir);
     let identity = keys(reader, block, "keystore", config_dir);
     let Some(url) = url else {
@@ -65,8 +66,8 @@ fn endpoint(reader: &mut Reader, block: &Key, config_dir: Option<&Path>) -> Opti
 
 /// Reads `name`, which is a path or PEM text, and its passwords.
 fn keys(reader: &mut Reader, block: &Key, name: &str, config_dir: Option<&Path>) -> Option<Keys> {
-    let password = java::secret(reader, &[block.join(&format!("{name}-password"))]);
-    let key_password = (name == "keystore").then(|| java::secret(reader, &[block.join("key-password")])).flatten();
+    let password = values::secret(reader, &[block.join(&format!("{name}-password"))]);
+    let key_password = (name == "keystore").then(|| values::secret(reader, &[block.join("key-password")])).flatten();
     let entry = reader.find(&[block.join(name)])?;
     let text = reader.text(&entry).map(str::trim).filter(|text| !text.is_empty())?;
     if text.contains("-----") {

@@ -124,7 +124,7 @@ fn read(reader: &mut Reader, environment: &Environment, config_dir: Option<&Path
         findings: super::findings::read(reader),
         java: super::JavaSecurity::read(reader, config_dir),
         login: super::Login::read(reader, config_dir),
-        roles: super::Roles::read(reader, config_dir),
+        roles: super::Roles::read(reader),
         state: super::State::read(reader, config_dir),
         alerts: super::AlertSettings::read(reader),
         tuning: tuning(reader),

@@ -20,6 +20,7 @@ mod state;
 mod tests;
 mod text_file;
 mod unsupported;
+mod values;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};

@@ -195,7 +195,10 @@ impl<'a> Reader<'a> {
             if !(looks_ours || first == "application" || first == "http") {
                 continue;
             }
-            let nearest = known.iter().map(|key| (distance(&name, key), key)).min();
+            // Keys that CMAK does not have exist only under our own prefix.
+            let renamed = name.strip_prefix("kafka-manager.").map(|rest| format!("cmak.{rest}"));
+            let steps = |key: &String| if renamed.as_ref() == Some(key) { 0 } else { distance(&name, key) };
+            let nearest = known.iter().map(|key| (steps(key), key)).min();
             if let Some((_, nearest)) = nearest.filter(|(distance, _)| is_ours || *distance <= 3) {
                 self.report(Severity::Warning, &entry, format!("is not a known key; the nearest is {nearest}"));
             }
@@ -224,7 +227,9 @@ pub fn quote(text: &str) -> String {
 }
 
 pub fn expected(what: impl fmt::Display, text: &str) -> String {
-    format!("must be {what}, not {}", quote(&text.chars().take(80).collect::<String>()))
+    // The `@` that marks a password may lie beyond the cut.
+    let shown = if text.contains('@') { quote(text) } else { quote(&text.chars().take(80).collect::<String>()) };
+    format!("must be {what}, not {shown}")
 }
 
 pub fn boolean(text: &str) -> Result<bool, String> {

@@ -1,10 +1,10 @@
 //! The roles under `cmak.roles`, and how long the audit log is kept.
 
-use std::path::Path;
 use std::time::Duration;
 
-use super::reader::{self, Entry, Key, Reader, expected, quote};
+use super::reader::{self, Entry, Key, Reader, expected};
 use super::report::Severity;
+use super::values::names;
 use crate::model::{Grant, Patterns, Role};
 
 const GRANT_KEYS: [&str; 8] =
@@ -19,7 +19,7 @@ pub struct Roles {
 }
 
 impl Roles {
-    pub(super) fn read(reader: &mut Reader, _config_dir: Option<&Path>) -> Self {
+    pub(super) fn read(reader: &mut Reader) -> Self {
         let blocks = reader.find(&Key::product("roles")).map(|roles| reader.fields(&roles)).unwrap_or_default();
         let days = reader.get_or(&Key::product("audit.keep-days"), "0", reader::integer::<u64>(0..=36_500));
         Self {
@@ -78,16 +78,4 @@ fn grant(reader: &mut Reader, name: &str, block: &Entry) -> Option<Grant> {
 fn role(text: &str) -> Result<Role, String> {
     let known = Role::ALL.into_iter().find(|role| role.name().eq_ignore_ascii_case(text));
     known.ok_or_else(|| expected("viewer, operator or admin", text))
-}
-
-/// One text or a list of texts. A text is not split at commas, since a DN is full of them.
-pub(super) fn names(reader: &mut Reader, keys: &[Key]) -> Option<Vec<String>> {
-    let entry = reader.find(keys)?;
-    let Some(names) = entry.text().map(|text| vec![text]).or_else(|| entry.list()) else {
-        reader.report(Severity::Error, &entry, "must be a text or a list of texts");
-        return Some(Vec::new());
-    };
-    let names: Vec<_> = names.into_iter().map(str::trim).filter(|name| !name.is_empty()).collect();
-    reader.show(&entry, format!("[{}]", names.iter().map(|name| quote(name)).collect::<Vec<_>>().join(", ")));
-    Some(names.into_iter().map(str::to_owned).collect())
 }

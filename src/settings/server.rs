@@ -7,10 +7,10 @@ use std::time::Duration;
 use tracing::level_filters::LevelFilter;
 
 use super::hocon::units;
-use super::java::{KeyStore, locate, secret};
-use super::login::one_or_many;
+use super::java::{KeyStore, locate};
 use super::reader::{self, Key, Reader, expected};
 use super::report::{Finding, Severity};
+use super::values::{address, one_or_many, secret};
 use super::{Environment, Log, LogFormat, Login, PidFile};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -173,16 +173,6 @@ fn trusted_proxies(reader: &mut Reader) -> Vec<Network> {
 /// Play lets a timeout be infinite, for which a day stands in.
 fn patience(text: &str) -> Result<Duration, String> {
     reader::interval(if text == "infinite" { "24h" } else { text })
-}
-
-pub(super) fn address(text: &str) -> Result<String, String> {
-    let bare = text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).unwrap_or(text);
-    let is_name = !bare.is_empty() && bare.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-_".contains(&byte));
-    if is_name || bare.parse::<IpAddr>().is_ok() {
-        Ok(bare.to_owned())
-    } else {
-        Err(expected("an IP address or a host name, without a port", text))
-    }
 }
 
 fn port(text: &str) -> Result<Option<u16>, String> {

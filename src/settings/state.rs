@@ -3,11 +3,12 @@
 use std::path::Path;
 use std::time::Duration;
 
-use super::java::secret;
+use super::login::is_stock_secret;
 use super::reader::{self, Key, Reader};
 use super::report::Severity;
+use super::values::secret;
 use super::{Properties, ZkSecurity};
-use crate::model::{Secret, ZkHosts};
+use crate::model::{AddressError, Secret, ZkHosts};
 
 /// A shorter secret could be guessed from what it seals.
 const MIN_SECRET_CHARS: usize = 16;
@@ -65,6 +66,8 @@ impl State {
 
 fn hosts(text: &str) -> Result<Option<ZkHosts>, String> {
     let hosts = (!text.is_empty()).then(|| ZkHosts::parse(text)).transpose();
+    // Any other error would quote a piece of the password.
+    let hosts = hosts.map_err(|error| if text.contains('@') { AddressError::Credentials } else { error });
     hosts.map_err(|error| format!("is not a ZooKeeper address: {error}"))
 }
 
@@ -81,9 +84,12 @@ fn secrets(reader: &mut Reader, is_shared: bool) -> Vec<Secret> {
     let logins = logins_entry.as_ref().and_then(|entry| entry.text()).filter(|text| !text.is_empty()).map(Secret::new);
     let entry = if own.is_some() { reader.find(&own_keys) } else { logins_entry };
     let mut secrets: Vec<_> = own.into_iter().chain(logins).collect();
-    let has_login = reader.peek(&Key::new("basicAuthentication.enabled")).and_then(|entry| entry.text());
-    let has_login = has_login.is_some_and(|text| reader::boolean(text.trim()) == Ok(true));
+    let has_login = super::Login::is_asked_for(reader);
     match (secrets.first().zip(entry), reader.find(&Key::product("zkhosts")).filter(|_| is_shared)) {
+        (Some((secret, entry)), Some(_)) if is_stock_secret(secret.expose()) => {
+            let problem = "is the secret that CMAK ships, and protects nothing in ZooKeeper; set cmak.state.secret";
+            reader.report(Severity::Warning, &entry, problem);
+        }
         (Some((secret, entry)), Some(_)) if secret.expose().chars().count() < MIN_SECRET_CHARS => {
             let problem =
                 format!("protects the state in ZooKeeper, and should have {MIN_SECRET_CHARS} characters or more");

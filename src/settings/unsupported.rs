@@ -15,16 +15,16 @@ const NOT_NEEDED: [(&str, &str); 6] = [
 
 pub fn check(reader: &mut Reader) {
     for (name, reason) in NOT_NEEDED {
-        mention(reader, Severity::Note, &Key::product(name), &format!("is not needed here: {reason}"));
+        mention(reader, &Key::product(name), &format!("is not needed here: {reason}"));
     }
     for name in ["logger.file", "logger.resource"] {
-        mention(reader, Severity::Note, &[Key::new(name)], "has no effect: the log goes to standard output");
+        mention(reader, &[Key::new(name)], "has no effect: the log goes to standard output");
     }
 }
 
 /// Reports the first of `keys` that is set, unless it is empty.
-fn mention(reader: &mut Reader, severity: Severity, keys: &[Key], problem: &str) {
+fn mention(reader: &mut Reader, keys: &[Key], problem: &str) {
     if let Some(entry) = reader.find(keys).filter(|entry| entry.text().is_none_or(|text| !text.trim().is_empty())) {
-        reader.report(severity, &entry, problem);
+        reader.report(Severity::Note, &entry, problem);
     }
 }

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{Error, Store};
 use crate::model::{
     BrokerId, Demoted, Demotions, ElectionSchedule, OriginalOrder, OriginalOrders, PartitionId, ScheduledRun, TopicId,
+    millis_of_time,
 };
 
 /// Clusters from the config file have no row to refer to, so triggers stand in for foreign keys. The second keeps a new
@@ -103,11 +104,11 @@ impl Store {
             return shared
                 .record_scheduled_run(
                     cluster,
-                    StoredRun { at: millis(run.at), complete: run.complete, summary: run.summary },
+                    StoredRun { at: millis_of_time(run.at), complete: run.complete, summary: run.summary },
                 )
                 .await;
         }
-        let values = (cluster.to_owned(), millis(run.at), run.complete, run.summary);
+        let values = (cluster.to_owned(), millis_of_time(run.at), run.complete, run.summary);
         let statement = "UPDATE election_schedules SET ran_at = ?2, complete = ?3, summary = ?4 WHERE cluster = ?1";
         self.run(move |connection| connection.execute(statement, values).map(drop)).await
     }
@@ -165,7 +166,7 @@ impl Store {
             topic_id: order.topic_id,
             replicas: order.replicas.into_vec(),
         });
-        let (json, now) = (serde_json::to_string(&stored.collect::<Vec<_>>())?, millis(SystemTime::now()));
+        let (json, now) = (serde_json::to_string(&stored.collect::<Vec<_>>())?, millis_of_time(SystemTime::now()));
         if let Some(shared) = &self.shared {
             return shared.save_demotion(cluster, broker, now, &json).await;
         }
@@ -182,10 +183,6 @@ impl Store {
         let (cluster, statement) = (cluster.to_owned(), "DELETE FROM demotions WHERE cluster = ?1 AND broker = ?2");
         self.run(move |connection| connection.execute(statement, params![cluster, broker]).map(drop)).await
     }
-}
-
-pub(super) fn millis(at: SystemTime) -> i64 {
-    at.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_millis().try_into().unwrap_or(i64::MAX)
 }
 
 pub(super) fn time(millis: i64) -> SystemTime {

@@ -216,7 +216,12 @@ fn private_file(path: &Path) -> Result<File, Error> {
 
 fn migrate(connection: &mut Connection, found: u32) -> rusqlite::Result<()> {
     connection.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON")?;
-    for (version, step) in (1_u32..).zip(MIGRATIONS).skip(found as usize) {
+    apply_steps(connection, MIGRATIONS, found)
+}
+
+/// Takes a database from the version `found` to the last, one transaction a step.
+pub fn apply_steps(connection: &mut Connection, steps: &[&str], found: u32) -> rusqlite::Result<()> {
+    for (version, step) in (1_u32..).zip(steps).skip(found as usize) {
         let transaction = connection.transaction()?;
         transaction.execute_batch(step)?;
         transaction.pragma_update(None, "user_version", version)?;

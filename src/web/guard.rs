@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use axum::Json;
 use axum::extract::{Request, State};
 use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 
+use super::api::Problem;
 use crate::app::{App, Caller};
 
 /// Nothing is allowed but our own files: no inline script or style, and no form that posts elsewhere.
@@ -30,14 +30,7 @@ pub async fn refuse_cross_site_writes(
     app.record_refusal(&caller, "cross-site", &subject, &format!("the request came from {origin:.200}")).await;
     let detail = "This request came from another site, so it was refused. A proxy in front of cmak must pass on the Host \
                   header or set X-Forwarded-Host.";
-    problem(StatusCode::FORBIDDEN, "cross-site", detail)
-}
-
-/// An error in the form that `/api/v1` uses, for a request that reaches no route.
-pub fn problem(status: StatusCode, code: &str, detail: &str) -> Response {
-    let title = status.canonical_reason();
-    let problem = serde_json::json!({ "title": title, "status": status.as_u16(), "code": code, "detail": detail });
-    (status, [(header::CONTENT_TYPE, "application/problem+json")], Json(problem)).into_response()
+    Problem::new(StatusCode::FORBIDDEN, "cross-site", detail).into_response()
 }
 
 fn is_cross_site(headers: &HeaderMap) -> bool {

@@ -1,8 +1,10 @@
 //! Search, filter, sort and paging, the same for pages and the API.
 
 use std::cmp::Ordering;
+use std::time::SystemTime;
 
 use super::extract::Params;
+use crate::model::millis_of_time;
 
 pub const DEFAULT_SIZE: usize = 50;
 pub const MAX_SIZE: usize = 1000;
@@ -145,7 +147,7 @@ impl Selection {
 }
 
 /// `word` is in lower case.
-fn contains(text: &str, word: &str) -> bool {
+pub fn contains(text: &str, word: &str) -> bool {
     let Some(first) = word.bytes().next().filter(|_| text.is_ascii()) else {
         return text.to_lowercase().contains(word);
     };
@@ -180,6 +182,12 @@ impl From<u64> for Key<'_> {
 impl From<f64> for Key<'_> {
     fn from(value: f64) -> Self {
         if value.is_nan() { Self::Unknown } else { Self::Float(value) }
+    }
+}
+
+impl From<SystemTime> for Key<'_> {
+    fn from(at: SystemTime) -> Self {
+        Self::Integer(millis_of_time(at))
     }
 }
 

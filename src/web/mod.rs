@@ -10,6 +10,7 @@ mod list;
 mod login;
 mod offsets;
 mod pages;
+mod partition_list;
 mod plans;
 mod prometheus;
 mod refusals;
@@ -26,7 +27,7 @@ use std::sync::Arc;
 
 use axum::Router;
 use axum::extract::DefaultBodyLimit;
-use axum::middleware::{from_fn_with_state, map_request_with_state, map_response};
+use axum::middleware::{from_fn, from_fn_with_state, map_request_with_state, map_response};
 use axum::routing::get;
 use tower_http::CompressionLevel;
 use tower_http::catch_panic::CatchPanicLayer;
@@ -43,6 +44,7 @@ pub fn router(app: Arc<App>) -> Router {
     let gate = Arc::new(login::Gate::new(app.clone()));
     // CMAK answers a wrong method as it answers an unknown path.
     let cmak = pages::routes()
+        .layer(from_fn(pages::serve_csv))
         .merge(login::routes(gate.clone()))
         .merge(status::routes())
         .route("/metrics", get(prometheus::serve))
@@ -50,8 +52,11 @@ pub fn router(app: Arc<App>) -> Router {
         .method_not_allowed_fallback(pages::not_found);
     let routes = cmak.nest("/api/v1", api::routes(&http.context));
     let routes = if http.context.is_empty() { routes } else { Router::new().nest(&http.context, routes) };
-    let routes =
-        if http.context_had_slash { routes.route(&format!("{}/", http.context), get(pages::home)) } else { routes };
+    let routes = if http.context_had_slash {
+        routes.route(&format!("{}/", http.context), get(pages::home).layer(from_fn(pages::serve_csv)))
+    } else {
+        routes
+    };
     routes
         .fallback(pages::not_found)
         .layer(from_fn_with_state(app.clone(), refusals::record))

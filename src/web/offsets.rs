@@ -3,12 +3,9 @@
 use axum::response::Response;
 
 use super::list::{Key, Row};
-use super::uploads::download;
+use super::uploads::{CSV, download, file_name};
 use crate::app::{Access, ChangeRecord, Error, Managed};
 use crate::model::{GroupStore, offsets_csv};
-
-/// How much of a group's id goes into the file's name.
-const NAME_CHARS: usize = 100;
 
 pub async fn export(managed: &Managed, store: GroupStore, group: &str, group_column: bool) -> Result<Response, Error> {
     let commits = managed.commits(store, group).await?;
@@ -20,9 +17,7 @@ pub async fn export(managed: &Managed, store: GroupStore, group: &str, group_col
         return Err(Error::Invalid(reason));
     }
     let csv = offsets_csv(group_column.then_some(group), &commits).map_err(|_| Error::Bug)?;
-    let plain = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
-    let name: String = group.chars().take(NAME_CHARS).map(plain).collect();
-    Ok(download("text/csv; charset=utf-8", &format!("offsets-{name}.csv"), csv))
+    Ok(download(CSV, &format!("offsets-{}.csv", file_name(group)), csv))
 }
 
 /// The changes made to a cluster's groups, or only to those of one id or in one place.

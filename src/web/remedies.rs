@@ -49,12 +49,8 @@ impl<'a> Remedies<'a> {
             Subject::ZkGroup(id) => links.group_in(GroupStore::ZooKeeper, id, None),
             Subject::ZkGroups => links.path("/consumers"),
             Subject::Connect(_) => links.path("/connect"),
-            Subject::Connector { connect, name } => {
-                links.path(&format!("/connect/{}/connectors/{}", encode(connect), encode(name)))
-            }
-            Subject::Mirror { source, target } => {
-                links.path(&format!("/mirrors/flow?source={}&target={}", encode(source), encode(target)))
-            }
+            Subject::Connector { connect, name } => links.connector(connect, name),
+            Subject::Mirror { source, target } => links.mirror("flow", source, target),
         }
     }
 
@@ -103,9 +99,7 @@ impl<'a> Remedies<'a> {
         };
         match (finding.kind, &finding.detail) {
             (FindingKind::Offline, _) => {
-                // Only a replica that is live can be elected.
-                let has_candidate =
-                    topic.partitions.iter().any(|it| it.is_offline() && it.offline.len() < it.replicas.len());
+                let has_candidate = topic.partitions.iter().any(|partition| partition.has_unclean_candidate());
                 (has_candidate && self.may::<ElectUnclean>(&reach) && self.can(Ability::UncleanElection)).then(|| {
                     Fix::new("Unclean election…", self.links.path(&format!("/leader/unclean?topic={}", encode(name))))
                 })
@@ -122,10 +116,7 @@ impl<'a> Remedies<'a> {
                 let mut stranded = self.snapshot.transactions.get()?.stranded.iter();
                 let first =
                     stranded.find(|it| it.verdict == Stranding::Hanging && *it.write.partition.topic == *name)?;
-                let (id, offset, producer) = first.write.key();
-                let place = format!("topic={}&partition={}", encode(name), id.partition);
-                let path = format!("/transactions/abort?{place}&producerId={producer}&startOffset={offset}");
-                Some(Fix::new("Abort…", self.links.path(&path)))
+                Some(Fix::new("Abort…", self.links.abort(first.write.key())))
             }
             (FindingKind::SingleReplica, _) => self.replicate(&named, SAFE_REPLICATION_FACTOR.min(live)),
             (_, &Detail::MinIsr { min, replication_factor }) => {

@@ -12,14 +12,14 @@ use axum::body::{Body, HttpBody};
 use axum::extract::{Request, State};
 use axum::http::StatusCode;
 use axum::middleware::Next;
-use axum::response::Response;
+use axum::response::{IntoResponse, Response};
 use axum_server::accept::Accept;
 use futures_util::{StreamExt, stream};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 use tokio::time::{Sleep, sleep};
 
-use super::guard::problem;
+use super::api::Problem;
 
 /// The limit is on the whole body, so that a trickle does not get round it.
 pub async fn limit_body_time(State(limit): State<Duration>, request: Request, next: Next) -> Response {
@@ -42,7 +42,7 @@ pub async fn limit_body_time(State(limit): State<Duration>, request: Request, ne
         return response;
     }
     let detail = format!("The body did not arrive within {limit:?}, the limit set by cmak.http.body-timeout.");
-    problem(StatusCode::REQUEST_TIMEOUT, "too-slow", &detail)
+    Problem::new(StatusCode::REQUEST_TIMEOUT, "too-slow", &detail).into_response()
 }
 
 /// Ends the connections that have taken no byte of a reply for this long.

@@ -9,6 +9,9 @@ use crate::app::App;
 
 /// A file can be far larger than any form. This is some 300,000 partitions of reassignment JSON.
 const MAX_FILE_BYTES: usize = 16 << 20;
+const NAME_CHARS: usize = 100;
+
+pub const CSV: &str = "text/csv; charset=utf-8";
 
 #[derive(Clone)]
 pub struct TakesFiles;
@@ -27,6 +30,11 @@ pub fn too_large(request: &Request, app: &App) -> String {
             format!("is larger than {limit} bytes, the limit set by play.http.parser.maxMemoryBuffer.")
         }
     }
+}
+
+/// What can stand for any text in the name of a download.
+pub fn file_name(text: &str) -> String {
+    text.chars().take(NAME_CHARS).map(|c| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' }).collect()
 }
 
 /// `name` must be plain ASCII without quotes.

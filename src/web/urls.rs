@@ -5,7 +5,7 @@ use std::fmt::Display;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::assets;
-use crate::model::{BrokerId, GroupReport, GroupStore};
+use crate::model::{BrokerId, GroupReport, GroupStore, PartitionId};
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
@@ -85,6 +85,27 @@ impl ClusterUrls {
 
     pub fn new_plan(&self, topic: &str) -> String {
         format!("{}/assignment/confirm?t={}", self.base, encode(topic))
+    }
+
+    pub fn map_of(&self, topic: &str) -> String {
+        format!("{}/map?topic={}", self.base, encode(topic))
+    }
+
+    pub fn connector(&self, connect: &str, name: &str) -> String {
+        format!("{}/connect/{}/connectors/{}", self.base, encode(connect), encode(name))
+    }
+
+    /// `part` is `flow` or `group`.
+    pub fn mirror(&self, part: &str, source: &str, target: &str) -> String {
+        format!("{}/mirrors/{part}?source={}&target={}", self.base, encode(source), encode(target))
+    }
+
+    pub fn abort(&self, (id, offset, producer): (&PartitionId, i64, i64)) -> String {
+        let (topic, partition) = (encode(&id.topic), id.partition);
+        format!(
+            "{}/transactions/abort?topic={topic}&partition={partition}&producerId={producer}&startOffset={offset}",
+            self.base
+        )
     }
 
     pub fn election(&self, topic: &str) -> String {

@@ -101,7 +101,13 @@ pub(super) fn parse<T: DeserializeOwned>(path: &str, data: &[u8]) -> Result<T, E
     serde_json::from_slice(data).map_err(unreadable)
 }
 
-pub(super) fn unless_missing<T>(result: Result<T, ZkError>) -> Result<Option<T>, ZkError> {
+/// Whether a text is one step of a path, in the characters that ZooKeeper allows, and so reaches no other znode.
+pub(super) fn is_one_name(text: &str) -> bool {
+    let forbidden = |c: char| c == '/' || c.is_control() || matches!(c, '\u{e000}'..='\u{f8ff}' | '\u{fff0}'..);
+    !matches!(text, "" | "." | "..") && !text.contains(forbidden)
+}
+
+pub fn unless_missing<T>(result: Result<T, ZkError>) -> Result<Option<T>, ZkError> {
     match result {
         Err(ZkError::NoNode) => Ok(None),
         other => other.map(Some),

@@ -3,7 +3,7 @@
 use futures_util::future::{try_join, try_join_all};
 use zookeeper_client::{Client, Error as ZkError};
 
-use super::{Ensemble, Error};
+use super::{Ensemble, Error, is_one_name, unless_missing};
 use crate::model::{LogkafkaListing, LogkafkaReport, logkafka_entries};
 
 const CONFIGS: &str = "/logkafka/config";
@@ -85,18 +85,4 @@ fn add(listing: &mut LogkafkaListing, id: &str, config: Fetched, report: Fetched
         Some(data) => read(CLIENTS, data).map_or(LogkafkaReport::Unreadable, LogkafkaReport::Paths),
     };
     listing.add(id, settings, report);
-}
-
-/// Keeps an id from a URL from reaching any other znode. ZooKeeper allows none of these characters in a name.
-fn is_one_name(id: &str) -> bool {
-    !matches!(id, "" | "." | "..")
-        && !id
-            .contains(|c: char| c.is_control() || matches!(c, '/' | '\u{e000}'..='\u{f8ff}' | '\u{fff0}'..='\u{ffff}'))
-}
-
-fn unless_missing<T>(result: Result<T, ZkError>) -> Result<Option<T>, ZkError> {
-    match result {
-        Err(ZkError::NoNode) => Ok(None),
-        other => other.map(Some),
-    }
 }

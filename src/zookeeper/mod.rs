@@ -13,8 +13,8 @@ mod versions;
 
 pub use configs::{Entity, Overrides};
 pub use consumers::*;
-pub use documents::Written;
-use documents::unless_missing;
+use documents::is_one_name;
+pub use documents::{Written, unless_missing};
 pub use ensemble::*;
 pub use mirror::Mirror;
 pub use orders::Targets;

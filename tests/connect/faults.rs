@@ -23,6 +23,9 @@ fn fake_worker(rebalancing: Arc<AtomicBool>) -> Server {
             json!({"id": 0, "state": "FAILED", "worker_id": "w", "trace": "Boom\nCaused by: <b>bad planted-pin"});
         let status = json!({"connector": {"state": "RUNNING", "worker_id": "w"}, "tasks": [task]});
         let (code, body) = match head.first().and_then(|line| line.split(' ').nth(1)).unwrap_or_default() {
+            "/connectors/db/config" if rebalancing.load(Ordering::SeqCst) => {
+                (500, json!({"message": "Request cannot be completed because a rebalance is expected"}))
+            }
             _ if rebalancing.load(Ordering::SeqCst) => (409, json!({"message": "Cannot complete request momentarily"})),
             "/connectors?expand=info&expand=status" => {
                 (200, json!({"db": {"info": {"config": config}, "status": status}}))
@@ -54,6 +57,7 @@ fn a_rebalance_and_a_dead_worker_are_explained_over_the_last_data() {
     assert!(
         problem(&api.try_send("POST", &format!("{own}/pause"), json!({})), 409, "conflict").contains("rebalancing")
     );
+    Page::get(&cmak, &format!("/clusters/c{own}/edit")).failed(200, "workers are rebalancing");
     Page::wait_for(&cmak, "/clusters/c/connect", |page| page.text("#notices").contains("workers are rebalancing"));
     drop(worker);
     let page = Page::wait_for(&cmak, "/clusters/c/connect", |page| page.text("#notices").contains("cannot connect"));

@@ -24,14 +24,14 @@ fn manage_a_topic(shared: &Shared, context: &str, address_field: &str, address: 
     let click = |text| {
         browser.click(text);
         let strays = browser.run(
-            "return [...document.querySelectorAll('[href], [src], [action]')].map(e => new URL(e.href || e.src || e.action).pathname)
+            "return [...document.querySelectorAll('[href]:not([download]), [src], [action]')].map(e => new URL(e.href || e.src || e.action).pathname)
                 .filter(path => !path.startsWith(arguments[0]))",
             json!(context),
         );
         assert_eq!(strays, json!([]), "after {text}");
     };
     browser.open(cmak.url());
-    click("Add cluster");
+    browser.wait_for_text("Add your first cluster");
     browser.fill("#name", "seen");
     browser.fill(&format!("#{address_field}"), address);
     click("Test connection");
@@ -91,7 +91,7 @@ fn a_live_page_keeps_scroll_and_focus_and_says_when_it_is_cut_off() {
         "one row moved to the top, and nothing else changed"
     );
 
-    browser.type_keys("/44");
+    browser.type_keys("f44");
     browser.wait_for_text("1 of 45 partitions");
     let state = "return [location.search, document.activeElement.value]";
     assert_eq!(browser.run(state, Value::Null), json!(["?sort=end&order=desc&q=44", "44"]));

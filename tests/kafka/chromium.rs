@@ -4,11 +4,18 @@ use std::sync::LazyLock;
 
 use fantoccini::{Client, ClientBuilder, Locator};
 use hyper_util::client::legacy::connect::HttpConnector;
-use sandbox::{ChromeDriver, wait_until};
+use sandbox::{ChromeDriver, axe_script, wait_until};
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
 static DRIVER: LazyLock<ChromeDriver> = LazyLock::new(ChromeDriver::start);
+static AXE: LazyLock<String> = LazyLock::new(axe_script);
+
+/// Runs the rules that it is given, or all, and answers with the serious and critical findings.
+const AUDIT: &str = "const [runOnly, answer] = arguments;
+    axe.run({runOnly: runOnly ?? undefined, preload: false, resultTypes: ['violations']}).then(all => answer(all.violations
+        .flatMap(rule => rule.nodes.filter(node => ['serious', 'critical'].includes(node.impact)).slice(0, 3)
+        .map(node => `${location.pathname}${location.search}: ${rule.id}: ${node.html} ${node.failureSummary}`))), error => answer([`${error}`]))";
 
 pub struct Browser {
     pub client: Client,
@@ -33,7 +40,7 @@ impl Browser {
         self.runtime.block_on(self.client.execute(script, vec![argument])).unwrap()
     }
 
-    /// Clicks the first link or button with this text, and waits for the next page.
+    /// Clicks the first link or button with this text, waits for the next page, and audits it.
     pub fn click(&self, text: &str) {
         self.click_on(&format!("//*[self::a or self::button][normalize-space()='{text}']"));
     }
@@ -49,6 +56,21 @@ impl Browser {
             );
             loaded.as_ref().is_ok_and(|loaded| *loaded == true).then_some(()).ok_or(loaded)
         });
+        assert_eq!(self.audit(None), [""; 0]);
+    }
+
+    /// What axe-core finds seriously wrong with the page.
+    pub fn audit(&self, only: Option<&str>) -> Vec<String> {
+        if self.run("return 'axe' in window", Value::Null) == false {
+            self.run(&AXE, Value::Null);
+        }
+        let found = self.runtime.block_on(self.client.execute_async(AUDIT, vec![json!(only)]));
+        serde_json::from_value(found.unwrap()).unwrap()
+    }
+
+    /// Sends a command of Chromium's own protocol.
+    pub fn devtools(&self, command: &str, params: Value) -> Value {
+        self.ask_driver("goog/cdp/execute", json!({"cmd": command, "params": params}))
     }
 
     pub fn fill(&self, selector: &str, text: &str) {
@@ -75,12 +97,7 @@ impl Browser {
 
     /// What the console has logged as errors: failed loads, broken scripts and breaches of the content policy.
     pub fn errors(&self) -> Vec<String> {
-        let session = self.runtime.block_on(self.client.session_id()).unwrap().unwrap();
-        let log = sandbox::Request::new("POST", &format!("{}/session/{session}/se/log", DRIVER.url()))
-            .json(&json!({"type": "browser"}))
-            .send()
-            .json();
-        log["value"]
+        self.ask_driver("se/log", json!({"type": "browser"}))
             .as_array()
             .unwrap()
             .iter()
@@ -92,5 +109,13 @@ impl Browser {
     pub fn finish(self) {
         assert_eq!(self.errors(), [""; 0]);
         self.runtime.block_on(self.client.close()).unwrap();
+    }
+
+    fn ask_driver(&self, path: &str, body: Value) -> Value {
+        let session = self.runtime.block_on(self.client.session_id()).unwrap().unwrap();
+        let reply =
+            sandbox::Request::new("POST", &format!("{}/session/{session}/{path}", DRIVER.url())).json(&body).send();
+        assert_eq!(reply.status, 200, "{reply:?}");
+        reply.json()["value"].take()
     }
 }

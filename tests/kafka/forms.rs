@@ -170,7 +170,7 @@ fn ticked_topics_grow_together_or_not_at_all() {
 #[test]
 fn a_cluster_is_tested_added_edited_disabled_and_deleted() {
     let cmak = cmak().start();
-    assert_eq!(Page::get(&cmak, "/").text("main h2"), "No cluster yet");
+    assert_eq!(Page::get(&cmak, "/").text("h1"), "Add your first cluster");
     let zk_hosts = ZOOKEEPER.kafka.zk_hosts();
     let form = Page::get(&cmak, "/addCluster");
     form.submit(&cmak, "/clusters", &[])

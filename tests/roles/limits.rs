@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::rig::{RIG, ask, get, send};
-use crate::routes::{fill, routes};
+use crate::route_list::{fill, routes};
 use crate::support::{self, column, pick, problem};
 
 #[test]

@@ -6,6 +6,7 @@ mod audit;
 mod html;
 mod limits;
 mod rig;
+mod route_list;
 mod routes;
 #[allow(dead_code, unused_imports, unused_macros)]
 #[path = "../kafka/support.rs"]

@@ -3,13 +3,12 @@
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
-use cmak::app::App;
-use cmak::settings::Settings;
 use regex::RegexSet;
 use sandbox::{Directory, Response};
 use serde_json::json;
 
 use crate::rig::{RIG, ask, builder};
+use crate::route_list::{fill, routes};
 use crate::writes::{api_writes, request};
 
 /// From least to most. `team` is not among them, since its role is limited rather than less.
@@ -17,7 +16,10 @@ const USERS: [&str; 4] = ["nobody", "viewer", "operator", "admin"];
 
 /// The least user who is let through, by the first pattern that a method and a route match.
 const RULES: [(&str, &str); 16] = [
-    ("nobody", "^GET /(api/(health|ready|status/clusters|v1/clusters|v1/openapi.json)|(api/v1/)?findings|metrics)?$"),
+    (
+        "nobody",
+        "^GET /(api/(health|ready|status/clusters|v1/clusters|v1/openapi.json)|(api/v1/)?(findings|search)|metrics)?$",
+    ),
     ("nobody", " (/api/v1)?/(account|tokens|login|logout|assets|vassets)"),
     ("nobody", "^GET (/api/v1)?/alerts"),
     ("admin", "/alerts/webhooks/"),
@@ -45,33 +47,6 @@ fn least(line: &str) -> usize {
 
 fn lacks_role(reply: &Response) -> bool {
     reply.status == 403 && reply.text().contains("This needs the")
-}
-
-/// A router does not list its routes, but it does print them.
-pub fn routes() -> BTreeSet<String> {
-    let dir = tempfile::tempdir().unwrap();
-    let runtime = tokio::runtime::Runtime::new().unwrap();
-    let app = runtime.block_on(App::start(Settings { data_dir: dir.path().into(), ..Settings::default() })).unwrap();
-    let printed = runtime.block_on(async { format!("{:?}", cmak::web::router(app)) });
-    let quoted = printed.split('"').filter(|text| text.starts_with('/') && !text.contains("__private__"));
-    let routes: BTreeSet<_> = quoted.map(str::to_owned).collect();
-    assert!(routes.contains("/clusters/{cluster}/topics/{topic}") && routes.contains("/api/v1/clusters"), "{printed}");
-    routes
-}
-
-/// Each parameter is 1 unless it is given here.
-pub fn fill(route: &str, cluster: &str, topic: &str, group: &str) -> String {
-    let value = |segment| match segment {
-        "{cluster}" => cluster,
-        "{topic}" => topic,
-        "{group}" => group,
-        "{type}" => "KF",
-        other if other.starts_with('{') => "1",
-        other => other,
-    };
-    let path = route.split('/').map(value).collect::<Vec<_>>().join("/");
-    let topic_query = if route.ends_with("/topic") { "name" } else { "topic" };
-    format!("{path}?c={cluster}&id={group}&t={topic}&{topic_query}={topic}")
 }
 
 #[test]

@@ -7,9 +7,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::app::{Draft, Permit, Step, StoredPlan};
-use crate::model::{ConfigChange, LeaderOutcome, LeaderReport, Snapshot};
-
-const HIDDEN: &str = "(hidden)";
+use crate::model::{ConfigChange, HIDDEN_VALUE, LeaderOutcome, LeaderReport, SecretKeys, Snapshot};
 
 /// Records several things by name, each as it was and as it is to be.
 pub fn record<B: Serialize, A: Serialize>(permit: &Permit, things: impl Iterator<Item = (impl Display, B, A)>) {
@@ -22,7 +20,8 @@ pub fn record<B: Serialize, A: Serialize>(permit: &Permit, things: impl Iterator
 pub fn record_config(permit: &Permit, changes: &[ConfigChange]) {
     let states = changes.iter().map(|ConfigChange { name, before, after }| {
         let hidden = before.as_ref().is_some_and(|entry| entry.sensitive);
-        let show = |value: Option<&str>| value.map(|value| if hidden { HIDDEN } else { shown(name, value) }.to_owned());
+        let show =
+            |value: Option<&str>| value.map(|value| if hidden { HIDDEN_VALUE } else { shown(name, value) }.to_owned());
         (name, show(before.as_ref().and_then(|entry| entry.value.as_deref())), show(after.as_deref()))
     });
     record(permit, states);
@@ -62,7 +61,6 @@ pub fn topic(snapshot: &Snapshot, name: &str) -> Option<Value> {
 
 /// Brokers do not know which of a plug-in's keys are secret, so the name is judged too.
 pub fn shown<'a>(key: &str, value: &'a str) -> &'a str {
-    let key = key.to_ascii_lowercase();
-    let words = ["password", "secret", "jaas", "token", "credential", ".key"];
-    if words.iter().any(|word| key.contains(word)) { HIDDEN } else { value }
+    let names_a_key = key.to_ascii_lowercase().contains(".key");
+    if names_a_key || SecretKeys::default().hides(key, value) { HIDDEN_VALUE } else { value }
 }

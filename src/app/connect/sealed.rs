@@ -2,23 +2,14 @@
 //! typed is lost and no page holds a password.
 
 use std::sync::LazyLock;
-
-use base64::Engine;
-use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use openssl::rand::rand_bytes;
-use openssl::symm::{Cipher, decrypt_aead, encrypt_aead};
+use std::time::Duration;
 
 use crate::app::{Access, Error};
+use crate::auth::{Sealer, random};
 use crate::model::{ConnectorConfig, HIDDEN_VALUE, SecretKeys};
 
-const NONCE_BYTES: usize = 12;
-const TAG_BYTES: usize = 16;
-
-/// It lasts as long as the process.
-static KEY: LazyLock<Option<[u8; 32]>> = LazyLock::new(|| {
-    let mut key = [0; 32];
-    rand_bytes(&mut key).ok().map(|()| key)
-});
+/// Its key lasts as long as the process, so what it seals needs no time.
+static SEALER: LazyLock<Sealer> = LazyLock::new(|| Sealer::with_key(random()));
 
 /// A sealed value opens only for the user who typed it, and only under its own key.
 pub struct Seal {
@@ -53,23 +44,11 @@ impl Seal {
         config.iter().map(open).collect()
     }
 
-    fn context(&self, key: &str) -> Vec<u8> {
-        format!("{:?}{key}", self.user).into_bytes()
-    }
-
     fn encrypt(&self, key: &str, value: &str) -> Option<String> {
-        let (mut nonce, mut tag) = ([0; NONCE_BYTES], [0; TAG_BYTES]);
-        rand_bytes(&mut nonce).ok()?;
-        let (cipher, context) = (Cipher::aes_256_gcm(), self.context(key));
-        let text = encrypt_aead(cipher, KEY.as_ref()?, Some(&nonce), &context, value.as_bytes(), &mut tag).ok()?;
-        Some(URL_SAFE_NO_PAD.encode([&nonce[..], &tag, &text].concat()))
+        SEALER.seal(&value, &[&self.user, key], 0)
     }
 
     fn decrypt(&self, key: &str, sealed: &str) -> Option<String> {
-        let bytes = URL_SAFE_NO_PAD.decode(sealed).ok()?;
-        let (nonce, rest) = bytes.split_at_checked(NONCE_BYTES)?;
-        let (tag, text) = rest.split_at_checked(TAG_BYTES)?;
-        let plain = decrypt_aead(Cipher::aes_256_gcm(), KEY.as_ref()?, Some(nonce), &self.context(key), text, tag);
-        String::from_utf8(plain.ok()?).ok()
+        Some(SEALER.open(sealed, &[&self.user, key], Duration::ZERO, 0)?.value)
     }
 }

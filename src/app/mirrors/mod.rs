@@ -4,7 +4,7 @@ mod java_client;
 mod setup;
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use futures_util::future::join_all;
 use tokio::time::timeout;
@@ -13,7 +13,8 @@ pub use setup::*;
 
 use super::{Access, Error, Managed, OffsetRequest, PreviewOffsets, StoredChange};
 use crate::model::{
-    Backlog, Cause, FlowLag, MirrorFlow, MirrorSite, Name, OffsetsFile, ResumingGroup, Role, Snapshot, find_flows,
+    Backlog, Cause, FlowLag, Level, MirrorFlow, MirrorSite, Name, OffsetsFile, ResumingGroup, Role, Snapshot,
+    WorkState, age_of_timestamp, find_flows, mirror_role,
 };
 
 /// A flow, with the snapshots that it was found in.
@@ -83,6 +84,9 @@ impl Access {
 }
 
 impl FlowView {
+    /// A heartbeat or a waiting record that is older than this is flagged.
+    pub const LATE: Duration = Duration::from_secs(60);
+
     /// The flows between those of these clusters that can be seen whole, with no lag measured.
     pub(super) fn among(clusters: &[Arc<Managed>]) -> Vec<Self> {
         let is_open = |managed: &&Arc<Managed>| managed.config.enabled && !managed.is_limited();
@@ -124,6 +128,26 @@ impl FlowView {
 
     pub fn total(&self) -> Backlog {
         self.backlog(self.flow.copied_topics())
+    }
+
+    /// How the flow stands, in a word or a few.
+    pub fn verdict(&self, now: SystemTime) -> (String, Level) {
+        let heartbeat = self.flow.heartbeat_copied.or(self.flow.heartbeat_written).map(|at| age_of_timestamp(at, now));
+        let total = self.total();
+        let current = || self.flow.connectors.iter().filter(|it| !it.is_stale).map(|it| &it.connector);
+        let halted =
+            current().filter(|it| mirror_role(it) == Some("Source")).find(|it| it.status.state != WorkState::Running);
+        let (word, level) = match halted {
+            _ if current().any(|it| it.has_failed()) => ("failed", Level::Critical),
+            Some(it) => return (it.status.state.to_string(), Level::Warning),
+            _ if heartbeat.is_some_and(|age| age > Self::LATE) => ("no recent heartbeat", Level::Warning),
+            _ if self.flow.connectors.iter().any(|it| it.is_stale) => ("workers do not answer", Level::Warning),
+            _ if total.delay.is_some_and(|delay| delay > Self::LATE) => ("behind", Level::Warning),
+            _ if total.unknown.is_some() => ("lag unknown", Level::Notice),
+            _ if total.records == Some(0) => ("caught up", Level::Fine),
+            _ => ("copying", Level::Fine),
+        };
+        (word.to_owned(), level)
     }
 
     pub fn groups(&self, only: Option<&str>) -> Result<Vec<ResumingGroup>, Cause> {

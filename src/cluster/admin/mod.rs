@@ -13,9 +13,8 @@ pub(super) use keys::topic_key_help;
 pub(super) use placement::moves_towards;
 
 use super::{Cluster, Error};
-use crate::kafka::{self, Mode};
 use crate::model::{Ability, Address, Metadata, Route};
-use crate::zookeeper::{self, Ensemble};
+use crate::zookeeper::Ensemble;
 
 /// A cluster as its metadata last showed it.
 pub(super) struct Admin<'a> {
@@ -46,25 +45,5 @@ impl<'a> Admin<'a> {
 
     fn controller(&self) -> Result<Address, Error> {
         self.cluster.admin_address().map_err(Error::Unreachable)
-    }
-}
-
-impl Error {
-    pub(super) fn from_request(error: kafka::Error, mode: Mode) -> Self {
-        if mode == Mode::Apply { Self::from_write(error) } else { Self::from_check(error) }
-    }
-
-    fn from_znode_read(error: zookeeper::Error) -> Self {
-        use zookeeper::Error::*;
-        match error {
-            Denied { .. } | Write { .. } | TooLarge { .. } | Znode { .. } => {
-                Self::rejected(format!("Nothing was written: {error}."))
-            }
-            _ => Self::Unreachable(error.to_string().into()),
-        }
-    }
-
-    fn from_znode_write(error: zookeeper::Error) -> Self {
-        if error.is_uncertain() { Self::OutcomeUnknown(error.to_string().into()) } else { Self::from_znode_read(error) }
     }
 }

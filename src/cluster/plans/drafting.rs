@@ -89,7 +89,11 @@ impl<'a> Drafter<'a> {
     fn draft(&self, request: PlanRequest) -> Result<Draft, Error> {
         let (plan, dirs, mut notes) = match request {
             PlanRequest::Generate { topics, brokers, goal } => {
-                let (topics, notes) = topics.map_or_else(|| Ok(self.all_topics()), |names| self.named(&names))?;
+                let (topics, mut notes) = topics.map_or_else(|| Ok(self.all_topics()), |names| self.named(&names))?;
+                let lacks_size = |topic: &Topic| topic.partitions.iter().any(|it| self.bytes(topic, it).is_none());
+                if matches!(goal, planner::Goal::BalanceDisk { .. }) && self.metadata.topics.values().any(lacks_size) {
+                    notes.push("Some partitions outside the plan have no known size, and count as empty.".to_owned());
+                }
                 let brokers = self.brokers(&topics, brokers)?;
                 (planner::plan(&self.partitions(&topics), &brokers, goal), Vec::new(), notes)
             }

@@ -10,12 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::Step;
 use crate::kafka::Edits;
 use crate::model::BrokerId;
-
-pub const LEADER_RATE: &str = "leader.replication.throttled.rate";
-pub const FOLLOWER_RATE: &str = "follower.replication.throttled.rate";
-pub const DISK_RATE: &str = "replica.alter.log.dirs.io.max.bytes.per.second";
-pub const LEADER_REPLICAS: &str = "leader.replication.throttled.replicas";
-pub const FOLLOWER_REPLICAS: &str = "follower.replication.throttled.replicas";
+pub use crate::model::{DISK_RATE, FOLLOWER_RATE, FOLLOWER_REPLICAS, LEADER_RATE, LEADER_REPLICAS};
 
 /// The list that throttles every replica of a topic.
 const ALL_REPLICAS: &str = "*";

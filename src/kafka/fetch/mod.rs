@@ -26,7 +26,7 @@ pub struct Fetch<'a> {
     pub topic: &'a str,
     pub partition: i32,
     pub offset: i64,
-    /// From Kafka 0.10.1, a first batch that is larger comes all the same.
+    /// From Kafka 0.11, a first batch that is larger comes all the same.
     pub max_bytes: usize,
     /// Whether to stop at an open transaction, and to learn which ones were aborted.
     pub committed: bool,
@@ -61,6 +61,14 @@ impl Client {
             .with_topics(vec![FetchTopic::default().with_topic(topic_name(topic)).with_partitions(wanted)]);
         let version = link.version::<FetchRequest>()?.min(NEWEST_BY_NAME);
         let reply = link.call(&request, version).await?;
+        // The broker reads nothing more from this connection for that long, which would hold up the next poll.
+        if version >= 8 && reply.throttle_time_ms > 0 {
+            link.close();
+            if reply.responses.is_empty() {
+                let pause = reply.throttle_time_ms.min(self.broker_timeout_ms()).unsigned_abs();
+                tokio::time::sleep(std::time::Duration::from_millis(pause.into())).await;
+            }
+        }
         Refusal::check(reply.error_code, None)?;
         let data = reply.responses.into_iter().flat_map(|topic| topic.partitions).next();
         // A broker that throttles a client answers with nothing.

@@ -65,10 +65,7 @@ fn parse_group(group: &mut Cursor<'_>) -> Option<Described> {
     let inputs = nullable_struct(group, |topology| {
         let _epoch = topology.i32()?;
         // The list is null while a source topic is missing.
-        if topology.rest().starts_with(&[0]) {
-            return topology.skip(1).map(|()| Vec::new());
-        }
-        topology.list(parse_subtopology)
+        topology.nullable_list(parse_subtopology)
     })?;
     let (members, _authorized_operations) = (group.list(parse_member)?, group.i32()?);
     Some(Described { verdict, id, state, inputs: inputs.unwrap_or_default(), members })

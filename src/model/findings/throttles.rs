@@ -3,9 +3,9 @@
 use super::brokers::{absence, unasked};
 use super::topics::{config, each_topic, subject};
 use super::{Detail, Evidence, Inquiry, Judged, Subject};
-use crate::model::{Config, ConfigSource, THROTTLE_RATES};
+use crate::model::{Config, ConfigSource, FOLLOWER_REPLICAS, LEADER_REPLICAS, THROTTLE_RATES};
 
-const LISTS: [&str; 2] = ["leader.replication.throttled.replicas", "follower.replication.throttled.replicas"];
+const LISTS: [&str; 2] = [LEADER_REPLICAS, FOLLOWER_REPLICAS];
 
 pub fn leftovers(evidence: &Evidence, inquiry: &mut Inquiry) -> Judged {
     let snapshot = evidence.snapshot;

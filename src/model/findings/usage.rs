@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use super::topics::{config, each_topic, subject};
 use super::{Detail, Evidence, Inquiry, Judged, Subject, readable_duration};
-use crate::model::{Cause, Group, LagTotal, Offsets, Topic, Verdict};
+use crate::model::{Cause, Group, Offsets, Topic, Verdict};
 
 pub fn unused_topics(evidence: &Evidence, inquiry: &mut Inquiry) -> Judged {
     let (offsets, watch) = watch(evidence, inquiry, evidence.thresholds.unused_after)?;
@@ -59,7 +59,7 @@ pub fn groups_with(verdict: Verdict, evidence: &Evidence, inquiry: &mut Inquiry)
             inquiry.find(named(group), Detail::Lag { records: group.effective_lag, time: group.time_lag })
         }
         _ if group.has_unknown_lag() => doubt_lag(inquiry, group),
-        None if group.total != LagTotal::default() => {
+        None if group.total.has_commits() => {
             inquiry.doubt(named(group), || "they have not been watched for long enough")
         }
         _ => {}

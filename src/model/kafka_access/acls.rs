@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use super::{AclOperation, AclRules, PatternType, Permission, ResourceType, acl_host, check_text};
+use crate::model::MAX_TOPIC_NAME;
 use crate::model::check_name;
 
 /// The only name that the cluster has as a resource.
@@ -12,8 +13,6 @@ pub const CLUSTER_RESOURCE: &str = "kafka-cluster";
 pub const ANY_PRINCIPAL: &str = "User:*";
 /// The most ACLs that one request may create or delete.
 pub const MAX_ACLS_AT_ONCE: usize = 1000;
-
-const MAX_TOPIC_NAME: usize = 249;
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Acl {

@@ -154,7 +154,7 @@ impl Group {
     fn with_topics(self, topics: Vec<GroupTopic>) -> Self {
         let mut total = LagTotal::default();
         topics.iter().for_each(|topic| total += topic.total);
-        let with_commits = || topics.iter().filter(|topic| topic.total != LagTotal::default());
+        let with_commits = || topics.iter().filter(|topic| topic.total.has_commits());
         let whole = with_commits().map(GroupTopic::standing).reduce(LagStanding::and).unwrap_or_default();
         // A group that runs keeps its old commits on topics that it has left, and those are no fault of its reading.
         let is_read = |topic: &&GroupTopic| topic.unattended.is_none() || !topic.is_quiet(self.poll.as_ref());

@@ -156,7 +156,7 @@ impl Logs {
     }
 
     pub fn have_transactions(&self) -> bool {
-        self.topics.values().any(|known| known.log.partitions.iter().any(|log| log.has_transactions))
+        self.topics.values().any(|known| known.log.has_any_transactions())
     }
 
     /// As [`Logs::edit`], for what mostly changes nothing. The log then stays shared with the last poll.

@@ -154,6 +154,11 @@ impl LagTotal {
     pub fn exact(&self) -> Option<i64> {
         (self.unknown == 0 && self.counted > 0).then_some(self.sum)
     }
+
+    /// For replies that cannot flag a commit beyond the end, and must not call such a group caught up.
+    pub fn unflagged(&self) -> Option<i64> {
+        self.exact().filter(|&lag| lag > 0 || self.beyond_end == 0)
+    }
 }
 
 impl From<&Lag> for LagTotal {

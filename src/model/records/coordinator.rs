@@ -87,7 +87,7 @@ pub fn describe_coordinator_record(mut key: &[u8], value: Option<&[u8]>) -> [Res
         Ok(other) => return [(); 2].map(|()| Err(format!("coordinator records of type {other} are not decoded"))),
         Err(_) => return [(); 2].map(|()| Err("its key is not a coordinator's".to_owned())),
     };
-    let damaged = || format!("it does not have the layout of an {name} record");
+    let damaged = || format!("it does not have the layout of {name} records");
     let key = Reader { bytes: key, version: 0, flexible: false }.whole(key_layout).map(|mut key| {
         key["type"] = name.into();
         key

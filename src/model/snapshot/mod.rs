@@ -204,8 +204,11 @@ impl Snapshot {
             .unwrap_or_default()
     }
 
+    /// `None` also if what was read belongs to an earlier topic of this name.
     pub fn topic_config(&self, topic: &str) -> Option<&Config> {
-        Some(&self.configs.get()?.topics.get(topic)?.config)
+        let reading = self.configs.get()?.topics.get(topic)?;
+        let id = self.metadata.get().and_then(|metadata| metadata.topics.get(topic)?.id);
+        id.zip(reading.topic_id).is_none_or(|(now, then)| now == then).then_some(&reading.config)
     }
 
     /// `None` until a poll has seen the topic with all the partitions that it has now, so that its sums are whole.

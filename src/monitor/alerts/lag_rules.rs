@@ -1,7 +1,7 @@
 //! Holding groups' lag against the rules.
 
 use super::{About, Absence, Condition, OTHERS, Watched};
-use crate::model::{Group, GroupStore, GroupTopic, LagTotal, Offsets, Subject, readable_duration};
+use crate::model::{Group, GroupStore, GroupTopic, Offsets, Subject, readable_duration};
 use crate::settings::LagRule;
 
 /// A cluster's groups, from a poll that did not fail.
@@ -51,7 +51,11 @@ impl<'a> LagView<'a> {
                 }
             }
             _ if about.subject == OTHERS => {
-                self.lists_all(GroupStore::Kafka) && self.covered(rule).all(|(group, topic)| is_known(group, topic))
+                let is_unread = |group: &Group| group.commits_error.is_some() && rule.groups.matches(&group.report.id);
+                self.lists_all(GroupStore::Kafka)
+                    && self.lists_all(GroupStore::ZooKeeper)
+                    && !self.offsets.all_groups().any(is_unread)
+                    && self.covered(rule).all(|(group, topic)| is_known(group, topic))
             }
             _ => return Absence::Unwatched,
         };
@@ -76,7 +80,7 @@ impl<'a> LagView<'a> {
 fn judge(rule: &LagRule, group: &Group, topic: &GroupTopic) -> Reading {
     if group.commits_error.is_some() {
         return Reading::Unknown;
-    } else if topic.total == LagTotal::default() {
+    } else if !topic.total.has_commits() {
         return Reading::Within;
     }
     // The plain lag stands in while the logs have not been read for markers, or may not be.

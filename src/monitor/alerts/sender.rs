@@ -6,7 +6,7 @@ use reqwest::StatusCode;
 use reqwest::header::RETRY_AFTER;
 
 use super::{Message, Refusal, body};
-use crate::connect::HttpClient;
+use crate::http::HttpClient;
 use crate::model::Endpoint;
 use crate::settings::{AlertSettings, Settings, Webhook};
 

@@ -7,6 +7,8 @@
 //! another. Each code is the difference from the one before it, and a difference of zero is followed by how often it
 //! repeats. Gaps at the end are left out. All of these are varints.
 
+use prost_reflect::prost::encoding::{decode_varint, encode_varint};
+
 use super::series::Code;
 
 const BLOCK_BYTES: usize = 3900;
@@ -32,19 +34,19 @@ impl Packer {
         for same in codes[..=used].chunk_by(|a, b| a == b) {
             let difference = same[0].wrapping_sub(before).cast_signed();
             if difference != 0 {
-                put(&mut self.entry, (difference << 1 ^ difference >> 63).cast_unsigned());
+                encode_varint((difference << 1 ^ difference >> 63).cast_unsigned(), &mut self.entry);
             }
             let repeats = same.len() - usize::from(difference != 0);
             if repeats > 0 {
                 self.entry.push(0);
-                put(&mut self.entry, repeats as u64);
+                encode_varint(repeats as u64, &mut self.entry);
             }
             before = same[0];
         }
         let full = if self.block.data.len() + self.entry.len() > BLOCK_BYTES { self.finish() } else { None };
         self.block.last_key = key;
         self.block.data.extend(key.to_be_bytes());
-        put(&mut self.block.data, self.entry.len() as u64);
+        encode_varint(self.entry.len() as u64, &mut self.block.data);
         self.block.data.extend(&self.entry);
         full
     }
@@ -57,7 +59,7 @@ impl Packer {
 /// Takes the first entry off a block's data. `None` at the end, and where the data is damaged.
 pub fn next_entry<'a>(data: &mut &'a [u8]) -> Option<(i64, &'a [u8])> {
     let (key, mut rest) = data.split_first_chunk()?;
-    let length = take(&mut rest)?.try_into().ok()?;
+    let length = decode_varint(&mut rest).ok()?.try_into().ok()?;
     let (entry, rest) = rest.split_at_checked(length)?;
     *data = rest;
     Some((i64::from_be_bytes(*key), entry))
@@ -72,34 +74,14 @@ pub fn codes(mut entry: &[u8]) -> impl Iterator<Item = Code> {
     let (mut code, mut repeats) = (0_u64, 0);
     std::iter::from_fn(move || {
         if repeats == 0 {
-            (code, repeats) = match take(&mut entry)? {
-                0 => (code, take(&mut entry)?),
+            (code, repeats) = match decode_varint(&mut entry).ok()? {
+                0 => (code, decode_varint(&mut entry).ok()?),
                 zigzag => (code.wrapping_add(zigzag >> 1 ^ (zigzag & 1).wrapping_neg()), 1),
             };
         }
         repeats = repeats.checked_sub(1)?;
         Some(code)
     })
-}
-
-fn put(bytes: &mut Vec<u8>, mut number: u64) {
-    while number >= 0x80 {
-        bytes.push(number as u8 | 0x80);
-        number >>= 7;
-    }
-    bytes.push(number as u8);
-}
-
-fn take(bytes: &mut &[u8]) -> Option<u64> {
-    let mut number = 0;
-    for shift in (0..64).step_by(7) {
-        let byte = *bytes.split_off_first()?;
-        number |= u64::from(byte & 0x7f) << shift;
-        if byte < 0x80 {
-            return Some(number);
-        }
-    }
-    None
 }
 
 #[cfg(test)]

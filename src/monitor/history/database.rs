@@ -103,12 +103,7 @@ impl Database {
             return Err(Error::TooNew);
         }
         connection.execute_batch(PRAGMAS)?;
-        for (version, step) in (1_u32..).zip(MIGRATIONS).skip(found as usize) {
-            let transaction = connection.transaction()?;
-            transaction.execute_batch(step)?;
-            transaction.pragma_update(None, "user_version", version)?;
-            transaction.commit()?;
-        }
+        crate::store::apply_steps(&mut connection, MIGRATIONS, found)?;
         Ok(connection)
     }
 }

@@ -7,6 +7,7 @@ use rusqlite::{Connection, OptionalExtension, params};
 
 use super::Event;
 use crate::model::BrokerId;
+use crate::model::millis_of_time;
 
 const KEPT: Duration = Duration::from_secs(30 * 24 * 3600);
 /// Each cluster keeps this many events, and this many rows that lead from a topic to an event.
@@ -40,7 +41,7 @@ pub fn append<'a>(
         let (topics, detail) = (event.parts.len() as i64, serde_json::to_string(&event.detail).unwrap_or_default());
         let id = connection
             .prepare_cached("INSERT INTO events VALUES (NULL, ?1, ?2, ?3, ?4, ?4, ?5, ?6)")?
-            .insert(params![cluster, millis(at), event.kind.key(), topics, words(event), detail])?;
+            .insert(params![cluster, millis_of_time(at), event.kind.key(), topics, words(event), detail])?;
         let mut link = connection.prepare_cached("INSERT OR IGNORE INTO parts VALUES (?1, ?2, ?3)")?;
         for (topic, part) in &event.parts {
             link.execute(params![id, make_subject(connection, cluster, topic)?, part])?;
@@ -58,7 +59,7 @@ pub fn forget(connection: &Connection, cluster: &str) -> rusqlite::Result<()> {
 }
 
 pub fn prune(connection: &Connection, now: SystemTime) -> rusqlite::Result<()> {
-    connection.execute("DELETE FROM events WHERE at < ?1", [now.checked_sub(KEPT).map_or(0, millis)])?;
+    connection.execute("DELETE FROM events WHERE at < ?1", [now.checked_sub(KEPT).map_or(0, millis_of_time)])?;
     connection
         .execute("DELETE FROM subjects WHERE NOT EXISTS (SELECT 1 FROM parts WHERE subject = subjects.id)", [])?;
     Ok(())
@@ -107,8 +108,4 @@ fn words(event: &Event) -> String {
     let brokers = event.detail.brokers.iter().map(|id| format!("broker {id}"));
     let words: BTreeSet<_> = texts.flatten().map(str::to_lowercase).chain(brokers).collect();
     Vec::from_iter(words).join(" ")
-}
-
-fn millis(at: SystemTime) -> i64 {
-    at.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_millis().try_into().unwrap_or(i64::MAX)
 }

@@ -9,7 +9,7 @@ pub use json::{write_json, write_json_with_dirs};
 pub use log_dirs::{Sizes, read_sizes};
 
 use super::{MAX_PARTITIONS, Partition};
-use crate::model::BrokerId;
+use crate::model::{BrokerId, MAX_TOPIC_NAME, check_name};
 
 /// The largest file that is read.
 pub const MAX_FILE_BYTES: usize = 256 << 20;
@@ -74,12 +74,12 @@ fn read(file: &[u8], half: json::Half) -> Result<Assignment, ReadError> {
 
 /// Checks a topic's name as Kafka does.
 fn check_topic(name: &str) -> Result<(), String> {
-    let legal = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'_' | b'-');
-    if (1..=249).contains(&name.len()) && name.bytes().all(legal) {
-        Ok(())
-    } else {
-        Err(format!("{} is not a topic name, which has 1 to 249 letters, digits, '.', '_' or '-'", quoted(name)))
-    }
+    check_name("", name, MAX_TOPIC_NAME).map_err(|_| {
+        format!(
+            "{} is not a topic name, which has 1 to {MAX_TOPIC_NAME} letters, digits, '.', '_' or '-'",
+            quoted(name)
+        )
+    })
 }
 
 /// Quotes a piece of the input for a message, shortened and with control characters escaped.

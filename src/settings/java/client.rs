@@ -153,6 +153,9 @@ impl ClientTls {
             Some(_) => return Err("ssl.endpoint.identification.algorithm must be https, none or empty".to_owned()),
         };
         let (ciphers, tls13_ciphers) = all.text("ssl.cipher.suites").map(ciphers).unwrap_or_default();
+        if all.text("ssl.cipher.suites").is_some() && ciphers.is_none() && tls13_ciphers.is_none() {
+            tracing::warn!("ssl.cipher.suites names no cipher that OpenSSL knows, so its defaults apply");
+        }
         Ok(Self {
             trust: all.trust().or_else(|| java.trust_store.clone()),
             identity: identity.or_else(|| java.key_store.clone()),

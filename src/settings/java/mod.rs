@@ -19,8 +19,9 @@ pub use policy::{check_untrusted, parse_pasted};
 pub use sasl::{Kerberos, Sasl, TicketSource, TokenEndpoint, TokenSource};
 pub use zookeeper::{Account, ZkSecurity, ZkTls};
 
-use super::reader::{self, Entry, HIDDEN, Key, Reader};
+use super::reader::{self, Entry, Key, Reader};
 use super::report::Severity;
+use super::values::secret;
 use super::{properties, text_file};
 use crate::model::Secret;
 
@@ -72,13 +73,6 @@ pub fn locate(name: &str, config_dir: Option<&Path>) -> PathBuf {
 /// The path in a value that may also be a `file:` URL.
 pub fn without_file_scheme(name: &str) -> &str {
     name.strip_prefix("file://").or_else(|| name.strip_prefix("file:")).unwrap_or(name)
-}
-
-/// Reads a password, which is neither trimmed nor shown. An empty one counts as unset.
-pub(super) fn secret(reader: &mut Reader, keys: &[Key]) -> Option<Secret> {
-    let entry = reader.find(keys)?;
-    reader.show(&entry, HIDDEN);
-    reader.text(&entry).filter(|text| !text.is_empty()).map(Secret::new)
 }
 
 fn file<'a>(reader: &mut Reader<'a>, keys: &[Key], config_dir: Option<&Path>) -> Option<(Entry<'a>, PathBuf)> {

@@ -8,7 +8,7 @@ use crate::model::Secret;
 use crate::settings::KeyStore;
 use crate::settings::reader::{self, Reader, expected};
 use crate::settings::report::Severity;
-use crate::settings::server;
+use crate::settings::values;
 
 /// What a filter has in place of the name that was typed.
 pub const LOGIN_MARK: &str = "$capturedLogin$";
@@ -82,7 +82,7 @@ impl Ldap {
             report(reader, Severity::Warning, &key("group-filter"), problem);
         }
         Self {
-            server: reader.get_or(&key("server"), "localhost", server::address).unwrap_or_default(),
+            server: reader.get_or(&key("server"), "localhost", values::address).unwrap_or_default(),
             port: reader.get_or(&key("port"), "389", reader::integer(1..=65535)).unwrap_or_default(),
             security,
             trust_all,

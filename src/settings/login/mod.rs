@@ -11,9 +11,10 @@ pub use oidc::*;
 use regex::Regex;
 
 use super::hocon::units;
-use super::java::{KeyStore, locate, secret};
-use super::reader::{self, Entry, HIDDEN, Key, Reader, expected};
+use super::java::{KeyStore, locate};
+use super::reader::{self, HIDDEN, Key, Reader, expected};
 use super::report::Severity;
+use super::values::{one_or_many, secret};
 use crate::model::Secret;
 
 const HOUR: Duration = Duration::from_secs(3600);
@@ -189,7 +190,7 @@ fn salt(reader: &mut Reader) -> Vec<u8> {
 }
 
 /// Goes by a part of it, since copies differ in how they were escaped.
-fn is_stock_secret(text: &str) -> bool {
+pub fn is_stock_secret(text: &str) -> bool {
     text.starts_with("^<") && text.contains("?k[mc;")
 }
 
@@ -226,12 +227,4 @@ fn ca_file(reader: &mut Reader, keys: &[Key], config_dir: Option<&Path>) -> Opti
         report(reader, Severity::Error, keys, &format!("cannot be used: {error}"));
     }
     Some(store)
-}
-
-pub(super) fn one_or_many<'a>(reader: &mut Reader, entry: &Entry<'a>) -> Option<Vec<&'a str>> {
-    let items = entry.text().map(|text| vec![text]).or_else(|| entry.list());
-    if items.is_none() {
-        reader.report(Severity::Error, entry, "must be a value or a list of values");
-    }
-    items
 }

@@ -11,9 +11,8 @@ use tokio::time::{sleep, timeout};
 use zookeeper_client::{Error as ZkError, SessionState, StateWatcher};
 
 use super::leaders::SCHEDULES;
-use super::znodes::found;
 use super::{Error, Shared};
-use crate::zookeeper::{self, Session};
+use crate::zookeeper::{self, Session, unless_missing};
 
 /// Lets a burst of changes be read as one.
 const SETTLE: Duration = Duration::from_millis(20);
@@ -80,7 +79,7 @@ impl Changes {
         ] {
             self.watch(session, watched).await?;
         }
-        for child in found(session.list_children(&configs).await)?.unwrap_or_default() {
+        for child in unless_missing(session.list_children(&configs).await)?.unwrap_or_default() {
             self.watch(session, Watched::Data(format!("{configs}/{child}"))).await?;
         }
         Ok(())

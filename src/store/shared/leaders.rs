@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{Error, Shared};
-use crate::model::{BrokerId, Demoted, ElectionSchedule};
-use crate::store::leaders::{StoredRun, millis, time};
+use crate::model::{BrokerId, Demoted, ElectionSchedule, millis_of_time};
+use crate::store::leaders::{StoredRun, time};
 
 /// CMAK's znode, which lies outside its base path.
 pub const SCHEDULES: &str = "/admin/schedule_leader_election";
@@ -83,7 +83,7 @@ impl Shared {
             let now = SystemTime::now();
             let wait = Some(turns.wait(period, now)).filter(|wait| !wait.is_zero());
             if wait.is_none() {
-                turns.claimed_at = Some(millis(now));
+                turns.claimed_at = Some(millis_of_time(now));
             }
             wait
         };

@@ -11,9 +11,9 @@ use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use zookeeper_client::{Acls, CreateMode, Error as ZkError};
 
-use super::znodes::{Edit, found};
+use super::znodes::Edit;
 use super::{Error, Shared, segment};
-use crate::zookeeper::{self, Session};
+use crate::zookeeper::{self, Session, unless_missing};
 
 const LOOK_AGAIN: Duration = Duration::from_millis(20);
 /// ZooKeeper ends the name of a sequential znode in this many digits.
@@ -91,7 +91,7 @@ impl Shared {
         let _unreleased = self.ephemerals.subscribe();
         let place = Ephemeral(Place { session: session.clone(), folder: folder.to_owned(), prefix, _unreleased });
         // CMAK's folders are container znodes, which the server removes whenever they are empty.
-        while self.bounded(async { found(session.create(&path, &[], &options).await) }).await?.is_none() {
+        while self.bounded(async { unless_missing(session.create(&path, &[], &options).await) }).await?.is_none() {
             self.create(folder, &[]).await?;
         }
         Ok(place)

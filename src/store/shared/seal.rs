@@ -11,6 +11,7 @@ use openssl::symm::{Cipher, decrypt_aead, encrypt_aead};
 use openssl::{pkcs5, rand};
 
 use crate::model::Secret;
+use crate::settings::is_stock_secret;
 
 pub const USER_PREFIX: &str = "cmak-";
 const SEALED: &str = "sealed:";
@@ -23,14 +24,18 @@ const TAG_BYTES: usize = 16;
 /// The first seals, and any of them opens.
 pub struct Keys(Vec<Key>);
 
-struct Key([u8; 32]);
+struct Key {
+    bytes: [u8; 32],
+    /// Anyone can derive it, so it still opens what it sealed, but vouches for no cookie.
+    is_public: bool,
+}
 
 impl Keys {
     pub fn derive(secrets: &[Secret]) -> Result<Self, ErrorStack> {
         let derive = |secret: &Secret| {
             let mut key = [0; 32];
             pkcs5::pbkdf2_hmac(secret.expose().as_bytes(), SALT, ROUNDS, MessageDigest::sha256(), &mut key)?;
-            Ok(Key(key))
+            Ok(Key { bytes: key, is_public: is_stock_secret(secret.expose()) })
         };
         secrets.iter().map(derive).collect::<Result<_, _>>().map(Self)
     }
@@ -51,7 +56,7 @@ impl Keys {
     }
 
     pub fn cookie_secret(&self) -> Option<[u8; 32]> {
-        self.0.first().map(|key| key.part("cookies"))
+        self.0.first().filter(|key| !key.is_public).map(|key| key.part("cookies"))
     }
 
     /// The result opens only for the same `purpose`. With no key, the text stays as it is.
@@ -83,13 +88,19 @@ impl Keys {
 
 impl Key {
     fn part(&self, name: &str) -> [u8; 32] {
-        sha256(&[&self.0, name.as_bytes()].concat())
+        sha256(&[&self.bytes, name.as_bytes()].concat())
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_secret_that_cmak_ships_gives_no_cookie_key() {
+        let cookie_key = |text: &str| Keys::derive(&[Secret::new(text)]).unwrap().cookie_secret();
+        assert!(cookie_key("^<abc?k[mc;def").is_none() && cookie_key("our own secret").is_some());
+    }
 
     #[test]
     fn only_the_same_secret_and_purpose_open_a_seal() {

@@ -7,9 +7,9 @@ use std::sync::atomic::Ordering;
 use zookeeper_client::{Acls, Error as ZkError};
 
 use super::seal::USER_PREFIX;
-use super::znodes::{Edit, found};
+use super::znodes::Edit;
 use super::{Error, Shared, clusters, name_of, tokens};
-use crate::zookeeper::{self, Session};
+use crate::zookeeper::{self, Session, unless_missing};
 
 impl Shared {
     /// Connects, whatever the last attempt gave, and makes what is missing.
@@ -63,7 +63,8 @@ impl Shared {
     }
 
     pub(super) async fn restrict(&self, path: &str) -> Result<(), Error> {
-        let set = |session: Session| async move { found(session.set_acl(path, &Acls::creator_all(), None).await) };
+        let set =
+            |session: Session| async move { unless_missing(session.set_acl(path, &Acls::creator_all(), None).await) };
         Ok(self.ensemble()?.write(set).await.map(drop)?)
     }
 

@@ -3,7 +3,7 @@
 use zookeeper_client::{Acl, Acls, CreateMode, Error as ZkError};
 
 use super::{Error, Shared};
-use crate::zookeeper::{self, Ensemble, Session};
+use crate::zookeeper::{self, Ensemble, Session, unless_missing};
 
 #[derive(Clone)]
 pub struct Znode {
@@ -40,7 +40,7 @@ impl Shared {
     }
 
     pub(super) async fn get(&self, path: &str) -> Result<Option<Znode>, Error> {
-        let found = self.ask(|session| async move { found(session.get_data(path).await) }).await?;
+        let found = self.ask(|session| async move { unless_missing(session.get_data(path).await) }).await?;
         Ok(found.map(|(data, stat)| Znode { data, version: stat.version }))
     }
 
@@ -50,7 +50,7 @@ impl Shared {
 
     /// The names in order. A missing znode has none.
     pub(super) async fn children(&self, path: &str) -> Result<Vec<String>, Error> {
-        let names = self.ask(|session| async move { found(session.list_children(path).await) }).await?;
+        let names = self.ask(|session| async move { unless_missing(session.list_children(path).await) }).await?;
         let mut names = names.unwrap_or_default();
         names.sort();
         Ok(names)
@@ -101,7 +101,7 @@ impl Shared {
     /// Sets a znode whatever it holds, or makes it.
     pub(super) async fn put(&self, path: &str, data: &[u8]) -> Result<(), Error> {
         zookeeper::Error::check_size(path, data)?;
-        let set = |session: Session| async move { found(session.set_data(path, data, None).await) };
+        let set = |session: Session| async move { unless_missing(session.set_data(path, data, None).await) };
         while self.ensemble()?.write(set).await?.is_none() && !self.create(path, data).await? {}
         Ok(())
     }
@@ -138,15 +138,8 @@ impl Shared {
     /// Removes a znode, if it exists, with all below it.
     pub(super) async fn remove(&self, root: &str) -> Result<(), Error> {
         for path in self.tree(root).await?.iter().rev() {
-            self.ensemble()?.write(|session| async move { found(session.delete(path, None).await) }).await?;
+            self.ensemble()?.write(|session| async move { unless_missing(session.delete(path, None).await) }).await?;
         }
         Ok(())
-    }
-}
-
-pub fn found<T>(result: Result<T, ZkError>) -> Result<Option<T>, ZkError> {
-    match result {
-        Err(ZkError::NoNode) => Ok(None),
-        other => other.map(Some),
     }
 }

@@ -18,7 +18,6 @@ use super::{Problem, Reply};
 use crate::app::{self, Access, App, DEFAULT_TOKEN_DAYS};
 use crate::model::Role;
 use crate::web::extract::Params;
-use crate::web::list::{Key, Row};
 
 pub fn routes() -> OpenApiRouter<Arc<App>> {
     OpenApiRouter::new()
@@ -165,28 +164,5 @@ impl From<app::Token> for ApiToken {
             name: token.name,
             owner: token.owner,
         }
-    }
-}
-
-impl Row for app::Token {
-    const SORTS: &'static [&'static str] = &["name", "owner", "role", "created", "expires"];
-
-    fn key(&self, sort: &str) -> Key<'_> {
-        let moment = |at: SystemTime| Key::Integer(jiff::Timestamp::try_from(at).unwrap_or_default().as_second());
-        match sort {
-            "owner" => Key::Text(&self.owner),
-            "role" => Key::Integer(self.ceiling as i64),
-            "created" => moment(self.created()),
-            "expires" => moment(self.expires()),
-            _ => Key::Text(&self.name),
-        }
-    }
-
-    fn identity(&self) -> String {
-        self.id.clone()
-    }
-
-    fn any_text(&self, test: &dyn Fn(&str) -> bool) -> bool {
-        test(&self.name) || test(&self.owner) || test(&self.id)
     }
 }

@@ -9,7 +9,7 @@ use utoipa::{IntoParams, ToSchema};
 use super::freshness::Freshness;
 use super::group_kinds::StreamsTasks;
 use super::paging::{ListQuery, Page, select};
-use super::request::Segments;
+use super::request::{Segments, required};
 use super::standing::LagStanding;
 use super::{Problem, Reply};
 use crate::app::{Access, Error};
@@ -174,7 +174,7 @@ pub async fn get_group(
     params(("id" = String, Query, description = "The group's id, which may be empty"), Scope, Kind),
     responses((status = OK, body = Group)))]
 pub async fn find_group(app: Access, Segments(cluster): Segments<String>, params: Params) -> Reply<Group> {
-    let id = params.get("id").ok_or_else(|| Problem::in_field("id", "it is required"))?;
+    let id = required(&params, "id")?;
     read(&app, &cluster, id, &params).await
 }
 

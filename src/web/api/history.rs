@@ -11,7 +11,7 @@ use utoipa_axum::routes;
 
 use super::freshness::time;
 use super::paging::{ListQuery, Page, selection};
-use super::request::Segments;
+use super::request::{Segments, required};
 use super::{Problem, Reply};
 use crate::app::{Access, App, Charted};
 use crate::model::{BrokerId, GroupStore};
@@ -161,7 +161,7 @@ async fn get_topic_history(
 #[utoipa::path(get, path = "/clusters/{cluster}/group/history", tag = "history", params(WhichGroup, Reach),
     responses((status = OK, body = History)))]
 async fn get_group_history(app: Access, Segments(cluster): Segments<String>, params: Params) -> Reply<History> {
-    let id = params.get("id").ok_or_else(|| Problem::in_field("id", "it is required"))?.to_owned();
+    let id = required(&params, "id")?.to_owned();
     let store = GroupStore::parse(params.get("type")).map_err(|cause| Problem::in_field("type", cause))?;
     let topic = params.get("topic").filter(|topic| !topic.is_empty()).map(str::to_owned);
     history(&app, &cluster, Charted::Group { store, id, topic }, &params).await

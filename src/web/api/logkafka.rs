@@ -11,7 +11,7 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::paging::{ListQuery, Page, select};
-use super::request::{Body, Segments};
+use super::request::{Body, Segments, required};
 use super::{Problem, Reply};
 use crate::app::{
     Access, App, CreateLogkafka, DeleteLogkafka, DisableLogkafka, EnableLogkafka, LogkafkaTarget, UpdateLogkafka,
@@ -158,8 +158,8 @@ async fn disable_logkafka(app: Access, Segments(cluster): Segments<String>, para
 }
 
 fn target(cluster: String, params: &Params) -> Result<LogkafkaTarget, Problem> {
-    let required = |name| params.get(name).map(str::to_owned).ok_or_else(|| Problem::in_field(name, "it is required"));
-    let name = EntryName { id: required("id")?, log_path: required("logPath")? };
+    let given = |name| required(params, name).map(str::to_owned);
+    let name = EntryName { id: given("id")?, log_path: given("logPath")? };
     Ok(LogkafkaTarget { cluster, id: name.id, log_path: name.log_path })
 }
 

@@ -17,6 +17,7 @@ mod history;
 mod kafka_access;
 mod leaders;
 mod logkafka;
+mod map;
 mod messages;
 mod metrics;
 mod mirrors;
@@ -29,6 +30,7 @@ mod problem;
 mod purge;
 mod reassignments;
 mod request;
+mod search;
 mod standing;
 mod stop_check;
 mod topic_config;
@@ -62,6 +64,8 @@ pub fn routes(context: &str) -> Router<Arc<App>> {
         .routes(routes!(cluster_writes::test_connection))
         .routes(routes!(brokers::list_brokers))
         .routes(routes!(brokers::get_broker))
+        .routes(routes!(map::get_map))
+        .routes(routes!(search::search))
         .routes(routes!(stop_check::check_stop))
         .routes(routes!(leaders::demote_broker))
         .routes(routes!(leaders::restore_broker))

@@ -10,7 +10,7 @@ use utoipa::ToSchema;
 
 use super::groups::{Kind, parse_store};
 use super::paging::{self, ListQuery, Page};
-use super::request::{Body, Segments, Text};
+use super::request::{Body, Segments, Text, required};
 use super::topic_writes::Applied;
 use super::{Problem, Reply};
 use crate::app::{
@@ -208,10 +208,6 @@ pub async fn delete_group(
 
 async fn preview(app: &Access, command: PreviewOffsets) -> Created {
     Ok((StatusCode::CREATED, Json(app.execute(command).await?.into())))
-}
-
-fn required<'a>(params: &'a Params, name: &str) -> Result<&'a str, Problem> {
-    params.get(name).ok_or_else(|| Problem::in_field(name, "it is required"))
 }
 
 impl Reset {

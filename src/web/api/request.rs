@@ -11,6 +11,7 @@ use serde::{Deserialize, Deserializer};
 
 use super::Problem;
 use crate::app::App;
+use crate::web::extract::Params;
 use crate::web::uploads::too_large;
 
 /// The values in the path.
@@ -101,6 +102,10 @@ fn wrong_field(path: &str, error: &serde_json::Error) -> Problem {
     };
     let unknown = if message.starts_with("unknown field") { "there is no such field; " } else { "" };
     Problem::in_field(path, format!("{unknown}expected {expected}"))
+}
+
+pub fn required<'a>(params: &'a Params, name: &str) -> Result<&'a str, Problem> {
+    params.get(name).ok_or_else(|| Problem::in_field(name, "it is required"))
 }
 
 #[cfg(test)]

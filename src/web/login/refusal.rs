@@ -8,7 +8,7 @@ use super::passwords::DIRECTORY_COOKIE;
 use super::{Gate, LOGIN, Visit};
 use crate::app::Caller;
 use crate::auth::Denial;
-use crate::web::guard::problem;
+use crate::web::api::Problem;
 use crate::web::pages::render;
 use crate::web::urls::Urls;
 
@@ -78,7 +78,7 @@ impl Gate {
         };
         let response = match self.is_for_a_person(visit) {
             true => self.page(title, detail).answer(status),
-            false => problem(status, code, detail),
+            false => Problem::new(status, code, detail).into_response(),
         };
         ([(header::RETRY_AFTER, RETRY_SECONDS)], response).into_response()
     }
@@ -100,7 +100,8 @@ impl Gate {
         let status = StatusCode::UNAUTHORIZED;
         let is_basic = offer_password && self.settings().passwords.is_some();
         let mut response = if self.own_path(visit.parts.uri.path()).is_some_and(|path| path.starts_with("/api/v1/")) {
-            problem(status, "unauthenticated", "This needs a login. Scripts send a password or an API token.")
+            Problem::new(status, "unauthenticated", "This needs a login. Scripts send a password or an API token.")
+                .into_response()
         } else if !is_basic && self.is_for_a_person(visit) {
             let message =
                 "Your login has ended, so nothing was done. Log in again in another tab, then reload this one.";

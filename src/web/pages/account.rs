@@ -144,7 +144,7 @@ fn grants(page: &Page) -> Table {
     let rights = page.app.rights();
     let is_open = rights.grants().iter().any(|grant| grant.name.is_empty());
     let wrapped = |text: String| Span::text(text).code().class("wrap");
-    Table::plain("Roles", rights.grants())
+    Table::plain(page, "Roles", rights.grants())
         .text("Role", "", |grant| Span::text(grant.role.name()))
         .text("Given by", "", |grant| if is_open { values::none() } else { Span::text(&grant.name).name() })
         .text("Clusters", "", |grant| wrapped(grant.clusters.to_string()))

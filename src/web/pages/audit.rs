@@ -60,6 +60,7 @@ async fn list(page: Page) -> Response {
             .text("Cluster", "", |row| or_none(Some(&row.cluster)).class("short"))
             .text("Subject", "", |row| or_none(Some(&row.subject)))
             .text("Outcome", "", |row| outcome(row.outcome).title(row.error.as_deref().unwrap_or(row.outcome.name())))
+            .without_download()
             .empty("Nothing has been changed or refused yet.")
             .build()),
         Err(error @ Error::Forbidden(_)) => return page.fail(&error),
@@ -105,11 +106,11 @@ async fn show(page: Page) -> Response {
         Fact::new("Subject", wrapped(&record.subject)),
     ];
     facts.extend(record.error.as_deref().map(|error| Fact::new("Cause", wrapped(error))));
-    render(StatusCode::OK, &RecordPage { shell, facts, changes: changes(&record) })
+    render(StatusCode::OK, &RecordPage { shell, facts, changes: changes(&page, &record) })
 }
 
 /// One row for each field that either state has.
-fn changes(AuditRecord { before, after, .. }: &AuditRecord) -> Table {
+fn changes(page: &Page, AuditRecord { before, after, .. }: &AuditRecord) -> Table {
     let names: BTreeSet<_> =
         [before, after].into_iter().filter_map(Value::as_object).flat_map(|it| it.keys()).collect();
     let mut rows: Vec<_> = names.into_iter().map(|name| (name.as_str(), &before[name], &after[name])).collect();
@@ -122,7 +123,7 @@ fn changes(AuditRecord { before, after, .. }: &AuditRecord) -> Table {
         Value::String(text) => Span::text(text).code().class("wrap"),
         other => Span::text(other).code().class("wrap"),
     };
-    Table::plain("Before and after", rows)
+    Table::plain(page, "Before and after", rows)
         .text("What", "", |row| Span::text(row.0).name())
         .text("Before", "", |row| cell(row.1))
         .text("After", "", |row| cell(row.2))

@@ -7,7 +7,7 @@ use super::context::{BrokerInPath, ClusterPage};
 use super::history;
 use super::leaders::maintenance::Maintenance;
 use super::metrics::{self, Panel};
-use super::parts::{Cell, Fact, Link, Shell, Span, Tab, Table, format, values};
+use super::parts::{Cell, Fact, Link, Shell, Span, Tab, Table, values};
 use crate::app::{Charted, Error, MakePlan, UnregisterBroker};
 use crate::model::{Ability, BrokerId, Level, MetricsScope, Source, Tally, Topic, TopicSizes};
 use crate::web::list::{Key, Row};
@@ -64,7 +64,7 @@ fn brokers(page: &ClusterPage) -> BrokersPage {
         .number("Leaders", "leaders", |row| Span::integer(row.broker.load.leaders))
         .number("Size", "size", |row| values::size(row.bytes()))
         .help("All replicas in its log dirs.")
-        .number("Disk used", "disk", |row| disk_used(row.used_percent()))
+        .number("Disk used", "disk", |row| disk_used(page, row.used_percent()))
         .help("How full its fullest volume is, counting files that are not Kafka's.")
         .build();
     let metrics = Panel::new(page, &shell, MetricsScope::Cluster);
@@ -113,7 +113,7 @@ fn broker(
     ];
     let offline = "the dir is offline";
     let unsupported = snapshot.log_dirs.freshness.unsupported.as_deref();
-    let log_dirs = Table::plain("Log dirs", row.log_dirs().unwrap_or_default())
+    let log_dirs = Table::plain(page, "Log dirs", row.log_dirs().unwrap_or_default())
         .note(unsupported.map_or_else(|| shell.read_ago(snapshot.log_dirs.freshness.read_at), |_| String::new()))
         .text("Path", "", |dir| {
             Span::text(&dir.path)
@@ -123,8 +123,10 @@ fn broker(
         })
         .number("Replicas", "", |dir| values::integer_or(dir.error.is_none().then_some(dir.replicas), offline))
         .number("Size", "", |dir| values::size(dir.error.is_none().then_some(dir.bytes)))
-        .number("Free", "", |dir| values::text_or(dir.usable_bytes.map(format::bytes), "the broker does not say"))
-        .number("Disk used", "", |dir| disk_used(dir.used_percent()))
+        .number("Free", "", |dir| {
+            dir.usable_bytes.map_or_else(|| Span::unknown("the broker does not say"), Span::bytes)
+        })
+        .number("Disk used", "", |dir| disk_used(page, dir.used_percent()))
         .empty(unsupported.unwrap_or("The broker has not described its log dirs."))
         .build();
 
@@ -181,19 +183,22 @@ fn facts(page: &ClusterPage, row: &BrokerRow<'_>) -> Vec<Fact> {
     facts
 }
 
-fn state(row: &BrokerRow<'_>) -> Cell {
-    let state = match row.broker.live {
-        true if row.is_silent() => Span::badge("not answering", Level::Warning),
-        true => Span::badge("live", Level::Fine),
-        false => Span::badge("down", Level::Critical),
-    };
+pub(super) fn state(row: &BrokerRow<'_>) -> Cell {
+    let live = (row.broker.live && !row.is_silent()).then(|| Span::badge("live", Level::Fine));
     let controller = row.is_controller().then(|| Span::badge("controller", Level::Notice));
-    state.and(
-        controller.into_iter().chain(row.has_offline_dir().then(|| Span::badge("log dir offline", Level::Critical))),
-    )
+    live.into_iter().chain(trouble(row)).chain(controller).collect()
 }
 
-fn rack(row: &BrokerRow<'_>) -> Span {
+pub(super) fn trouble(row: &BrokerRow<'_>) -> impl Iterator<Item = Span> + use<> {
+    let faults = [
+        (!row.broker.live, "down", Level::Critical),
+        (row.broker.live && row.is_silent(), "not answering", Level::Warning),
+        (row.has_offline_dir(), "log dir offline", Level::Critical),
+    ];
+    faults.into_iter().filter(|&(present, ..)| present).map(|(_, label, level)| Span::badge(label, level))
+}
+
+pub(super) fn rack(row: &BrokerRow<'_>) -> Span {
     match (&row.broker.rack, &row.broker.address) {
         (Some(rack), _) => Span::text(rack).name(),
         (None, Some(_)) => values::none(),
@@ -205,8 +210,10 @@ fn in_sync(row: &BrokerRow<'_>) -> Span {
     values::in_sync(row.broker.load.in_sync, row.broker.load.replicas)
 }
 
-fn disk_used(percent: Option<i64>) -> Span {
-    percent.map_or_else(|| Span::unknown("the broker does not say"), Span::meter)
+fn disk_used(page: &ClusterPage, percent: Option<i64>) -> Span {
+    let limits = &page.app.settings().findings;
+    let meter = |percent| Span::meter(percent, limits.disk_warning_percent, limits.disk_critical_percent);
+    percent.map_or_else(|| Span::unknown("the broker does not say"), meter)
 }
 
 /// A topic that has replicas on the broker. Its figures are worked out only if it is sorted by them or shown.

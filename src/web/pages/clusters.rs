@@ -5,8 +5,9 @@ use axum::http::StatusCode;
 use axum::response::Response;
 
 use super::context::{Page, render};
+use super::forms;
 use super::overview::fault_url;
-use super::parts::{Cell, Link, Notice, Shell, Span, Table, format, values};
+use super::parts::{Cell, Link, Notice, Shell, Span, Table, values};
 use crate::app::{AddCluster, UpdateCluster};
 use crate::model::{Level, Reach};
 use crate::web::rows::ClusterRow;
@@ -15,7 +16,7 @@ use crate::web::rows::ClusterRow;
 #[template(path = "clusters.html")]
 struct ClustersPage {
     shell: Shell,
-    /// `None` on a first run.
+    /// `None` if there is no cluster.
     table: Option<Table>,
     /// Whether there may be clusters that the user has no role on.
     restricted: bool,
@@ -35,6 +36,10 @@ pub async fn list(page: Page) -> Response {
     });
     shell.notices.extend(trouble_with_state);
     let rows = ClusterRow::all(&page.app);
+    // The one action is to add a cluster, and there is nothing else to say.
+    if rows.is_empty() && !shell.actions.is_empty() && shell.notices.is_empty() {
+        return forms::cluster::first_form(&page);
+    }
     if !rows.is_empty() {
         shell.actions.insert(0, Link::new("Findings", page.urls.path("/findings")));
     }
@@ -59,8 +64,7 @@ pub async fn list(page: Page) -> Response {
             })
             .text("Address", "", |row| Span::text(row.address()).code().name().class("short"))
             .number("Age", "", |row| {
-                values::text_or(shell.age_of(&row.snapshot.metadata.freshness).map(format::duration), values::NOT_READ)
-                    .muted()
+                values::duration_or(shell.age_of(&row.snapshot.metadata.freshness), values::NOT_READ).muted()
             })
             .help("How old the figures of this row are.")
             .text("", "", |row| {

@@ -12,6 +12,7 @@ use axum::http::StatusCode;
 use axum::http::request::Parts;
 use axum::response::{Html, IntoResponse, Response};
 
+use super::download::Download;
 use super::outcome::Outcome;
 use super::parts::{Link, Shell, Span, Tab};
 use crate::app::{Access, App, ClusterError, Command, Error, Managed, NOT_ANSWERED};
@@ -26,6 +27,8 @@ pub struct Page {
     pub now: SystemTime,
     /// Whether the page answers a GET, and so can be loaded again.
     pub repeatable: bool,
+    /// Set if the request is for one of the page's tables as CSV.
+    pub download: Option<Download>,
     path: Vec<(String, String)>,
 }
 
@@ -49,6 +52,11 @@ impl Page {
     /// The cluster in the path, which may be unknown.
     pub fn cluster_name(&self) -> &str {
         self.path("cluster").unwrap_or("")
+    }
+
+    /// How many items of a list one cell names. A download has room for all.
+    pub fn at_most(&self, items: usize) -> usize {
+        if self.download.is_some() { usize::MAX } else { items }
     }
 
     pub fn shell(&self, title: &str) -> Shell {
@@ -190,6 +198,7 @@ impl FromRequestParts<Arc<App>> for Page {
             params: parts.extract().await?,
             now: SystemTime::now(),
             repeatable: parts.method.is_safe(),
+            download: parts.extensions.get().cloned(),
             path: path.iter().flatten().map(|(key, value)| (key.to_owned(), value.to_owned())).collect(),
         })
     }

@@ -166,7 +166,7 @@ fn members(page: &ClusterPage, group: &Group, topic: Option<&str>) -> Table {
             "" => Span::unknown("its id does not name its host"),
             host => Span::text(host).code(),
         })
-        .number("Partitions", "partitions", |member| {
+        .number("Partitions", if topic.is_none() { "partitions" } else { "" }, |member| {
             values::integer_or(assigned(member, topic), "its assignment cannot be read")
         })
         .empty(empty)

@@ -69,7 +69,8 @@ fn groups(page: &ClusterPage) -> Result<GroupsPage, Error> {
 }
 
 fn topics(page: &ClusterPage, group: &Group) -> Cell {
-    let named = group.topics.iter().take(TOPICS_SHOWN);
+    let shown = page.at_most(TOPICS_SHOWN);
+    let named = group.topics.iter().take(shown);
     let named = named.map(|topic| {
         Span::text(&topic.name)
             .name()
@@ -80,7 +81,7 @@ fn topics(page: &ClusterPage, group: &Group) -> Cell {
     let more = group
         .topics
         .len()
-        .checked_sub(TOPICS_SHOWN)
+        .checked_sub(shown)
         .filter(|&more| more > 0)
         .map(|more| Span::text(format!("and {more} more")).muted());
     named.chain(more).chain(group.topics.is_empty().then(values::none)).collect()

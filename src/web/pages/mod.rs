@@ -8,6 +8,7 @@ mod brokers;
 mod clusters;
 mod connect;
 mod context;
+mod download;
 mod findings;
 mod forms;
 mod group;
@@ -17,6 +18,7 @@ mod history;
 mod kafka_access;
 mod leaders;
 mod logkafka;
+mod map;
 mod messages;
 mod metrics;
 mod mirrors;
@@ -25,6 +27,7 @@ mod outcome;
 mod overview;
 mod parts;
 mod plans;
+mod search;
 mod topic;
 mod topics;
 mod transactions;
@@ -36,7 +39,7 @@ use axum::routing::{get, post};
 
 pub use clusters::list as home;
 pub use context::{Page, render};
-pub use forms::partition_list;
+pub use download::serve_csv;
 pub use outcome::not_found;
 
 use super::uploads::takes_files;
@@ -60,6 +63,7 @@ pub fn routes() -> Router<Arc<App>> {
         .merge(kafka_access::routes())
         .merge(logkafka::routes())
         .merge(transactions::routes())
+        .route("/map", get(map::show))
         .route("/topics", get(topics::list))
         .route("/topic", get(topic::by_query))
         .route("/topics/{topic}", get(topic::by_path))
@@ -85,6 +89,7 @@ pub fn routes() -> Router<Arc<App>> {
     Router::new()
         .route("/", get(clusters::list))
         .route("/findings", get(findings::of_all_clusters))
+        .route("/search", get(search::show))
         .route("/addCluster", get(cluster::add_form))
         .route("/updateCluster", get(cluster::update_form))
         .route("/clusters", post(cluster::add))

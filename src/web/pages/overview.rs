@@ -55,10 +55,10 @@ pub async fn show(page: ClusterPage) -> Response {
         )
     };
     let quorum = match snapshot.control.get().map(|control| &control.mode) {
-        Some(Mode::Kraft { quorum, .. }) => Some(quorum_table(quorum.as_ref().map_err(|cause| &**cause))),
+        Some(Mode::Kraft { quorum, .. }) => Some(quorum_table(&page, quorum.as_ref().map_err(|cause| &**cause))),
         _ => None,
     };
-    let sources = Table::plain("Data", sources)
+    let sources = Table::plain(&page, "Data", sources)
         .note("Each source is polled on its own.")
         .text("Source", "", |(name, _)| Span::text(name))
         .number("Age", "", |(_, source)| once_read(source, shell.age_of(source).map(format::duration)))
@@ -222,10 +222,10 @@ fn facts(page: &ClusterPage) -> Vec<Fact> {
     facts
 }
 
-fn quorum_table(quorum: Result<&Quorum, &str>) -> Table {
+fn quorum_table(page: &ClusterPage, quorum: Result<&Quorum, &str>) -> Table {
     let leader = quorum.ok().and_then(|quorum| quorum.leader);
     let unheard = "it has not fetched from this leader";
-    Table::plain("KRaft quorum", quorum.into_iter().flat_map(|quorum| &quorum.members))
+    Table::plain(page, "KRaft quorum", quorum.into_iter().flat_map(|quorum| &quorum.members))
         .note(quorum.map_or(String::new(), |quorum| {
             format!("Epoch {}, high watermark {}.", quorum.epoch, format::integer(quorum.high_watermark))
         }))

@@ -79,6 +79,7 @@ fn view(page: &ClusterPage, name: &str, history: history::Panel) -> Result<Topic
     let readers = Link::new("Who can read", page.links.path(&format!("/acls/topic?name={}", encode(name))));
     shell.actions.extend(super::messages::links(page, name));
     let shell = shell
+        .action(true, Link::new("Map", page.links.map_of(name)))
         .action(page.offers::<EditTopicConfig>(), form("Edit config", "updateConfig"))
         .action(page.offers::<AddPartitions>() && !topic.internal, form("Add partitions", "addPartitions"))
         .action(page.offers::<MakePlan>(), Link::new("Reassign", page.links.new_plan(name)))
@@ -101,17 +102,20 @@ fn view(page: &ClusterPage, name: &str, history: history::Panel) -> Result<Topic
     let none_inherited = page.snapshot.lacks(Ability::ReadInheritedValues).unwrap_or_else(|| "None.".to_owned());
     let body = Body {
         stats: stats(&row, topic, &shell),
-        figures: Figure::ALL.map(|figure| explained(&topic.figures, figure)).into(),
+        figures: Figure::ALL
+            .into_iter()
+            .filter_map(|figure| Some(explained(&row.described()?.figures, figure)))
+            .collect(),
         groups: groups(page, name),
         brokers: brokers(page, &row, topic),
         history,
         metrics: Panel::new(page, &shell, MetricsScope::Topic(topic)),
         partitions: partitions(page, row),
-        overrides: config("Config", entries(true))
+        overrides: config(page, "Config", entries(true))
             .note(shell.read_ago(reading.map(|reading| reading.read_at)))
             .empty(none_set)
             .build(),
-        defaults: config("Inherited", entries(false)).empty(none_inherited).build(),
+        defaults: config(page, "Inherited", entries(false)).empty(none_inherited).build(),
     };
     Ok(TopicPage { shell, body: Some(body) })
 }
@@ -122,9 +126,10 @@ fn stats(row: &TopicRow<'_>, topic: &Topic, shell: &Shell) -> Vec<Fact> {
         (at, _) => shell.read_ago(at),
     };
     let min_in_sync = row.snapshot.topic_config(row.name).and_then(|config| config.min_in_sync());
+    let known = |count: usize| values::integer_or(row.described().map(|_| count), "the broker could not describe it");
     vec![
-        Fact::new("Partitions", Span::integer(topic.figures.partitions)),
-        Fact::new("Replication", Span::integer(topic.figures.replication_factor))
+        Fact::new("Partitions", known(topic.figures.partitions)),
+        Fact::new("Replication", known(topic.figures.replication_factor))
             .note(min_in_sync.map_or(String::new(), |min| format!("min ISR {min}"))),
         Fact::new("Messages/s", values::message_rate(row.ends())).note("between the last two polls"),
         Fact::new("Summed offsets", values::summed_offsets(row.ends())).note("all records ever written"),
@@ -240,8 +245,12 @@ fn groups(page: &ClusterPage, name: &str) -> Table {
     .build()
 }
 
-fn config<'a>(title: &'static str, entries: impl Iterator<Item = &'a ConfigEntry>) -> Builder<'a, &'a ConfigEntry> {
-    Table::plain(title, entries)
+fn config<'a>(
+    page: &'a ClusterPage,
+    title: &'static str,
+    entries: impl Iterator<Item = &'a ConfigEntry>,
+) -> Builder<'a, &'a ConfigEntry> {
+    Table::plain(page, title, entries)
         .text("Key", "", |entry| Span::text(&entry.name).code())
         .text("Value", "", |entry| values::config_value(entry))
         .text("Set by", "", |entry| Span::text(entry.source.label()).muted())

@@ -15,7 +15,6 @@ use super::parts::{Cell, Fact, Link, Shell, Span, Tab, Table, TablesPage, format
 use crate::app::{AbortTransaction, App, Error, TransactionRef};
 use crate::model::{Level, OpenTransaction, PartitionId, Source, StrandedTransaction, Stranding, Transactions};
 use crate::web::rows::held_back;
-use crate::web::urls::encode;
 
 /// How many of a transaction's topics its row names.
 const TOPICS_SHOWN: usize = 2;
@@ -73,9 +72,7 @@ fn stranded_table(page: &ClusterPage, all: &Transactions) -> Table {
         return table.build();
     }
     let action = |row: &&StrandedTransaction| {
-        let (partition, offset, producer) = row.write.key();
-        let query = format!("topic={}&partition={}", encode(&partition.topic), partition.partition);
-        let url = page.links.path(&format!("/transactions/abort?{query}&producerId={producer}&startOffset={offset}"));
+        let url = page.links.abort(row.write.key());
         Cell::from_iter((row.verdict == Stranding::Hanging).then(|| Span::text("Abort…").link(url)))
     };
     table.text("Action", "", action).build()
@@ -91,12 +88,12 @@ fn open_table(page: &ClusterPage, all: &Transactions) -> Table {
         })
         .number("Open for", "age", |row| match row.age(read_at) {
             Some(age) if age > row.timeout => {
-                Span::text(format::duration(age)).flag(Level::Warning).title("It has outlasted its timeout.")
+                Span::duration(age).flag(Level::Warning).title("It has outlasted its timeout.")
             }
-            age => values::text_or(age.map(format::duration), "its coordinator gives no start"),
+            age => values::duration_or(age, "its coordinator gives no start"),
         })
         .help("When the transactions were read.")
-        .number("Timeout", "timeout", |row| Span::text(format::duration(row.timeout)))
+        .number("Timeout", "timeout", |row| Span::duration(row.timeout))
         .text("Topics", "", |row| topics(page, row))
         .number("Partitions", "partitions", |row| Span::integer(row.partition_count()))
         .number("Producer", "producer", |row| producer(row.producer_id, row.producer_epoch.into()))

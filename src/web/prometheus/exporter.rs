@@ -47,7 +47,7 @@ pub async fn write(scrape: &mut Scrape) -> Written {
     };
     scrape.readings("kafka_consumergroup_current_offset_sum", "The sum of its commits on the topic.", commits).await?;
     let lag = |_: &Offsets, group: &Group, topic: &GroupTopic, mut lines: Lines| {
-        lines.put(topic.total.exact().filter(|_| is_in_kafka(group)));
+        lines.put(topic.total.unflagged().filter(|_| is_in_kafka(group)));
     };
     scrape.readings("kafka_consumergroup_lag_sum", "Its lag on the topic, in offsets.", lag).await?;
 

@@ -1,7 +1,5 @@
 //! How alerts and silences are searched, filtered and sorted.
 
-use std::time::SystemTime;
-
 use crate::app::{AlertRow, Silence};
 use crate::web::list::{Key, Row};
 
@@ -14,7 +12,7 @@ impl Row for AlertRow<'_> {
             "cluster" => Key::Text(self.cluster),
             "kind" => Key::Text(&self.alert.about.kind),
             "subject" => Key::Text(&self.alert.about.subject),
-            "since" => moment(self.alert.since),
+            "since" => Key::from(self.alert.since),
             _ => Key::Text(self.state()),
         }
     }
@@ -44,7 +42,7 @@ impl Row for &Silence {
             "cluster" => Key::Text(&self.cluster),
             "kind" => Key::Text(&self.kind),
             "subject" => Key::Text(&self.subject),
-            _ => moment(self.expires),
+            _ => Key::from(self.expires),
         }
     }
 
@@ -55,8 +53,4 @@ impl Row for &Silence {
     fn any_text(&self, test: &dyn Fn(&str) -> bool) -> bool {
         [&self.cluster, &self.kind, &self.subject, &self.comment].into_iter().chain(&self.author).any(|text| test(text))
     }
-}
-
-fn moment(at: SystemTime) -> Key<'static> {
-    Key::Integer(jiff::Timestamp::try_from(at).unwrap_or_default().as_second())
 }

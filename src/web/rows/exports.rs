@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use crate::app::Error;
 use crate::web::extract::Params;
-use crate::web::uploads::download;
+use crate::web::uploads::{CSV, download};
 
 /// Goes by the parameter `format`. `columns` are the fields of a row that CSV has, joined by commas. A failure on the way
 /// breaks the download off, so that it cannot pass for whole.
@@ -23,7 +23,7 @@ pub fn export<R: Serialize>(
 ) -> Result<Response, Error> {
     let format = params.get("format").unwrap_or("jsonl");
     let content_type = match format {
-        "csv" => "text/csv; charset=utf-8",
+        "csv" => CSV,
         "jsonl" => "application/jsonl",
         _ => return Err(Error::Invalid("format must be csv or jsonl.".to_owned())),
     };
@@ -32,6 +32,11 @@ pub fn export<R: Serialize>(
     let rows =
         batches.map(move |rows| if is_csv { csv_rows(columns, &rows?) } else { json_lines(&rows?) }.ok_or(Error::Bug));
     Ok(download(content_type, &format!("{name}.{format}"), Body::from_stream(header.chain(rows))))
+}
+
+/// Keeps a spreadsheet from taking a text for a formula.
+pub fn inert(text: String) -> String {
+    if text.starts_with(['=', '+', '-', '@', '\t', '\r']) { format!("'{text}") } else { text }
 }
 
 /// A date or a time, in UTC unless it has an offset.
@@ -50,9 +55,7 @@ fn csv_rows(columns: &str, rows: &[impl Serialize]) -> Option<Vec<u8>> {
         let fields = serde_json::to_value(row).ok()?;
         let cell = |name: &str| match &fields[name] {
             Value::Null => String::new(),
-            // A spreadsheet would take these for formulas.
-            Value::String(text) if text.starts_with(['=', '+', '-', '@', '\t', '\r']) => format!("'{text}"),
-            Value::String(text) => text.clone(),
+            Value::String(text) => inert(text.clone()),
             other => other.to_string(),
         };
         writer.write_record(columns.split(',').map(cell)).ok()?;

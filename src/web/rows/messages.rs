@@ -13,7 +13,7 @@ use crate::app::{Access, Error, MAX_MESSAGES, MessagePage, MessageQuery, ReadReq
 use crate::model::{self, Cursor, Direction, Encoding, Origin, Payload, RecordFilter};
 use crate::web::extract::Params;
 use crate::web::list::DEFAULT_SIZE;
-use crate::web::pages::partition_list;
+use crate::web::partition_list::partition_list;
 
 const COLUMNS: &str = "partition,offset,timestamp,key,keyEncoding,value,valueEncoding,headers";
 /// The parameters that go on from an earlier reply.

@@ -4,12 +4,18 @@ mod alerts;
 mod broker_keys;
 mod brokers;
 mod clusters;
+mod connectors;
 mod events;
 pub mod exports;
 mod findings;
 mod groups;
+mod kafka_access;
+mod logkafka;
 pub mod messages;
+mod mirrors;
 mod plans;
+pub mod search;
+mod tokens;
 mod topics;
 mod transactions;
 

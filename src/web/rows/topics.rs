@@ -1,5 +1,7 @@
 //! A topic, and a partition of one.
 
+use std::cmp::Reverse;
+
 use crate::model::{
     Figure, MeterKind, Move, Partition, PartitionEnd, Snapshot, Topic, TopicEnds, TopicFault, TopicSizes,
 };
@@ -31,17 +33,30 @@ impl<'a> TopicRow<'a> {
         rows
     }
 
+    /// Those with partitions offline first, then the under-replicated, then the skewed, and otherwise by name.
+    pub fn trouble_first(snapshot: &'a Snapshot) -> Vec<Self> {
+        let mut rows = Self::all(snapshot);
+        rows.retain(|row| row.topic.is_some());
+        rows.sort_by_key(|row| row.topic.map(|topic| Reverse(topic.figures.trouble())));
+        rows
+    }
+
     pub fn find(snapshot: &'a Snapshot, name: &'a str) -> Option<Self> {
         let topic = snapshot.metadata.get()?.topics.get(name);
         (topic.is_some() || snapshot.is_being_deleted(name)).then_some(Self { name, topic, snapshot })
     }
 
+    /// `None` also for a topic that the broker could not describe, all of whose sums would be zero.
+    pub fn described(&self) -> Option<&'a Topic> {
+        self.topic.filter(|topic| !topic.partitions.is_empty())
+    }
+
     pub fn ends(&self) -> Option<&'a TopicEnds> {
-        self.snapshot.topic_ends(self.topic?)
+        self.snapshot.topic_ends(self.described()?)
     }
 
     pub fn sizes(&self) -> Option<&'a TopicSizes> {
-        self.snapshot.topic_sizes(self.topic?)
+        self.snapshot.topic_sizes(self.described()?)
     }
 
     /// The one-minute rate, if every broker that holds it has told its part.
@@ -85,7 +100,7 @@ impl Row for TopicRow<'_> {
     ];
 
     fn key(&self, sort: &str) -> Key<'_> {
-        let figures = self.topic.map(|topic| &topic.figures);
+        let figures = self.described().map(|topic| &topic.figures);
         // The ratio, not the rounded percentage, so that one bad partition in a thousand sorts above none.
         let share = |figure| {
             figures.map(|figures| figures.ratio(figure)).map(|(part, whole)| part as f64 / whole as f64).into()

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::{Failure, Reply, compact, indented};
 use crate::app::{Access, Error, GroupView};
-use crate::model::{Ends, Group, GroupStore, LagTotal, Member, Offsets, PartitionEnd};
+use crate::model::{Ends, Group, GroupStore, Member, Offsets, PartitionEnd};
 
 #[derive(Serialize)]
 struct Consumer<'a> {
@@ -88,11 +88,6 @@ impl Reading {
     }
 }
 
-/// These replies have no way to flag a commit beyond the end, and must not call such a group caught up.
-fn total_lag(total: LagTotal) -> Option<i64> {
-    total.exact().filter(|&lag| lag > 0 || total.beyond_end == 0)
-}
-
 impl<'a> Consumer<'a> {
     fn named(Group { report, .. }: &'a Group) -> Self {
         Self { name: &report.id, r#type: report.store().code(), topics: None, lags: None }
@@ -101,7 +96,9 @@ impl<'a> Consumer<'a> {
     fn with_lags(group: &'a Group) -> Self {
         Self {
             topics: Some(group.topics.iter().map(|topic| &*topic.name).collect()),
-            lags: Some(group.topics.iter().filter_map(|topic| Some((&*topic.name, total_lag(topic.total)?))).collect()),
+            lags: Some(
+                group.topics.iter().filter_map(|topic| Some((&*topic.name, topic.total.unflagged()?))).collect(),
+            ),
             ..Self::named(group)
         }
     }
@@ -115,7 +112,7 @@ impl Summary {
             GroupStore::ZooKeeper => member.id.clone(),
         };
         Self {
-            total_lag: total_lag(total),
+            total_lag: total.unflagged(),
             percentage_covered: if rows.is_empty() { Some(100) } else { covered },
             partition_offsets: rows.iter().map(|row| row.committed.unwrap_or(-1)).collect(),
             partition_latest_offsets: rows.iter().filter_map(|row| row.end).collect(),

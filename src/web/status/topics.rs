@@ -206,7 +206,7 @@ impl<'a> Identity<'a> {
             size: snapshot.topic_sizes(topic).filter(|_| with_sizes).and_then(|sizes| sizes.leader_bytes).map(size),
             replication_factor: figures.replication_factor,
             partitions_by_broker: by_broker.collect(),
-            summed_topic_offsets: ends.map(|ends| ends.sum),
+            summed_topic_offsets: ends.and_then(|ends| ends.exact_sum()),
             preferred_replicas_percentage: figures.percent(Figure::Preferred),
             under_replicated_percentage: figures.percent(Figure::UnderReplicated),
             topic_brokers: figures.brokers,

@@ -187,8 +187,7 @@ impl ZkGroup {
 
     /// Whether the id is one step of a path, in the characters that ZooKeeper allows.
     pub fn can_be_named(id: &str) -> bool {
-        let forbidden = |c: char| c == '/' || c.is_control() || matches!(c, '\u{e000}'..='\u{f8ff}' | '\u{fff0}'..);
-        !matches!(id, "" | "." | "..") && !id.contains(forbidden)
+        super::is_one_name(id)
     }
 
     /// CMAK's test for a group worth listing: it has had members, owners and offsets.

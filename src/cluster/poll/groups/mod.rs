@@ -10,8 +10,8 @@ use super::{AllFailed, Start, first_cause, from_each_broker};
 use crate::cluster::Cluster;
 use crate::kafka::CoordinatedGroup;
 use crate::model::{
-    Cause, Commits, Ends, Group, GroupReport, GroupStore, LagPoll, LagTotal, Line, Metadata, Name, Offsets, Partial,
-    Problem, SharePosition, Source, Topic, TopicEnds,
+    Cause, Commits, Ends, Group, GroupReport, GroupStore, LagPoll, Line, Metadata, Name, Offsets, Partial, Problem,
+    SharePosition, Source, Topic, TopicEnds,
 };
 use crate::zookeeper::ZkGroup;
 
@@ -208,8 +208,5 @@ impl Cluster {
 /// lag is what shows that it has stopped.
 fn is_unused(group: &Group) -> bool {
     let is_idle = group.report.members.as_ref().is_ok_and(Vec::is_empty);
-    is_idle
-        && group.report.kind.commits_offsets()
-        && group.commits_error.is_none()
-        && group.total == LagTotal::default()
+    is_idle && group.report.kind.commits_offsets() && group.commits_error.is_none() && !group.total.has_commits()
 }

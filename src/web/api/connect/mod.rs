@@ -21,7 +21,6 @@ use super::request::Segments;
 use crate::app::{Access, App, ConnectId, ConnectView};
 use crate::model::{self, CONNECTOR_CLASS, PluginKey, WorkStatus, connector_version};
 use crate::web::extract::Params;
-use crate::web::list::{Key, Row};
 
 pub fn routes() -> OpenApiRouter<Arc<App>> {
     OpenApiRouter::new()
@@ -267,33 +266,5 @@ impl From<Vec<PluginKey>> for PluginSettings {
             PluginSetting { name, r#type: kind, required, default, group, help, recommended, errors }
         };
         Self { errors, settings: keys.into_iter().map(setting).collect() }
-    }
-}
-
-impl Row for &model::Connector {
-    const SORTS: &'static [&'static str] = &["name", "state", "class", "tasks"];
-
-    fn key(&self, sort: &str) -> Key<'_> {
-        match sort {
-            "state" => self.status.state.name().into(),
-            "class" => model::simple_class(self.class()).into(),
-            "tasks" => self.tasks.len().into(),
-            _ => self.name.as_str().into(),
-        }
-    }
-
-    fn any_text(&self, test: &dyn Fn(&str) -> bool) -> bool {
-        test(&self.name) || test(self.class()) || self.topics.iter().flatten().any(|topic| test(topic))
-    }
-
-    fn filters() -> Vec<(&'static str, &'static str)> {
-        ["failed", "running", "paused", "stopped", "unassigned", "source", "sink"].map(|word| (word, word)).into()
-    }
-
-    fn shows(&self, filter: &str) -> bool {
-        match filter {
-            "failed" => self.has_failed(),
-            _ => self.kind.as_deref() == Some(filter) || self.status.state.name().eq_ignore_ascii_case(filter),
-        }
     }
 }

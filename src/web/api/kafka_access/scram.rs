@@ -9,7 +9,7 @@ use super::{refuse_others, term};
 use crate::app::{Access, ChangeScramPassword, CreateScramUser, DeleteScramUser};
 use crate::model::{ScramCredentials, ScramPassword, Secret};
 use crate::web::api::paging::{ListQuery, Page, select};
-use crate::web::api::request::{Body, Segments};
+use crate::web::api::request::{Body, Segments, required};
 use crate::web::api::topic_writes::Applied;
 use crate::web::api::{Problem, Reply};
 use crate::web::extract::Params;
@@ -107,7 +107,7 @@ pub async fn change_scram_password(
     responses((status = OK, body = Applied)))]
 pub async fn delete_scram_user(app: Access, Segments(cluster): Segments<String>, params: Params) -> Reply<Applied> {
     refuse_others(&params, &["name", "mechanism"])?;
-    let user = params.get("name").ok_or_else(|| Problem::in_field("name", "it is required"))?.to_owned();
+    let user = required(&params, "name")?.to_owned();
     let mechanism = params.get("mechanism").map(|text| term("mechanism", text)).transpose()?;
     Ok(Json(app.execute(DeleteScramUser { cluster, user, mechanism }).await?.into()))
 }

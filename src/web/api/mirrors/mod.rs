@@ -11,14 +11,13 @@ use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+use super::Reply;
 use super::freshness::{millis, time};
 use super::paging::{self, ListQuery, Page};
-use super::request::Segments;
-use super::{Problem, Reply};
+use super::request::{Segments, required};
 use crate::app::{Access, App, FlowView};
 use crate::model::{self, Backlog, FlowTopic, ResumingGroup, WorkState, age_of_timestamp};
 use crate::web::extract::Params;
-use crate::web::list::{Key, Row};
 
 pub fn routes() -> OpenApiRouter<Arc<App>> {
     OpenApiRouter::new()
@@ -39,6 +38,8 @@ struct Flows {
 struct Flow {
     source: FlowEnd,
     target: FlowEnd,
+    /// As on the page, such as `caught up`, `behind` or `failed`.
+    status: String,
     separator: String,
     /// Replicas have the names of their topics, as under the identity policy.
     keeps_names: bool,
@@ -174,7 +175,7 @@ async fn list_flows(app: Access, Segments(cluster): Segments<String>) -> Reply<F
         ListQuery<ListedTopic>),
     responses((status = OK, body = FlowDetail)))]
 async fn get_flow(app: Access, Segments(cluster): Segments<String>, params: Params) -> Reply<FlowDetail> {
-    let view = app.flow(&cluster, source(&params)?, params.get("target")).await?;
+    let view = app.flow(&cluster, required(&params, "source")?, params.get("target")).await?;
     let (rows, page) = paging::select(&params, view.flow.topics.iter().map(|it| (it, view.backlog([&it.name]))))?;
     let topic = |(topic, backlog): (&FlowTopic, Backlog)| {
         let rows = view.lag.iter().filter_map(|lag| Some((lag.at, lag.topics.get(&topic.name)?.as_ref().ok()?)));
@@ -197,14 +198,10 @@ async fn get_flow(app: Access, Segments(cluster): Segments<String>, params: Para
         ("group" = Option<String>, Query, description = "Only this group"), ListQuery<ResumingGroup>),
     responses((status = OK, body = FlowGroups)))]
 async fn list_flow_groups(app: Access, Segments(cluster): Segments<String>, params: Params) -> Reply<FlowGroups> {
-    let view = app.find_flow(&cluster, source(&params)?, params.get("target"))?;
+    let view = app.find_flow(&cluster, required(&params, "source")?, params.get("target"))?;
     let groups = view.groups(params.get("group")).map_err(|cause| crate::app::Error::Unavailable { cluster, cause })?;
     let (groups, page) = paging::select(&params, groups)?;
     Ok(Json(FlowGroups { groups: groups.iter().map(Into::into).collect(), page }))
-}
-
-fn source(params: &Params) -> Result<&str, Problem> {
-    params.get("source").ok_or_else(|| Problem::in_field("source", "it is required"))
 }
 
 impl From<&FlowView> for Flow {
@@ -225,6 +222,7 @@ impl From<&FlowView> for Flow {
         Self {
             source: end(&flow.source),
             target: end(&flow.target),
+            status: view.verdict(SystemTime::now()).0,
             separator: flow.separator.clone(),
             keeps_names: flow.keeps_names,
             connectors: flow.connectors.iter().map(connector).collect(),
@@ -284,31 +282,3 @@ impl From<&ResumingGroup> for FlowGroup {
 }
 
 type ListedTopic = (&'static FlowTopic, Backlog);
-
-impl Row for (&FlowTopic, Backlog) {
-    const SORTS: &'static [&'static str] = &["topic", "records", "seconds"];
-
-    fn key(&self, sort: &str) -> Key<'_> {
-        match sort {
-            "records" => self.1.records.into(),
-            "seconds" => self.1.delay.map(|delay| delay.as_secs_f64()).into(),
-            _ => Key::Text(&self.0.name),
-        }
-    }
-
-    fn any_text(&self, test: &dyn Fn(&str) -> bool) -> bool {
-        test(&self.0.name) || self.0.replica.as_deref().is_some_and(test)
-    }
-}
-
-impl Row for ResumingGroup {
-    const SORTS: &'static [&'static str] = &["group", "since"];
-
-    fn key(&self, sort: &str) -> Key<'_> {
-        if sort == "since" { self.read_since().into() } else { Key::Text(&self.id) }
-    }
-
-    fn any_text(&self, test: &dyn Fn(&str) -> bool) -> bool {
-        test(&self.id)
-    }
-}

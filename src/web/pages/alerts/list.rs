@@ -46,7 +46,7 @@ pub async fn show(page: Page) -> Response {
         tables.push(silences(&page, &report));
     }
     if report.shows_setup() && settings.is_on() {
-        tables.extend([webhooks(&page, &report), rules(&settings.lag_rules)]);
+        tables.extend([webhooks(&page, &report), rules(&page, &settings.lag_rules)]);
     }
     let may_test = page.app.is_admin() && page.app.offers::<TestWebhook>("", &Reach::Cluster);
     let test = |it: &Webhook| Link::new(&it.name, page.urls.path(&format!("/alerts/webhooks/{}/test", it.name)));
@@ -177,7 +177,7 @@ fn silences(page: &Page, report: &AlertReport) -> Table {
 fn webhooks(page: &Page, report: &AlertReport) -> Table {
     let delivery = |webhook: &Webhook| report.view.deliveries.get(&webhook.name).cloned().unwrap_or_default();
     let rows = page.app.settings().alerts.webhooks.iter().map(|webhook| (webhook, delivery(webhook)));
-    Table::plain("Webhooks", rows)
+    Table::plain(page, "Webhooks", rows)
         .text("Name", "", |(webhook, _)| Span::text(&webhook.name).name())
         .text("Delivery", "", |(_, (_, outbox))| match (&outbox.error, outbox.delivered_at) {
             (Some(error), _) => Span::badge("failing", Level::Critical).title(error).into(),
@@ -200,21 +200,19 @@ fn webhooks(page: &Page, report: &AlertReport) -> Table {
         .build()
 }
 
-fn rules(rules: &[LagRule]) -> Table {
-    Table::plain("Lag rules", rules)
+fn rules(page: &Page, rules: &[LagRule]) -> Table {
+    Table::plain(page, "Lag rules", rules)
         .text("Kind", "", |rule| Span::text(&rule.kind).code())
         .text("Clusters", "", |rule| patterns(&rule.clusters))
         .text("Groups", "", |rule| patterns(&rule.groups))
         .text("Topics", "", |rule| patterns(&rule.topics))
         .number("Max lag", "", |rule| rule.max_lag.map_or_else(values::none, Span::integer))
-        .number("Max time lag", "", |rule| {
-            rule.max_time_lag.map(format::duration).map_or_else(values::none, Span::text)
-        })
+        .number("Max time lag", "", |rule| rule.max_time_lag.map_or_else(values::none, Span::duration))
         .text("Verdicts", "", |rule| match rule.verdicts.iter().map(|it| it.key()).collect::<Vec<_>>().join(", ") {
             verdicts if verdicts.is_empty() => values::none(),
             verdicts => Span::text(verdicts),
         })
-        .number("For", "", |rule| Span::text(format::duration(rule.hold)))
+        .number("For", "", |rule| Span::duration(rule.hold))
         .text("Level", "", |rule| Span::text(rule.level.name()))
         .build()
 }
@@ -228,6 +226,5 @@ fn cluster(page: &Page, name: &str) -> Span {
 }
 
 fn ago(page: &Page, at: SystemTime) -> Span {
-    Span::text(format::duration(page.now.duration_since(at).unwrap_or_default()))
-        .title(format!("Since {}", format::time(at)))
+    Span::duration(page.now.duration_since(at).unwrap_or_default()).title(format!("Since {}", format::time(at)))
 }

@@ -63,9 +63,10 @@ async fn handle(page: &ClusterPage, scope: BrokerScope, mut form: Form) -> Respo
     {
         let command = EditBrokerConfig { cluster: page.name().to_owned(), edit };
         let outcome = match form.value("step") {
-            "check" => {
-                page.execute(PreviewBrokerConfig(command)).await.map(|changes| checked = Some(changes_table(changes)))
-            }
+            "check" => page
+                .execute(PreviewBrokerConfig(command))
+                .await
+                .map(|changes| checked = Some(changes_table(page, changes))),
             _ => match apply(page, scope, command).await {
                 Ok(response) => return response,
                 Err(error) => Err(error),

@@ -3,7 +3,7 @@
 use askama::Template;
 use axum::response::{IntoResponse, Redirect, Response};
 
-use super::{connector_url, open, showing, state, tasks, topics};
+use super::{open, showing, state, tasks, topics};
 use crate::app::{Applied, ConnectId, ConnectorAction, Error, SteerConnector};
 use crate::model::{Connector, ConnectorConfig, HIDDEN_VALUE, Level, WorkState, WorkStatus, simple_class};
 use crate::web::list::{Key, Row};
@@ -172,7 +172,7 @@ fn details(page: &ClusterPage, form: Form) -> Result<ConnectorPage, Error> {
         Fact::new("Tasks", tasks(it)),
         Fact::new("Topics", topics(page, it, TOPICS_SHOWN)),
     ];
-    let task_table = Table::plain("Tasks", &it.tasks)
+    let task_table = Table::plain(page, "Tasks", &it.tasks)
         .number("Task", "", |(id, _)| Span::text(id))
         .text("State", "", |(_, task)| state(&task.state, is_stale))
         .text("Worker", "", |(_, task)| values::text_or(task.worker.as_ref(), "it has none"))
@@ -193,7 +193,7 @@ fn details(page: &ClusterPage, form: Form) -> Result<ConnectorPage, Error> {
         task_ids: it.tasks.keys().copied().filter(|_| steers).collect(),
         tasks: task_table.build(),
         traces: trace("trace".into(), "The connector failed".into(), &it.status).into_iter().chain(of_tasks).collect(),
-        config: config_table("Config", &it.config),
+        config: config_table(page, "Config", &it.config),
     })
 }
 
@@ -209,11 +209,11 @@ fn buttons(it: &Connector) -> Vec<(&'static str, &'static str)> {
     all.into_iter().filter_map(|(offered, button)| offered.then_some(button)).collect()
 }
 
-pub(in crate::web::pages) fn config_table(title: &'static str, config: &ConnectorConfig) -> Table {
+pub(in crate::web::pages) fn config_table(page: &ClusterPage, title: &'static str, config: &ConnectorConfig) -> Table {
     let value = |value: &str| {
         if value == HIDDEN_VALUE { Span::text(value).muted() } else { Span::text(value).code().class("wrap") }
     };
-    Table::plain(title, config)
+    Table::plain(page, title, config)
         .text("Key", "", |(key, _)| Span::text(key).code())
         .text("Value", "", |(_, text)| value(text))
         .build()
@@ -229,7 +229,7 @@ fn name(page: &ClusterPage) -> &str {
 }
 
 fn own_url(page: &ClusterPage) -> String {
-    connector_url(&page.links, page.path("connect").unwrap_or_default(), name(page))
+    page.links.connector(page.path("connect").unwrap_or_default(), name(page))
 }
 
 impl Row for OffsetRow {

@@ -6,7 +6,7 @@
 use askama::Template;
 use axum::response::Response;
 
-use super::{connector_url, open};
+use super::open;
 use crate::app::{CheckConnector, ConnectView, ConnectorDraft, Error, SaveConnector, parse_connector_config};
 use crate::model::{CONNECTOR_CLASS, ConnectorConfig, HIDDEN_VALUE, Level, PluginKey, has_secret_name, simple_class};
 use crate::web::pages::context::{ClusterPage, render};
@@ -117,7 +117,7 @@ async fn submit(
     let verb = if existing.is_some() { "saved, and restarts with its new config" } else { "created" };
     let late = if applied.visible { "" } else { " The workers do not show it yet." };
     let links = vec![
-        Link::new("Go to the connector", connector_url(&page.links, &view.id.connect, &name)),
+        Link::new("Go to the connector", page.links.connector(&view.id.connect, &name)),
         Link::new("All connectors", Tab::Connect.url(&page.links)),
     ];
     Ok(Some(done(page.shell(Tab::Connect, &name), format!("The connector {name} is {verb}.{late}"), links)))
@@ -144,7 +144,7 @@ async fn show(page: &ClusterPage, view: &ConnectView, mut form: Form, work: Work
     }
     let (mut shell, cancel, save) = match page.path("connector") {
         Some(name) => {
-            let url = connector_url(&page.links, &view.id.connect, name);
+            let url = page.links.connector(&view.id.connect, name);
             (page.shell(Tab::Connect, "Edit config").under(name, url.clone()), url, "Save")
         }
         None => {

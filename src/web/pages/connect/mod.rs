@@ -13,11 +13,11 @@ use axum::routing::get;
 pub(super) use connector::config_table;
 
 use super::context::ClusterPage;
-use super::parts::{Cell, Link, Notice, Shell, Span, Tab, Table, TablesPage, format, values};
+use super::parts::{Cell, Link, Notice, Shell, Span, Tab, Table, TablesPage, values};
 use crate::app::{App, ConnectId, ConnectView, Error, SaveConnector};
 use crate::model::{ConnectPlugin, Connector, Level, Role, WorkState, simple_class};
 use crate::web::list::{Key, Row};
-use crate::web::urls::{ClusterUrls, encode};
+use crate::web::urls::encode;
 
 /// How many of a connector's topics its row names.
 const TOPICS_SHOWN: usize = 2;
@@ -60,7 +60,7 @@ fn overview(page: &ClusterPage, views: &[ConnectView]) -> TablesPage {
     let known = |view: &ConnectView, count: fn(&Connector) -> bool| {
         view.part.get().map(|state| state.connectors.values().filter(|it| count(it)).count())
     };
-    let workers = Table::plain("Connect clusters", views)
+    let workers = Table::plain(page, "Connect clusters", views)
         .text("Name", "", |view| Span::text(&view.id.connect).name())
         .text("State", "", |view| match (&view.part.freshness.failure, view.part.get()) {
             (Some(failure), _) if failure.cause.contains("rebalancing") => Span::badge("rebalancing", Level::Warning),
@@ -89,11 +89,7 @@ fn overview(page: &ClusterPage, views: &[ConnectView]) -> TablesPage {
     rows.sort_by_key(|row| !row.connector.has_failed());
     let connectors = Table::main(page, "connector", rows)
         .text("Connector", "name", |row| {
-            Span::text(&row.connector.name).name().link(connector_url(
-                &page.links,
-                &row.view.id.connect,
-                &row.connector.name,
-            ))
+            Span::text(&row.connector.name).name().link(page.links.connector(&row.view.id.connect, &row.connector.name))
         })
         .text("On", "", |row| Span::text(&row.view.id.connect).name())
         .text("State", "state", |row| state(&row.connector.status.state, row.view.part.freshness.failure.is_some()))
@@ -102,7 +98,7 @@ fn overview(page: &ClusterPage, views: &[ConnectView]) -> TablesPage {
             let kind = row.connector.kind.as_ref().map(|kind| Span::text(kind).muted());
             Span::text(simple_class(row.connector.class())).title(row.connector.class()).name().and(kind)
         })
-        .text("Topics", "", |row| topics(page, row.connector, TOPICS_SHOWN))
+        .text("Topics", "", |row| topics(page, row.connector, page.at_most(TOPICS_SHOWN)))
         .text("Worker", "", |row| values::text_or(row.connector.status.worker.as_ref(), "it has none"));
     let has_data = views.iter().any(|view| view.part.get().is_some());
     TablesPage { shell, tables: [workers].into_iter().chain(has_data.then(|| connectors.build())).collect() }
@@ -139,12 +135,7 @@ fn showing(page: &ClusterPage, mut shell: Shell, view: &ConnectView) -> Shell {
     let (name, age) = (&view.id.connect, shell.age_of(&view.part.freshness));
     (shell.live, shell.age) = (page.repeatable, shell.age.max(age));
     if let Some(failure) = &view.part.freshness.failure {
-        let headline = match age {
-            Some(age) => format!("Stale: showing {name} from {} ago.", format::duration(age)),
-            None => format!("Cannot read {name}."),
-        };
-        let detail = format!("Failing since {}: {}.", format::time(failure.since), failure.cause);
-        shell.notices.push(Notice::new(Level::Critical, headline, detail));
+        shell.report_failure(Level::Critical, name, &view.part.freshness, failure);
     }
     let theirs = view.part.get().and_then(|state| state.kafka_cluster_id.as_ref());
     let ours = page.snapshot.metadata.get().and_then(|metadata| metadata.cluster_id.as_ref());
@@ -153,10 +144,6 @@ fn showing(page: &ClusterPage, mut shell: Shell, view: &ConnectView) -> Shell {
         shell.notices.push(Notice::new(Level::Warning, format!("{name} belongs elsewhere."), detail));
     }
     shell
-}
-
-pub(super) fn connector_url(links: &ClusterUrls, connect: &str, name: &str) -> String {
-    links.path(&format!("/connect/{}/connectors/{}", encode(connect), encode(name)))
 }
 
 /// A state that may no longer hold loses its colour.

@@ -43,7 +43,7 @@ pub async fn list(page: Page) -> Response {
     let connect =
         config.connect.iter().map(|(name, it)| (Service::Connect(name.clone()), format!("/connect?name={name}"), it));
     let registry = config.schema_registry.iter().map(|it| (Service::SchemaRegistry, "/schemaRegistry".to_owned(), it));
-    let table = Table::plain("Services", connect.chain(registry))
+    let table = Table::plain(&page, "Services", connect.chain(registry))
         .text("Service", "", |(service, path, _)| match edits {
             true => Span::text(service.label()).link(url(&page, path)),
             false => Span::text(service.label()),

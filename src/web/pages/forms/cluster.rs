@@ -21,6 +21,7 @@ struct ClusterForm<'a> {
     action: String,
     /// `None` when adding.
     stored: Option<&'a ClusterConfig>,
+    is_first: bool,
     checks: Option<Table>,
     /// The secrets that were typed into the form, and are held for it.
     held: Vec<String>,
@@ -34,6 +35,13 @@ pub async fn add_form(page: Page) -> Response {
         Ok(()) => show(&page, cluster_fields::fill(&ClusterConfig::named("")), None, None),
         Err(error) => page.fail(&error),
     }
+}
+
+/// What the front page shows on a first run.
+pub fn first_form(page: &Page) -> Response {
+    let mut view = ClusterForm::new(page, cluster_fields::fill(&ClusterConfig::named("")), None, None);
+    (view.shell, view.is_first) = (page.shell("Add your first cluster"), true);
+    render(view.form.status(), &view)
 }
 
 pub async fn update_form(page: Page) -> Response {
@@ -120,36 +128,49 @@ async fn submit(page: &Page, mut form: Form, stored: Option<&ClusterConfig>) -> 
     done(page.shell(&name), message, links)
 }
 
-fn show(page: &Page, mut form: Form, stored: Option<&ClusterConfig>, checks: Option<Vec<Check>>) -> Response {
-    let (mut shell, action) = match stored {
-        Some(stored) => {
-            (page.shell(&format!("Settings of {}", stored.name)), page.urls.cluster(&stored.name).overview())
-        }
-        None => (page.shell("Add cluster"), page.urls.path("/clusters")),
-    };
-    shell.marks =
-        stored.filter(|stored| !stored.enabled).map(|_| Span::badge("disabled", Level::Notice)).into_iter().collect();
-    let checks = checks.map(|checks| {
-        Table::plain("Connection test", checks)
-            .note("Nothing was saved.")
-            .text("Step", "", |check| Span::text(&check.subject))
-            .text("Result", "", |check| match check.passed {
-                true if check.is_note => Span::badge("note", Level::Notice),
-                true => Span::badge("passed", Level::Fine),
-                false => Span::badge("failed", Level::Critical),
-            })
-            .text("Detail", "", |check| Span::text(&check.detail).class("wrap"))
-            .build()
-    });
-    let defaults = &page.app.settings().tuning;
-    let tuning = TUNING_KEYS.iter().map(|key| {
-        let hint = key.effect().unwrap_or("Kept for CMAK, but not needed.");
-        (format!("tuning.{}", key.name), key.name, hint, defaults.get(key.name).map(i64::to_string).unwrap_or_default())
-    });
-    let held = secrets::hold(&mut form);
-    render(
-        form.status(),
-        &ClusterForm {
+fn show(page: &Page, form: Form, stored: Option<&ClusterConfig>, checks: Option<Vec<Check>>) -> Response {
+    let view = ClusterForm::new(page, form, stored, checks);
+    render(view.form.status(), &view)
+}
+
+impl<'a> ClusterForm<'a> {
+    fn new(page: &Page, mut form: Form, stored: Option<&'a ClusterConfig>, checks: Option<Vec<Check>>) -> Self {
+        let (mut shell, action) = match stored {
+            Some(stored) => {
+                (page.shell(&format!("Settings of {}", stored.name)), page.urls.cluster(&stored.name).overview())
+            }
+            None => (page.shell("Add cluster"), page.urls.path("/clusters")),
+        };
+        shell.marks = stored
+            .filter(|stored| !stored.enabled)
+            .map(|_| Span::badge("disabled", Level::Notice))
+            .into_iter()
+            .collect();
+        let checks = checks.map(|checks| {
+            Table::plain(page, "Connection test", checks)
+                .note("Nothing was saved.")
+                .text("Step", "", |check| Span::text(&check.subject))
+                .text("Result", "", |check| match check.passed {
+                    true if check.is_note => Span::badge("note", Level::Notice),
+                    true => Span::badge("passed", Level::Fine),
+                    false => Span::badge("failed", Level::Critical),
+                })
+                .text("Detail", "", |check| Span::text(&check.detail).class("wrap"))
+                .build()
+        });
+        let defaults = &page.app.settings().tuning;
+        let tuning = TUNING_KEYS.iter().map(|key| {
+            let hint = key.effect().unwrap_or("Kept for CMAK, but not needed.");
+            (
+                format!("tuning.{}", key.name),
+                key.name,
+                hint,
+                defaults.get(key.name).map(i64::to_string).unwrap_or_default(),
+            )
+        });
+        let held = secrets::hold(&mut form);
+        Self {
+            is_first: false,
             shell: shell.under("Clusters", page.urls.home()),
             form,
             action,
@@ -158,11 +179,9 @@ fn show(page: &Page, mut form: Form, stored: Option<&ClusterConfig>, checks: Opt
             properties: secrets::property_names(stored, &held),
             held,
             tuning: tuning.collect(),
-        },
-    )
-}
+        }
+    }
 
-impl ClusterForm<'_> {
     fn protocols(&self) -> Vec<&'static str> {
         SecurityProtocol::ALL.map(SecurityProtocol::name).into()
     }

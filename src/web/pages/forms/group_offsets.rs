@@ -5,7 +5,6 @@ use askama::Template;
 use axum::response::Response;
 
 use super::Form;
-use super::form::partition_list;
 use crate::app::{DeleteGroup, DeleteOffsets, Error, OffsetRequest, PreviewOffsets};
 use crate::model::{Ability, Group, GroupKind, GroupStore, Level, Reach, ResetTarget, confirmation_for};
 use crate::web::offsets;
@@ -14,6 +13,7 @@ use crate::web::pages::group::store_mark;
 use crate::web::pages::offset_changes::{history, preview};
 use crate::web::pages::outcome::{applied, done};
 use crate::web::pages::parts::{Link, Notice, Shell, Tab, Table, values};
+use crate::web::partition_list::partition_list;
 
 /// The group that a form is about.
 #[derive(Clone, Copy)]

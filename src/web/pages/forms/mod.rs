@@ -13,5 +13,5 @@ mod lists;
 pub mod purge;
 pub mod topic_config;
 
-pub use form::{Form, number, partition_list};
+pub use form::{Form, number};
 pub use lists::{PICK, chosen_brokers, chosen_topics};

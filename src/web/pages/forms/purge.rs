@@ -6,13 +6,14 @@ use askama::Template;
 use axum::response::Response;
 
 use super::Form;
-use super::form::{number, partition_list};
+use super::form::number;
 use crate::app::{Error, PreviewPurge, Purge, PurgePreview, PurgeRequest, PurgeTopic};
 use crate::model::{Ability, Level};
 use crate::web::pages::context::{ClusterPage, render};
 use crate::web::pages::offset_changes::outside_badge;
 use crate::web::pages::outcome::{applied, done};
 use crate::web::pages::parts::{Link, Notice, Shell, Span, Tab, Table, format, values};
+use crate::web::partition_list::partition_list;
 
 #[derive(Template)]
 #[template(path = "forms/purge.html")]
@@ -107,7 +108,7 @@ fn previewed(page: &ClusterPage, shell: &mut Shell, preview: PurgePreview) -> Pr
         offsets: offsets.collect::<Vec<_>>().join(" "),
         topic_id: topic_id.unwrap_or_default(),
         records: format::integer(cuts.iter().map(|cut| cut.deleted()).fold(0, i64::saturating_add)),
-        groups: Table::plain("Groups that would be overtaken", overtaken)
+        groups: Table::plain(page, "Groups that would be overtaken", overtaken)
             .note("Their consumers would follow auto.offset.reset.")
             .text("Group", "", |row| {
                 Span::text(values::group_name(&row.group)).name().link(page.links.group_in(row.store, &row.group, None))
@@ -116,7 +117,7 @@ fn previewed(page: &ClusterPage, shell: &mut Shell, preview: PurgePreview) -> Pr
             .number("Never read", "", |row| Span::integer(row.unread).flag(Level::Warning))
             .empty(none)
             .build(),
-        partitions: Table::plain("Partitions", cuts)
+        partitions: Table::plain(page, "Partitions", cuts)
             .text("Partition", "", |cut| {
                 Span::text(cut.partition)
                     .and(cut.log.outside(cut.asked).map(|outside| outside_badge(outside, cut.asked)))

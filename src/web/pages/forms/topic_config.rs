@@ -93,7 +93,7 @@ async fn run(page: &ClusterPage, form: &Form, command: EditTopicConfig) -> Resul
             form: form.clone(),
             action,
             any: !changes.is_empty(),
-            changes: changes_table(changes),
+            changes: changes_table(page, changes),
         };
         return Ok(render(form.status(), &view));
     }
@@ -127,7 +127,7 @@ fn shell(page: &ClusterPage, title: &str) -> Shell {
     page.shell(Tab::Topics, title).under(page.topic_name(), page.links.topic(page.topic_name()))
 }
 
-pub fn changes_table(changes: Vec<ConfigChange>) -> Table {
+pub fn changes_table(page: &ClusterPage, changes: Vec<ConfigChange>) -> Table {
     let before = |change: &ConfigChange| match &change.before {
         Some(entry) if entry.is_override() => values::config_value(entry),
         Some(entry) => values::config_value(entry)
@@ -142,7 +142,7 @@ pub fn changes_table(changes: Vec<ConfigChange>) -> Table {
         Some(value) => values::config_text(&change.name, value),
         None => Cell::from(Span::text("removed, so the inherited value applies")),
     };
-    Table::plain("Changes", changes)
+    Table::plain(page, "Changes", changes)
         .note("The values have been checked. No other key is touched.")
         .text("Key", "", |change| Span::text(&change.name).code())
         .text("Before", "", before)

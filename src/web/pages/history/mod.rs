@@ -80,6 +80,7 @@ async fn show(page: &ClusterPage, of: Charted) -> Response {
     if let Some(query) = events_of(&of) {
         let (mut selection, _) = Selection::parse::<Entry>(&page.params, "");
         selection.size = if page.params.get("size").is_some() { selection.size } else { EVENTS_ON_A_PAGE };
+        let selection = Table::to_fetch(page, "event", selection);
         let slice = panel.checked(find_events(&page.app, &page.managed, query, &selection).await);
         let table = |slice| Table::fetched(page, "event", selection, slice).title("Timeline");
         panel.events = slice.map(|slice| timeline::table(page, table(slice)));
@@ -110,7 +111,7 @@ impl Panel {
         }
         if let Some(query) = events_of(&of) {
             let found = panel.checked(page.app.events(&page.managed, EventQuery { take: RECENT, ..query }).await);
-            panel.events = found.map(|found| timeline::table(page, Table::plain("Recent events", found.entries)));
+            panel.events = found.map(|found| timeline::table(page, Table::plain(page, "Recent events", found.entries)));
         }
         panel
     }

@@ -24,7 +24,7 @@ pub fn one(page: &ClusterPage, entry: &Entry) -> TablesPage {
     let rest = format!(" These are {kept} of {}; a topic's own history has its part.", format::integer(all));
     let state =
         |text: &Option<String>| text.as_ref().map_or_else(values::none, |it| Span::text(it).code().class("wrap"));
-    let table = Table::plain("Changes", &entry.detail.examples)
+    let table = Table::plain(page, "Changes", &entry.detail.examples)
         .note(format!("Seen at {seen}.{}", if kept < all { &rest } else { "" }))
         .text("Of", "", |change| match (&change.topic, change.broker) {
             (Some(topic), _) => Span::text(place(change)).name().link(page.links.topic_form(topic, "history")),
@@ -52,7 +52,7 @@ fn examples(page: &ClusterPage, entry: &Entry) -> Cell {
         let words = [place, change.key.as_deref().map(str::to_owned), states, remark];
         Span::text(words.into_iter().flatten().collect::<Vec<_>>().join(" ")).code().class("line").class("wrap")
     };
-    let shown = entry.detail.examples.len().min(EXAMPLES_IN_A_ROW);
+    let shown = entry.detail.examples.len().min(page.at_most(EXAMPLES_IN_A_ROW));
     let more = entry.detail.count.checked_sub(shown).filter(|&more| more > 0);
     let more = more.map(|more| Span::text(format!("and {} more", format::integer(more))).link(url(page, entry)));
     entry.detail.examples[..shown].iter().map(line).chain(more).collect()

@@ -40,7 +40,8 @@ pub async fn list(page: ClusterPage) -> Response {
     let deletable = page.offers::<DeleteAcls>() && !rows.is_empty();
     let mut table = Table::main(&page, "ACL", rows);
     if deletable {
-        table = table.text("", "", |acl| Span::checkbox("", field(acl), "true".to_owned(), ticked));
+        table = table
+            .text("", "", |acl| Span::checkbox("", field(acl), "true".to_owned(), ticked).title("Choose this ACL"));
     }
     let mut view = Section::Acls.list_page(&page, Some(columns(&page, table, |acl| acl).build()));
     view.deletion = deletable.then(|| (page.links.path("/acls/delete"), tick_link(&page.params, ticked)));
@@ -97,7 +98,7 @@ pub async fn delete(page: ClusterPage, mut form: Form) -> Response {
 pub fn change_table(page: &ClusterPage, change: &AclChange, changed: &'static str, unchanged: &'static str) -> Table {
     let rows = change.changed.iter().map(|acl| (acl, true)).chain(change.unchanged.iter().map(|acl| (acl, false)));
     let state = |changes| if changes { Span::text(changed).class("strong") } else { Span::text(unchanged).muted() };
-    columns(page, Table::plain("Preview", rows), |row| row.0).text("", "", |row| state(row.1)).build()
+    columns(page, Table::plain(page, "Preview", rows), |row| row.0).text("", "", |row| state(row.1)).build()
 }
 
 pub fn with_warnings(mut shell: Shell, change: &AclChange) -> Shell {

@@ -5,7 +5,6 @@ mod acls;
 mod quota_forms;
 mod quotas;
 mod rights;
-mod rows;
 mod scram;
 
 use std::sync::Arc;

@@ -7,7 +7,7 @@ use super::Section;
 use crate::app::EditQuota;
 use crate::model::{EntityName, Level, QUOTA_KEYS, QuotaEntity, QuotaValues};
 use crate::web::pages::context::{ClusterPage, render};
-use crate::web::pages::parts::{Cell, Link, Span, Table, format};
+use crate::web::pages::parts::{Cell, Exact, Link, Span, Table, format};
 
 pub async fn list(page: ClusterPage) -> Response {
     let quotas = match page.app.quotas(page.name()).await {
@@ -70,6 +70,7 @@ fn name(name: Option<&EntityName>) -> Cell {
 fn value(key: &str, value: f64) -> Span {
     match key {
         "producer_byte_rate" | "consumer_byte_rate" if value >= 0.0 => Span::text(format::throughput(value as u64))
+            .exact(Exact::Text(value.to_string()))
             .title(format!("{} bytes a second", format::integer(value as u64))),
         "request_percentage" => Span::text(format!("{value}%")),
         _ => Span::text(format!("{value}/s")),

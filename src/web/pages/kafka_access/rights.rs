@@ -55,7 +55,7 @@ pub async fn show(page: ClusterPage) -> Response {
         };
         view.shell = shell(&page, &topic, &rights);
         view.tables.extend(principal.as_deref().map(|principal| {
-            columns(&page, Table::plain("This principal", rights.of_principal(principal, address))).build()
+            columns(&page, Table::plain(&page, "This principal", rights.of_principal(principal, address))).build()
         }));
         let named = Table::section(&page, "Principals that ACLs name", "principal", rights.named());
         view.tables.push(columns(&page, named).empty(format!("No ACL bears on {operation} for this topic.")).build());

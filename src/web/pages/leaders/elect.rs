@@ -7,8 +7,9 @@ use super::ended;
 use crate::app::{ElectLeaders, ElectUnclean, ElectionScope, Error};
 use crate::model::Ability;
 use crate::web::pages::context::{ClusterPage, render};
-use crate::web::pages::forms::{Form, partition_list};
+use crate::web::pages::forms::Form;
 use crate::web::pages::parts::{Shell, Tab};
+use crate::web::partition_list::partition_list;
 
 #[derive(Template)]
 #[template(path = "leaders/elect.html")]

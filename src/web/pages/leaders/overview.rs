@@ -70,12 +70,11 @@ fn partitions(page: &ClusterPage, rows: Vec<Misled<'_>>, demoted: &BTreeSet<Brok
             let query = format!("topic={}&partition={}", encode(&topic.name), partition.id);
             offered.then(|| Span::text(text).link(page.links.path(&format!("/leader/{form}?{query}"))))
         };
-        let has_survivor = partition.replicas.iter().any(|id| !partition.offline.contains(id));
         match partition.cannot_lead(&partition.replicas, demoted) {
             None => link("Elect…", "elect").into_iter().collect(),
             Some(reason) => Span::text(reason).muted().and(
                 link("Unclean election…", "unclean")
-                    .filter(|_| partition.is_offline() && has_survivor && page.can(Ability::UncleanElection)),
+                    .filter(|_| partition.has_unclean_candidate() && page.can(Ability::UncleanElection)),
             ),
         }
     };
@@ -108,7 +107,7 @@ fn runs(page: &ClusterPage, reports: &[Arc<LeaderReport>]) -> Vec<Table> {
         .text("Replicas after", "", |row| values::chips(row.replicas.iter().copied()))
         .text("Detail", "", |row| Span::text(row.detail.as_deref().unwrap_or_default()).class("wrap"))
         .build();
-    let recent = Table::plain("Recent runs", reports)
+    let recent = Table::plain(page, "Recent runs", reports)
         .text("Time", "", |run| {
             Span::text(format::time(run.at)).link(page.links.path(&format!("/leader?run={}#result-list", key(run))))
         })
@@ -121,7 +120,7 @@ fn runs(page: &ClusterPage, reports: &[Arc<LeaderReport>]) -> Vec<Table> {
 fn brokers(page: &ClusterPage, metadata: &Metadata, demoted: &BTreeMap<BrokerId, Demoted>) -> Table {
     let mut brokers: BTreeMap<_, _> = demoted.keys().map(|&id| (id, Broker { id, ..Broker::default() })).collect();
     brokers.extend(metadata.brokers.clone());
-    Table::plain("Brokers", brokers.into_values())
+    Table::plain(page, "Brokers", brokers.into_values())
         .note("A broker's page says whether it can be stopped, and demotes or restores it.")
         .text("Broker", "", |broker| {
             let down = (!broker.live).then(|| Span::badge("down", Level::Critical));

@@ -1,14 +1,11 @@
 //! The list of entries, and the page of one.
 
-use std::time::SystemTime;
-
 use askama::Template;
 use axum::response::Response;
 
 use super::LogkafkaPage;
 use crate::app::{CreateLogkafka, DeleteLogkafka, DisableLogkafka, UpdateLogkafka};
 use crate::model::{Level, LogkafkaEntry, LogkafkaKey, LogkafkaListing, LogkafkaState, TOPIC_KEY};
-use crate::web::list::{Key, Row};
 use crate::web::pages::parts::{Cell, Fact, Link, Notice, Shell, Span, Tab, Table, TablesPage, format, values};
 use crate::web::urls::encode;
 
@@ -55,7 +52,7 @@ pub async fn entry(page: LogkafkaPage) -> Response {
         };
         let delete =
             page.links.path(&format!("/logkafkas/delete?h={}&l={}", encode(&entry.id), encode(&entry.log_path)));
-        let settings = Table::plain("Settings", entry.settings.iter().flatten())
+        let settings = Table::plain(&page, "Settings", entry.settings.iter().flatten())
             .text("Key", "", |(key, _)| Span::explained(key, LogkafkaKey::named(key).map_or("", |key| key.help)))
             .text("Value", "", |(_, value)| Span::text(value).code().name())
             .build();
@@ -145,48 +142,4 @@ fn topic(page: &LogkafkaPage, entry: &LogkafkaEntry) -> Span {
 
 fn reported(value: Option<impl std::fmt::Display>) -> Span {
     values::text_or(value, "the collector does not report it")
-}
-
-impl Row for &LogkafkaEntry {
-    const SORTS: &'static [&'static str] =
-        &["id", "logPath", "realPath", "rotatedAt", "inode", "filePosition", "fileSize", "topic"];
-
-    fn key(&self, sort: &str) -> Key<'_> {
-        match sort {
-            "logPath" => self.log_path.as_str().into(),
-            "realPath" => self.real_path().into(),
-            "rotatedAt" => self
-                .rotated_at()
-                .and_then(|at| at.duration_since(SystemTime::UNIX_EPOCH).ok())
-                .map(|it| it.as_secs())
-                .into(),
-            "inode" => self.inode().into(),
-            "filePosition" => self.file_position().into(),
-            "fileSize" => self.file_size().into(),
-            "topic" => self.setting(TOPIC_KEY).into(),
-            _ => self.id.as_str().into(),
-        }
-    }
-
-    fn identity(&self) -> String {
-        format!("{} {}", self.id, self.log_path)
-    }
-
-    fn any_text(&self, test: &dyn Fn(&str) -> bool) -> bool {
-        test(&self.id) || test(&self.log_path) || self.real_path().into_iter().chain(self.setting(TOPIC_KEY)).any(test)
-    }
-
-    fn filters() -> Vec<(&'static str, &'static str)> {
-        vec![
-            ("collecting", "collecting"),
-            ("scanning", "looking for a file"),
-            ("no-file", "no such file"),
-            ("inactive", "collector inactive"),
-            ("disabled", "disabled"),
-        ]
-    }
-
-    fn shows(&self, filter: &str) -> bool {
-        filter == self.state.key() || (filter == "disabled" && !self.is_enabled())
-    }
 }

@@ -3,7 +3,7 @@
 use askama::Template;
 
 use super::context::ClusterPage;
-use super::parts::{Cell, Chart, Fact, Floor, Sample, Shell, Span, Table, format, values};
+use super::parts::{Cell, Chart, Exact, Fact, Floor, Sample, Shell, Span, Table, format, values};
 use crate::app::UpdateCluster;
 use crate::model::{
     BrokerId, Cause, Cpu, Level, Meter, MeterKind, MeterReading, Metrics, MetricsHistory, MetricsPoint, MetricsScope,
@@ -82,14 +82,14 @@ pub fn by_broker(page: &ClusterPage) -> Option<Table> {
 /// The lasting load of each live broker, to choose brokers by. `None` while JMX is off.
 pub fn lasting_load(page: &ClusterPage) -> Option<Table> {
     let live = page.snapshot.brokers().into_iter().filter(|broker| broker.live).map(|broker| broker.id);
-    let mut table = Table::plain("Load by broker", live)
+    let mut table = Table::plain(page, "Load by broker", live)
         .note("Rates over 15 minutes, and the mean since the broker started.")
         .text("Broker", "", |&id| values::broker(&page.links, id));
     for kind in MeterKind::TRAFFIC {
         table = table.number(label(kind), "", |&id| {
             let reading = read(page, |metrics| metrics.of_broker(id, kind));
             let mean = reading.meter().map(|meter| Span::text(format!("({})", per_second(kind, meter.mean))).muted());
-            figure(&reading, |meter| per_second(kind, meter.fifteen_minutes)).and(mean)
+            figure(&reading, |meter| rate_of(kind, meter.fifteen_minutes)).and(mean)
         });
     }
     let table =
@@ -101,7 +101,7 @@ pub fn lasting_load(page: &ClusterPage) -> Option<Table> {
 
 /// The one-minute rate of what `pick` finds.
 pub fn rate(page: &ClusterPage, kind: MeterKind, pick: impl FnOnce(&Metrics) -> MeterReading) -> Span {
-    figure(&read(page, pick), |meter| per_second(kind, meter.one_minute))
+    figure(&read(page, pick), |meter| rate_of(kind, meter.one_minute))
 }
 
 /// How old the sizes are, which on old brokers come from JMX, or why there are none.
@@ -120,16 +120,16 @@ fn meters(page: &ClusterPage, shell: &Shell, scope: MetricsScope<'_>) -> Table {
         (MetricsScope::Topic(topic), all) => ("Metrics", all.and_then(|all| all.topic_read_at(topic))),
     };
     let table = match &readings[0].1 {
-        MeterReading::Unknown(cause) => Table::plain(title, []).empty(format!("Unknown: {cause}.")),
-        partial @ MeterReading::AtLeast(..) => Table::plain(title, &readings).note(format!(
+        MeterReading::Unknown(cause) => Table::plain(page, title, []).empty(format!("Unknown: {cause}.")),
+        partial @ MeterReading::AtLeast(..) => Table::plain(page, title, &readings).note(format!(
             "The sums lack {}. From JMX, {}.",
             partial.lacking(),
             shell.read_ago(read_at)
         )),
-        _ => Table::plain(title, &readings).note(format!("From JMX, {}.", shell.read_ago(read_at))),
+        _ => Table::plain(page, title, &readings).note(format!("From JMX, {}.", shell.read_ago(read_at))),
     };
     let rate = |pick: fn(Meter) -> f64| {
-        move |(kind, reading): &&(MeterKind, MeterReading)| figure(reading, |meter| per_second(*kind, pick(meter)))
+        move |(kind, reading): &&(MeterKind, MeterReading)| figure(reading, |meter| rate_of(*kind, pick(meter)))
     };
     table
         .text("Rate", "", |(kind, _)| Span::text(label(*kind)))
@@ -138,13 +138,13 @@ fn meters(page: &ClusterPage, shell: &Shell, scope: MetricsScope<'_>) -> Table {
         .number("1 min", "", rate(|meter| meter.one_minute))
         .number("5 min", "", rate(|meter| meter.five_minutes))
         .number("15 min", "", rate(|meter| meter.fifteen_minutes))
-        .number("Count", "", |(_, reading)| figure(reading, |meter| format::integer(meter.count)))
+        .number("Count", "", |(_, reading)| figure(reading, |meter| Span::integer(meter.count)))
         .help("A broker counts from zero when it starts.")
         .build()
 }
 
 fn parts(page: &ClusterPage, topic: &Topic) -> Table {
-    let mut table = Table::plain("Traffic by broker", topic.shares().into_iter().map(|share| share.broker)).text(
+    let mut table = Table::plain(page, "Traffic by broker", topic.shares().into_iter().map(|share| share.broker)).text(
         "Broker",
         "",
         |&id| values::broker(&page.links, id),
@@ -192,10 +192,11 @@ fn read(page: &ClusterPage, pick: impl FnOnce(&Metrics) -> MeterReading) -> Mete
     metrics(page).map_or_else(MeterReading::Unknown, pick)
 }
 
-fn figure(reading: &MeterReading, words: impl Fn(Meter) -> String) -> Span {
+fn figure(reading: &MeterReading, span: impl Fn(Meter) -> Span) -> Span {
     match reading {
-        MeterReading::Known(meter) => Span::text(words(*meter)),
-        MeterReading::AtLeast(meter, _) => Span::text(format!("≥ {}", words(*meter)))
+        MeterReading::Known(meter) => span(*meter),
+        MeterReading::AtLeast(meter, _) => span(*meter)
+            .at_least()
             .flag(Level::Warning)
             .class("partial")
             .title(format!("At least this much: it lacks {}", reading.lacking())),
@@ -218,11 +219,20 @@ fn load(page: &ClusterPage, id: BrokerId, pick: fn(Cpu) -> Option<f64>) -> Span 
     })
 }
 
+fn rate_of(kind: MeterKind, rate: f64) -> Span {
+    Span::text(per_second(kind, rate)).exact(if counts_bytes(kind) {
+        Exact::BytesPerSecond(rate)
+    } else {
+        Exact::PerSecond(rate)
+    })
+}
+
 fn per_second(kind: MeterKind, rate: f64) -> String {
-    match kind {
-        MeterKind::BytesIn | MeterKind::BytesOut | MeterKind::BytesRejected => format::byte_rate(rate),
-        _ => format!("{}/s", format::rate(rate)),
-    }
+    if counts_bytes(kind) { format::byte_rate(rate) } else { format!("{}/s", format::rate(rate)) }
+}
+
+fn counts_bytes(kind: MeterKind) -> bool {
+    matches!(kind, MeterKind::BytesIn | MeterKind::BytesOut | MeterKind::BytesRejected)
 }
 
 fn label(kind: MeterKind) -> &'static str {

@@ -182,7 +182,7 @@ fn members(count: Option<usize>) -> Span {
 }
 
 fn age(page: &ClusterPage, timestamp: Option<i64>) -> Span {
-    values::text_or(timestamp.map(|at| format::duration(age_of_timestamp(at, page.now))), "there is no checkpoint")
+    values::duration_or(timestamp.map(|at| age_of_timestamp(at, page.now)), "there is no checkpoint")
 }
 
 impl Row for &ResumePoint {

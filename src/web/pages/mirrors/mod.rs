@@ -11,15 +11,11 @@ use axum::Router;
 use axum::response::Response;
 use axum::routing::get;
 
-use super::connect::{connector_url, state};
+use super::connect::state;
 use super::context::ClusterPage;
-use super::parts::{Cell, Fact, Link, Notice, Shell, Span, Tab, format};
+use super::parts::{Cell, Fact, Link, Notice, Shell, Span, Tab, class, format};
 use crate::app::{App, CreateMirror, FlowView};
 use crate::model::{Backlog, FlowEnd, FlowLog, Level, MirrorFlow, Reach, WorkState, age_of_timestamp, mirror_role};
-use crate::web::urls::encode;
-
-/// A heartbeat or a waiting record that is older than this is flagged.
-const LATE: Duration = Duration::from_secs(60);
 
 pub fn routes() -> Router<Arc<App>> {
     Router::new()
@@ -81,11 +77,7 @@ async fn list(page: ClusterPage) -> Response {
 }
 
 fn flow_url(page: &ClusterPage, flow: &MirrorFlow, what: &str) -> String {
-    page.links.path(&format!(
-        "/mirrors/{what}?source={}&target={}",
-        encode(&flow.source.alias),
-        encode(&flow.target.alias)
-    ))
+    page.links.mirror(what, &flow.source.alias, &flow.target.alias)
 }
 
 fn draw(page: &ClusterPage, view: &FlowView) -> Drawing {
@@ -119,7 +111,7 @@ fn draw(page: &ClusterPage, view: &FlowView) -> Drawing {
     ];
     let mut parts: Vec<_> = (flow.connectors.iter())
         .map(|it| {
-            let link = connector_url(&page.urls.cluster(&it.cluster), &it.connect, &it.connector.name);
+            let link = page.urls.cluster(&it.cluster).connector(&it.connect, &it.connector.name);
             let failed = it.connector.tasks_in(&WorkState::Failed);
             let failed =
                 (failed > 0).then(|| Span::badge(format!("{} failed", format::count(failed, "task")), Level::Critical));
@@ -139,38 +131,16 @@ fn draw(page: &ClusterPage, view: &FlowView) -> Drawing {
         Fact::new("Offset syncs", log(page, flow, &flow.syncs)),
         Fact::new("Checkpoints", log(page, flow, &flow.checkpoints)),
     ]);
-    let (word, level) = verdict(view, &total, flow.heartbeat_copied.or(flow.heartbeat_written).map(age));
+    let (word, level) = view.verdict(page.now);
     Drawing {
         href: None,
         source: end(&flow.source, "topic".to_owned()),
         target: end(&flow.target, flow.replica_name("topic")),
         status: Span::badge(word, level).into(),
-        class: match level {
-            Level::Fine => "fine",
-            Level::Notice => "notice",
-            Level::Warning => "warning",
-            Level::Critical => "critical",
-        },
+        class: class(level),
         facts,
         parts,
     }
-}
-
-fn verdict(view: &FlowView, total: &Backlog, heartbeat: Option<Duration>) -> (String, Level) {
-    let current = || view.flow.connectors.iter().filter(|it| !it.is_stale).map(|it| &it.connector);
-    let halted =
-        current().filter(|it| mirror_role(it) == Some("Source")).find(|it| it.status.state != WorkState::Running);
-    let (word, level) = match halted {
-        _ if current().any(|it| it.has_failed()) => ("failed", Level::Critical),
-        Some(it) => return (it.status.state.to_string(), Level::Warning),
-        _ if heartbeat.is_some_and(|age| age > LATE) => ("no recent heartbeat", Level::Warning),
-        _ if view.flow.connectors.iter().any(|it| it.is_stale) => ("workers do not answer", Level::Warning),
-        _ if total.delay.is_some_and(|delay| delay > LATE) => ("behind", Level::Warning),
-        _ if total.unknown.is_some() => ("lag unknown", Level::Notice),
-        _ if total.records == Some(0) => ("caught up", Level::Fine),
-        _ => ("copying", Level::Fine),
-    };
-    (word.to_owned(), level)
 }
 
 fn log(page: &ClusterPage, flow: &MirrorFlow, log: &FlowLog) -> Cell {
@@ -186,14 +156,12 @@ fn log(page: &ClusterPage, flow: &MirrorFlow, log: &FlowLog) -> Cell {
 }
 
 fn late(age: Duration) -> Span {
-    Span::text(format::duration(age)).flag(if age > LATE { Level::Warning } else { Level::Fine })
+    Span::duration(age).flag(if age > FlowView::LATE { Level::Warning } else { Level::Fine })
 }
 
 fn records(backlog: &Backlog) -> Span {
     match (backlog.records, &backlog.unknown) {
-        (Some(records @ 1..), Some(cause)) => {
-            Span::text(format!("≥ {}", format::integer(records))).class("partial").title(cause)
-        }
+        (Some(records @ 1..), Some(cause)) => Span::integer(records).at_least().class("partial").title(cause),
         (Some(records), None) if backlog.at_most > records => {
             let bound = format::integer(backlog.at_most);
             Span::integer(records).title(format!("If something else writes to the replica, up to {bound}."))
@@ -207,9 +175,7 @@ fn delay(backlog: &Backlog) -> Span {
     let cause = backlog.unknown.as_deref().unwrap_or("the oldest record that waits has not been read");
     match (backlog.delay, backlog.undated) {
         (Some(delay), false) => late(delay),
-        (Some(delay), true) if !delay.is_zero() => {
-            Span::text(format!("≥ {}", format::duration(delay))).class("partial").title(cause)
-        }
+        (Some(delay), true) if !delay.is_zero() => Span::duration(delay).at_least().class("partial").title(cause),
         _ => Span::unknown(cause),
     }
 }

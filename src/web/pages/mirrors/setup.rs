@@ -57,7 +57,7 @@ pub async fn handle(page: ClusterPage, mut form: Form) -> Response {
             Ok(Submitted::Created(response)) => return response,
             Ok(Submitted::Previewed(planned)) => {
                 shell.notices.extend(planned.warnings.iter().map(|it| Notice::new(Level::Warning, "Note:", it)));
-                preview = Some(Preview::new(&planned, &form));
+                preview = Some(Preview::new(&page, &planned, &form));
             }
             Ok(Submitted::Wrong) => {}
             Err(error) => form.fail(&error),
@@ -120,7 +120,7 @@ fn read(page: &ClusterPage, form: &mut Form) -> Result<Option<(MirrorRequest, St
 }
 
 impl Preview {
-    fn new(planned: &MirrorPreview, form: &Form) -> Self {
+    fn new(page: &ClusterPage, planned: &MirrorPreview, form: &Form) -> Self {
         let topics = match &planned.topics {
             None => "Only the workers can read these patterns, so the topics are not listed here.".to_owned(),
             Some(topics) => {
@@ -137,7 +137,7 @@ impl Preview {
             configs: CONNECTORS
                 .into_iter()
                 .zip(&planned.connectors)
-                .map(|(title, it)| config_table(title, &it.config))
+                .map(|(title, it)| config_table(page, title, &it.config))
                 .collect(),
             fields: fields.map(|(name, value)| (name.to_owned(), value.to_owned())).collect(),
         }

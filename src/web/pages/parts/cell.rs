@@ -1,11 +1,13 @@
 //! A value on a page: a few spans of text, each with a look, and perhaps a link and an explanation.
 
 use std::fmt::Display;
+use std::time::Duration;
 
 use askama::Template;
 
+use super::strip::Strip;
 use super::{class, format};
-use crate::model::Level;
+use crate::model::{Holding, Level};
 
 #[derive(Debug, Clone, Default, Template)]
 #[template(path = "parts/cell.html")]
@@ -13,21 +15,34 @@ pub struct Cell(pub Vec<Span>);
 
 #[derive(Debug, Clone, Default)]
 pub struct Span {
-    text: String,
+    pub(super) text: String,
     href: Option<String>,
-    title: Option<String>,
-    classes: Vec<&'static str>,
+    pub(super) title: Option<String>,
+    pub(super) classes: Vec<&'static str>,
     widget: Option<Widget>,
+    pub(super) exact: Option<Exact>,
+}
+
+/// What a download has in place of a text that is rounded or cut short.
+#[derive(Debug, Clone)]
+pub enum Exact {
+    Bytes(i64),
+    Time(Duration),
+    BytesPerSecond(f64),
+    PerSecond(f64),
+    Text(String),
 }
 
 #[derive(Debug, Clone)]
 enum Widget {
-    /// A bar filled to this percentage.
-    Meter(i64),
+    /// A bar filled to a percentage, whose colour changes at the two others.
+    Meter { percent: i64, warning: i64, critical: i64 },
     /// A bar filled to this percentage, for which more is better.
     Progress(i64),
     /// Two bars, as percentages of the longest in their column.
     Bars { before: u64, after: u64 },
+    /// A broker's replicas, drawn by their state.
+    Replicas(Strip),
     /// A key that opens to show this help.
     Help(String),
     /// A checkbox of the page's form, which the span's text labels.
@@ -51,6 +66,14 @@ impl Span {
         Self::text(format::integer(value))
     }
 
+    pub fn bytes(bytes: i64) -> Self {
+        Self::text(format::bytes(bytes)).exact(Exact::Bytes(bytes))
+    }
+
+    pub fn duration(time: Duration) -> Self {
+        Self::text(format::duration(time)).exact(Exact::Time(time))
+    }
+
     /// A state in words, with the shape and colour of its level.
     pub fn badge(text: impl Display, level: Level) -> Self {
         Self::text(text).class("badge").class(class(level))
@@ -61,8 +84,8 @@ impl Span {
         Self::text("–").class("unknown").title(format!("Unknown: {reason}"))
     }
 
-    pub fn meter(percent: i64) -> Self {
-        Self { widget: Some(Widget::Meter(percent)), ..Self::text(format!("{percent}%")) }
+    pub fn meter(percent: i64, warning: i64, critical: i64) -> Self {
+        Self { widget: Some(Widget::Meter { percent, warning, critical }), ..Self::text(format!("{percent}%")) }
     }
 
     pub fn progress(percent: i64) -> Self {
@@ -74,6 +97,11 @@ impl Span {
         let percent = |value: u64| (u128::from(value) * 100).div_ceil(largest.max(1).into()) as u64;
         let text = if before == after { words(before) } else { format!("{} → {}", words(before), words(after)) };
         Self { widget: Some(Widget::Bars { before: percent(before), after: percent(after) }), ..Self::text(text) }
+    }
+
+    /// Counts a broker's replicas, and draws them to a scale at which `most` fill the width.
+    pub fn replicas(holding: Holding, most: usize, even: Option<f64>) -> Self {
+        Self { widget: Some(Widget::Replicas(Strip::new(holding, most, even))), ..Self::integer(holding.replicas()) }
     }
 
     pub fn explained(key: &str, help: &str) -> Self {
@@ -90,6 +118,15 @@ impl Span {
 
     pub fn title(self, title: impl Display) -> Self {
         Self { title: Some(title.to_string()), ..self }
+    }
+
+    pub fn exact(self, exact: Exact) -> Self {
+        Self { exact: Some(exact), ..self }
+    }
+
+    /// Marks a figure as a lower bound.
+    pub fn at_least(self) -> Self {
+        Self { text: format!("≥ {}", self.text), ..self }
     }
 
     pub fn muted(self) -> Self {

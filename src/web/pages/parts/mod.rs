@@ -3,14 +3,18 @@
 mod cell;
 mod chart;
 pub mod format;
+mod sheet;
 mod shell;
 pub mod standing;
+pub mod strip;
 mod table;
+mod table_view;
 mod tables_page;
 pub mod values;
 
-pub use cell::{Cell, Fact, Span};
+pub use cell::{Cell, Exact, Fact, Span};
 pub use chart::{Chart, Floor, Sample};
+pub use sheet::Sheet;
 pub use shell::{Link, Notice, Shell, Tab};
 pub use table::{Builder, Table};
 pub use tables_page::TablesPage;
@@ -18,7 +22,7 @@ pub use tables_page::TablesPage;
 use crate::model::Level;
 
 /// The CSS class that gives a level its colour and its shape.
-fn class(level: Level) -> &'static str {
+pub fn class(level: Level) -> &'static str {
     match level {
         Level::Fine => "fine",
         Level::Notice => "notice",

@@ -1,7 +1,7 @@
 //! How a group, or its reading of a topic or a partition, stands.
 
 use super::{Builder, Cell, Fact, Span, format, values};
-use crate::model::{CatchUp, LagStanding, Level, readable_duration};
+use crate::model::{CatchUp, LagStanding, Level};
 
 /// For each figure that a group without a commit cannot have.
 fn missing(has_commit: bool, reason: &str) -> Span {
@@ -23,8 +23,8 @@ pub fn effective_lag(standing: LagStanding, has_commit: bool) -> Span {
 
 pub fn time_lag(standing: LagStanding, has_commit: bool) -> Span {
     match standing.time_lag {
-        Some(lag) if lag.at_least => Span::text(format!("≥ {}", readable_duration(lag.age))),
-        Some(lag) => Span::text(readable_duration(lag.age)),
+        Some(lag) if lag.at_least => Span::duration(lag.age).at_least(),
+        Some(lag) => Span::duration(lag.age),
         None => missing(has_commit, "the age of the oldest unread record is not known yet"),
     }
 }
@@ -32,7 +32,7 @@ pub fn time_lag(standing: LagStanding, has_commit: bool) -> Span {
 pub fn catch_up(standing: LagStanding, has_commit: bool) -> Span {
     match standing.catch_up {
         Some(CatchUp::Done) => Span::text("0 s"),
-        Some(CatchUp::In(time)) => Span::text(readable_duration(time)),
+        Some(CatchUp::In(time)) => Span::duration(time),
         Some(CatchUp::Never) => Span::text("never"),
         None => missing(has_commit, "too few commits have been seen"),
     }

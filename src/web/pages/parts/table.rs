@@ -1,15 +1,19 @@
-//! A table whose search, filter, order and page are all in the URL.
+//! A table whose search, filter, order and page are all in the URL, and which can be downloaded.
+
+use std::borrow::Cow;
 
 use askama::Template;
 
-use super::{Cell, Link, format};
-use crate::web::extract::Params;
-use crate::web::list::{DEFAULT_SIZE, Row, Selection, Slice};
+use super::table_view::{Pager, Search, View};
+use super::{Cell, Sheet};
+use crate::web::list::{Row, Selection, Slice};
 use crate::web::pages::context::Page;
+use crate::web::pages::download::{self, Download};
+use crate::web::uploads::{CSV, file_name};
+use crate::web::urls::encode;
 
-/// A table that shares its page with others has a search box only above this many rows.
-const SEARCH_FROM: usize = 10;
-const PAGE_SIZES: [usize; 3] = [DEFAULT_SIZE, 200, 1000];
+/// More than any list has, and still a number that SQLite takes.
+const ALL_ROWS: usize = i32::MAX as usize;
 
 #[derive(Default, Template)]
 #[template(path = "parts/table.html")]
@@ -23,10 +27,14 @@ pub struct Table {
     empty: String,
     search: Option<Search>,
     pager: Option<Pager>,
+    csv: Option<CsvLink>,
 }
 
 struct Header {
-    title: &'static str,
+    /// Empty for a column of actions, which a download leaves out.
+    title: Cow<'static, str>,
+    /// What is drawn in place of the title.
+    face: Option<Cell>,
     help: &'static str,
     numeric: bool,
     sort_href: Option<String>,
@@ -34,35 +42,21 @@ struct Header {
     sorted: Option<&'static str>,
 }
 
-struct Search {
-    prefix: String,
-    text: String,
-    /// Each with its label and whether it is chosen.
-    filters: Vec<(&'static str, &'static str, bool)>,
-    /// The parameters that a search leaves as they are.
-    kept: Vec<(String, String)>,
-    clear_href: Option<String>,
-    summary: String,
-}
-
-struct Pager {
-    position: String,
-    previous: Option<String>,
-    next: Option<String>,
-    sizes: Vec<(Link, bool)>,
+struct CsvLink {
+    href: String,
+    /// The file's name, if the link holds the file itself.
+    saved_as: Option<String>,
 }
 
 pub struct Builder<'a, R> {
+    page: &'a Page,
     table: Table,
     rows: Vec<R>,
     view: Option<View<'a>>,
-}
-
-/// A table's part of the URL.
-struct View<'a> {
-    params: &'a Params,
-    prefix: String,
-    selection: Selection,
+    /// What names it in a request for a download. `None` if it offers none.
+    key: Option<String>,
+    /// Filled instead of the table if it is being downloaded, and beside it if its page cannot be loaded again.
+    sheet: Option<Sheet>,
 }
 
 impl Table {
@@ -71,7 +65,7 @@ impl Table {
         Builder::selected(page, String::new(), noun, rows)
     }
 
-    /// As [`Table::main`], for a list that is too long to hold, of which the caller has fetched one page.
+    /// As [`Table::main`], for a list of which the caller has fetched the part that [`Table::to_fetch`] names.
     pub fn fetched<'a, R: Row>(
         page: &'a Page,
         noun: &'static str,
@@ -79,6 +73,15 @@ impl Table {
         slice: Slice<R>,
     ) -> Builder<'a, R> {
         Builder::sliced(page, String::new(), noun, selection, slice)
+    }
+
+    /// `selection`, or all of its pages if the list is being downloaded.
+    pub fn to_fetch(page: &Page, noun: &str, selection: Selection) -> Selection {
+        if download_of(page, &key(noun)).is_some() {
+            Selection { page: 1, size: ALL_ROWS, ..selection }
+        } else {
+            selection
+        }
     }
 
     /// One of several lists on a page, whose parameters start with `noun.`.
@@ -92,21 +95,16 @@ impl Table {
     }
 
     /// A few rows, shown whole.
-    pub fn plain<'a, R>(title: &'static str, rows: impl IntoIterator<Item = R>) -> Builder<'a, R> {
-        let rows: Vec<_> = rows.into_iter().collect();
-        let cells = (0..rows.len()).map(|index| (index.to_string(), Vec::new())).collect();
-        Builder {
-            table: Self { title: Some(title), rows: cells, empty: "None.".to_owned(), ..Self::default() },
-            rows,
-            view: None,
-        }
+    pub fn plain<'a, R>(page: &'a Page, title: &'static str, rows: impl IntoIterator<Item = R>) -> Builder<'a, R> {
+        let table = Self { title: Some(title), empty: "None.".to_owned(), ..Self::default() };
+        Builder::new(page, key(title), table, rows.into_iter().collect(), |index, _| index.to_string())
     }
 }
 
 impl<'a, R: Row> Builder<'a, R> {
     fn selected(page: &'a Page, prefix: String, noun: &'static str, rows: impl IntoIterator<Item = R>) -> Self {
         // A link that has gone stale should still open, so complaints are dropped and a page past the end is the last.
-        let (mut selection, _) = Selection::parse::<R>(&page.params, &prefix);
+        let mut selection = Table::to_fetch(page, noun, Selection::parse::<R>(&page.params, &prefix).0);
         let arranged = selection.arrange(rows);
         selection.page = selection.page.min(arranged.matching.div_ceil(selection.size).max(1));
         let slice = selection.cut(arranged);
@@ -114,50 +112,61 @@ impl<'a, R: Row> Builder<'a, R> {
     }
 
     fn sliced(page: &'a Page, prefix: String, noun: &'static str, selection: Selection, slice: Slice<R>) -> Self {
-        let pages = slice.matching.div_ceil(selection.size).max(1);
-        let narrowed = !selection.search.is_empty() || selection.show.is_some();
         let view = View { params: &page.params, prefix, selection };
-
-        let all = format::count(slice.all, noun);
-        let search =
-            (narrowed || slice.all > SEARCH_FROM || (view.prefix.is_empty() && slice.all > 0)).then(|| Search {
-                prefix: view.prefix.clone(),
-                text: view.selection.search.clone(),
-                filters: R::filters()
-                    .into_iter()
-                    .map(|(key, label)| (key, label, view.selection.show == Some(key)))
-                    .collect(),
-                kept: view.without(&["q", "show", "page"]),
-                clear_href: narrowed.then(|| view.href(&["q", "show", "page"], &[])),
-                summary: if narrowed { format!("{} of {all}", format::integer(slice.matching)) } else { all },
-            });
-        let pager = (slice.matching > DEFAULT_SIZE.min(view.selection.size)).then(|| view.pager(pages));
-        let empty =
-            if narrowed && slice.all > 0 { format!("No {noun} matches.") } else { format!("There is no {noun}.") };
-        let rows = slice.rows.iter().map(|row| (row.identity(), Vec::new())).collect();
-        Self {
-            table: Table { id: noun, rows, empty, search, pager, ..Table::default() },
-            rows: slice.rows,
-            view: Some(view),
-        }
+        let (search, pager) = (view.search(noun, &slice), view.pager(slice.matching));
+        let empty = if view.is_narrowed() && slice.all > 0 {
+            format!("No {noun} matches.")
+        } else {
+            format!("There is no {noun}.")
+        };
+        let table = Table { id: noun, empty, search, pager, ..Table::default() };
+        Self { view: Some(view), ..Self::new(page, key(noun), table, slice.rows, |_, row| row.identity()) }
     }
 }
 
-impl<R> Builder<'_, R> {
+impl<'a, R> Builder<'a, R> {
+    fn new(
+        page: &'a Page,
+        key: String,
+        mut table: Table,
+        rows: Vec<R>,
+        identity: impl Fn(usize, &R) -> String,
+    ) -> Self {
+        let is_downloaded = download_of(page, &key).is_some();
+        if !is_downloaded {
+            table.rows = rows.iter().enumerate().map(|(index, row)| (identity(index, row), Vec::new())).collect();
+        }
+        let sheet = (is_downloaded || !page.repeatable && table.pager.is_none()).then(|| Sheet::new(rows.len()));
+        Self { page, table, rows, view: None, key: Some(key), sheet }
+    }
+
     /// Adds a column. `sort` is one of the row's sorts, or empty.
-    pub fn text<C: Into<Cell>>(self, title: &'static str, sort: &'static str, cell: impl Fn(&R) -> C) -> Self {
-        self.column(title, sort, false, cell)
+    pub fn text<C: Into<Cell>>(
+        self,
+        title: impl Into<Cow<'static, str>>,
+        sort: &'static str,
+        cell: impl Fn(&R) -> C,
+    ) -> Self {
+        self.column(title.into(), sort, false, &|row| cell(row).into())
     }
 
     /// As [`Builder::text`], but aligned right, and sorted from the largest first.
     pub fn number<C: Into<Cell>>(self, title: &'static str, sort: &'static str, cell: impl Fn(&R) -> C) -> Self {
-        self.column(title, sort, true, cell)
+        self.column(title.into(), sort, true, &|row| cell(row).into())
     }
 
     /// Explains the last column.
     pub fn help(mut self, help: &'static str) -> Self {
         if let Some(header) = self.table.headers.last_mut() {
             header.help = help;
+        }
+        self
+    }
+
+    /// Heads the last column with more than its title.
+    pub fn headed(mut self, face: Cell) -> Self {
+        if let Some(header) = self.table.headers.last_mut() {
+            header.face = Some(face);
         }
         self
     }
@@ -180,53 +189,56 @@ impl<R> Builder<'_, R> {
         self
     }
 
-    pub fn build(self) -> Table {
-        self.table
+    /// For a list whose page has a fuller download.
+    pub fn without_download(self) -> Self {
+        Self { key: None, ..self }
     }
 
-    fn column<C: Into<Cell>>(
+    pub fn build(self) -> Table {
+        let Self { page, mut table, key, sheet, .. } = self;
+        let Some(key) = key else { return table };
+        table.csv = match (download_of(page, &key), sheet) {
+            (Some(download), Some(sheet)) => {
+                download.fill(sheet);
+                None
+            }
+            _ if table.rows.is_empty() => None,
+            (_, Some(sheet)) => sheet.to_csv(&[]).ok().map(|csv| CsvLink {
+                href: format!("data:{},{}", CSV.replace(' ', ""), encode(&csv)),
+                saved_as: Some(format!("{key}.csv")),
+            }),
+            _ => page.repeatable.then(|| CsvLink { href: download::href(&page.params, &key), saved_as: None }),
+        };
+        table
+    }
+
+    fn column(
         mut self,
-        title: &'static str,
+        title: Cow<'static, str>,
         sort: &'static str,
         numeric: bool,
-        cell: impl Fn(&R) -> C,
+        cell: &dyn Fn(&R) -> Cell,
     ) -> Self {
+        if let Some(sheet) = self.sheet.as_mut().filter(|_| !title.is_empty()) {
+            sheet.add(&title, numeric, &mut self.rows.iter().map(cell));
+        }
         let view = self.view.as_ref().filter(|_| !sort.is_empty());
         let descending = view.filter(|view| view.selection.sort == Some(sort)).map(|view| view.selection.descending);
         let order = if descending.map_or(numeric, |now| !now) { "desc" } else { "asc" };
         let sort_href = view.map(|view| view.href(&["sort", "order", "page"], &[("sort", sort), ("order", order)]));
         let sorted = descending.map(|descending| if descending { "descending" } else { "ascending" });
-        self.table.headers.push(Header { title, help: "", numeric, sort_href, sorted });
+        self.table.headers.push(Header { title, face: None, help: "", numeric, sort_href, sorted });
         for (row, (_, cells)) in self.rows.iter().zip(&mut self.table.rows) {
-            cells.push(cell(row).into());
+            cells.push(cell(row));
         }
         self
     }
 }
 
-impl View<'_> {
-    fn without(&self, names: &[&str]) -> Vec<(String, String)> {
-        let dropped = |key: &str| key.strip_prefix(&self.prefix).is_some_and(|name| names.contains(&name));
-        self.params.0.iter().filter(|(key, _)| !dropped(key)).cloned().collect()
-    }
+fn key(name: &str) -> String {
+    file_name(&name.to_lowercase().replace(' ', "-"))
+}
 
-    fn href(&self, dropped: &[&str], set: &[(&str, &str)]) -> String {
-        let mut query = form_urlencoded::Serializer::for_suffix("?".to_owned(), 1);
-        query.extend_pairs(self.without(dropped));
-        query.extend_pairs(set.iter().map(|(name, value)| (format!("{}{name}", self.prefix), value)));
-        query.finish()
-    }
-
-    fn pager(&self, pages: usize) -> Pager {
-        let Selection { page, size, .. } = self.selection;
-        let to_page = |page: usize| self.href(&["page"], &[("page", &page.to_string())]);
-        let to_size =
-            |size: usize| Link::new(size.to_string(), self.href(&["page", "size"], &[("size", &size.to_string())]));
-        Pager {
-            position: format!("Page {} of {}", format::integer(page), format::integer(pages)),
-            previous: (page > 1).then(|| to_page(page - 1)),
-            next: (page < pages).then(|| to_page(page + 1)),
-            sizes: PAGE_SIZES.map(|choice| (to_size(choice), choice == size)).into(),
-        }
-    }
+fn download_of<'a>(page: &'a Page, key: &str) -> Option<&'a Download> {
+    page.download.as_ref().filter(|download| download.is_of(key))
 }

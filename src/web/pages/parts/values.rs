@@ -1,8 +1,9 @@
 //! How each of the model's values looks, on whichever page it appears.
 
 use std::fmt::Display;
+use std::time::Duration;
 
-use super::{Cell, Span, format};
+use super::{Cell, Exact, Span, format};
 use crate::model::{
     BrokerId, BrokerShare, ConfigEntry, Figure, Group, GroupKind, GroupStore, Lag, LagTotal, Level, TopicEnds,
     TopicFault, TopicFigures,
@@ -19,13 +20,17 @@ pub fn text_or(value: Option<impl Display>, reason: &str) -> Span {
     value.map_or_else(|| Span::unknown(reason), Span::text)
 }
 
+pub fn duration_or(time: Option<Duration>, reason: &str) -> Span {
+    time.map_or_else(|| Span::unknown(reason), Span::duration)
+}
+
 /// For what is known to be absent.
 pub fn none() -> Span {
     Span::text("none").muted()
 }
 
 pub fn size(bytes: Option<i64>) -> Span {
-    let known = |bytes| Span::text(format::bytes(bytes)).title(format!("{} bytes", format::integer(bytes)));
+    let known = |bytes| Span::bytes(bytes).title(format!("{} bytes", format::integer(bytes)));
     bytes.map_or_else(|| Span::unknown("a broker that holds it has not reported its size"), known)
 }
 
@@ -63,11 +68,12 @@ pub fn in_sync(in_sync: usize, replicas: usize) -> Span {
 /// Such as `0, 2, 5`, cut short when long.
 pub fn partition_list(partitions: &[i32]) -> Span {
     const SHOWN: usize = 24;
-    let ids: Vec<_> = partitions.iter().take(SHOWN).map(i32::to_string).collect();
+    let join = |ids: &[i32]| ids.iter().map(i32::to_string).collect::<Vec<_>>().join(", ");
     match partitions.len() {
         0 => none(),
-        1..=SHOWN => Span::text(ids.join(", ")),
-        all => Span::text(format!("{} and {} more", ids.join(", "), all - SHOWN)),
+        1..=SHOWN => Span::text(join(partitions)),
+        all => Span::text(format!("{} and {} more", join(&partitions[..SHOWN]), all - SHOWN))
+            .exact(Exact::Text(join(partitions))),
     }
 }
 
@@ -101,7 +107,8 @@ fn partial_sum(sum: String, known: usize, unknown: usize, missing: &str) -> Span
     match (known, unknown) {
         (_, 0) => Span::text(sum),
         (0, _) => Span::unknown(reason()),
-        _ => Span::text(format!("≥ {sum}"))
+        _ => Span::text(sum)
+            .at_least()
             .flag(Level::Warning)
             .class("partial")
             .title(format!("At least this much: {}", reason())),

@@ -94,7 +94,7 @@ pub fn progress(plan: &StoredPlan, activity: &Activity) -> Vec<Fact> {
         .map_or("no throttle".to_owned(), |rate| format!("throttle {} a broker", format::throughput(rate)));
     match run.ended_at {
         Some(end) => facts.push(
-            Fact::new("Took", Span::text(format::duration(end.duration_since(run.started_at).unwrap_or_default())))
+            Fact::new("Took", Span::duration(end.duration_since(run.started_at).unwrap_or_default()))
                 .note(format!("until {}", format::time(end))),
         ),
         None => facts.extend([
@@ -102,10 +102,7 @@ pub fn progress(plan: &StoredPlan, activity: &Activity) -> Vec<Fact> {
                 .note(throttle),
             Fact::new(
                 "Time left",
-                values::text_or(
-                    progress.time_left.map(format::duration),
-                    "moves are waiting, or there is no speed to go by",
-                ),
+                values::duration_or(progress.time_left, "moves are waiting, or there is no speed to go by"),
             )
             .note(format!("started {}", format::time(run.started_at))),
         ]),
@@ -169,7 +166,7 @@ async fn draw(page: &ClusterPage, mut form: Form) -> Response {
         Err(error) => return page.fail(Tab::Plans, &error),
     };
     let (activity, state) = (runner.activity(Some(&plan)), plan.state());
-    if !form.has("throttle") {
+    if !form.has("throttle") && !form.has("movesPerBroker") {
         let orders = plan
             .run
             .as_ref()

@@ -13,10 +13,8 @@ pub fn figures(plan: &StoredPlan, bytes_per_second: Option<u64>) -> Vec<Fact> {
         None => {
             Fact::new("Time", Span::unknown("without a throttle, the network and the disks decide")).note("no throttle")
         }
-        Some(rate) => {
-            Fact::new("Time", values::text_or(draft.estimate(rate).map(format::duration), "a size is not known"))
-                .note(format!("at least, at {}", format::throughput(rate)))
-        }
+        Some(rate) => Fact::new("Time", values::duration_or(draft.estimate(rate), "a size is not known"))
+            .note(format!("at least, at {}", format::throughput(rate))),
     };
     vec![
         Fact::new("Moves", Span::integer(plan.heading.moves)).note("replicas to copy"),
@@ -35,7 +33,7 @@ pub fn chart(page: &ClusterPage, plan: &StoredPlan) -> Option<Table> {
         let largest = brokers.iter().map(|broker| of(broker.before).max(of(broker.after))).max().unwrap_or(0);
         move |broker: &&BrokerChange| Span::bars(of(broker.before), of(broker.after), largest, words)
     };
-    let table = Table::plain("Brokers", brokers)
+    let table = Table::plain(page, "Brokers", brokers)
         .note("The plan's topics before (upper bar) and after (lower bar).")
         .text("Broker", "", |broker| {
             let drained = (broker.after.replicas == 0 && broker.before.replicas > 0)

@@ -76,7 +76,7 @@ pub fn read(form: &mut Form, stored: &ClusterConfig) -> (ClusterConfig, Inherite
         properties: BTreeMap::new(),
         read_only: if form.has("readOnly") { form.flag("readOnly") } else { stored.read_only },
         poll_consumers: form.flag("pollConsumers"),
-        kafka_version: form.optional("kafkaVersion", kafka_version),
+        kafka_version: form.optional("kafkaVersion", |text| kafka_version(text, stored)),
         jmx: Jmx {
             enabled: form.flag("jmxEnabled"),
             ssl: form.flag("jmxSsl"),
@@ -122,11 +122,16 @@ fn jmx_ports(text: &str) -> Result<BTreeMap<BrokerId, u16>, &'static str> {
     text.split(',').map(pair).collect::<Option<_>>().ok_or("Must be broker ids with ports, such as 1=9999, 2=9998")
 }
 
-fn kafka_version(text: &str) -> Result<String, &'static str> {
+/// The API takes any text, and what it stored must not keep the form from being saved.
+fn kafka_version(text: &str, stored: &ClusterConfig) -> Result<String, &'static str> {
     let plausible = text.len() <= 32
         && text.starts_with(|c: char| c.is_ascii_digit())
         && text.chars().all(|c| c.is_ascii_alphanumeric() || ".-".contains(c));
-    if plausible { Ok(text.to_owned()) } else { Err("Must be a version such as 3.2.0, or blank") }
+    if plausible || stored.kafka_version.as_deref() == Some(text) {
+        Ok(text.to_owned())
+    } else {
+        Err("Must be a version such as 3.2.0, or blank")
+    }
 }
 
 #[cfg(test)]

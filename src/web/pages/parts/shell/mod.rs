@@ -5,8 +5,9 @@ mod vintage;
 use std::time::{Duration, SystemTime};
 
 use super::{Cell, Span, class, format};
-use crate::model::{Freshness, Level, Snapshot, Source};
+use crate::model::{Failure, Freshness, Level, Snapshot, Source};
 use crate::web::pages::context::{ClusterPage, Page};
+use crate::web::pages::download::Download;
 use crate::web::urls::{ClusterUrls, Urls};
 
 /// How many of a source's problems are spelt out.
@@ -28,6 +29,7 @@ pub struct Shell {
     /// Whether the page keeps itself up to date. Forms do not.
     pub live: bool,
     pub now: SystemTime,
+    pub download: Option<Download>,
 }
 
 pub struct ClusterBar {
@@ -42,6 +44,7 @@ pub enum Tab {
     Overview,
     Findings,
     Brokers,
+    Map,
     Topics,
     Consumers,
     History,
@@ -81,6 +84,7 @@ impl Shell {
             notices: Vec::new(),
             live: false,
             now: page.now,
+            download: page.download.clone(),
         }
     }
 
@@ -130,19 +134,7 @@ impl Shell {
             }
             if let Some(failure) = freshness.failure.as_ref().filter(|failure| !told.contains(&failure.cause)) {
                 let level = if main.contains(source) { Level::Critical } else { Level::Warning };
-                let headline = match self.age_of(freshness) {
-                    Some(_) if freshness.from_znodes => {
-                        "No broker answers, so this is what ZooKeeper knows. Offsets and sizes are not current."
-                            .to_owned()
-                    }
-                    Some(age) => format!("Stale: showing {name} from {} ago.", format::duration(age)),
-                    None => format!("Cannot read {name}."),
-                };
-                self.notices.push(Notice::new(
-                    level,
-                    headline,
-                    format!("Failing since {}: {}.", format::time(failure.since), failure.cause),
-                ));
+                self.report_failure(level, name, freshness, failure);
                 told.push(failure.cause.clone());
             }
             let untold = freshness
@@ -155,7 +147,7 @@ impl Shell {
                 causes.extend(
                     (problems.len() > MAX_PROBLEMS).then(|| format!("and {} more", problems.len() - MAX_PROBLEMS)),
                 );
-                self.notices.push(Notice::new(
+                self.doubt(Notice::new(
                     Level::Warning,
                     format!("Incomplete {name}:"),
                     format!("{}.", causes.join("; ")),
@@ -165,6 +157,34 @@ impl Shell {
         }
         self.notices.extend(remarks);
         self
+    }
+
+    /// Says that the source of this name fails, and what is shown instead.
+    pub fn report_failure(&mut self, level: Level, name: &str, freshness: &Freshness, failure: &Failure) {
+        let headline = match self.age_of(freshness) {
+            Some(_) if freshness.from_znodes => {
+                "No broker answers, so this is what ZooKeeper knows. Offsets and sizes are not current.".to_owned()
+            }
+            Some(age) => format!("Stale: showing {name} from {} ago.", format::duration(age)),
+            None => format!("Cannot read {name}."),
+        };
+        self.doubt(Notice::new(
+            level,
+            headline,
+            format!("Failing since {}: {}.", format::time(failure.since), failure.cause),
+        ));
+    }
+
+    /// Adds a notice that the data is stale or incomplete, which a download must carry too.
+    pub fn doubt(&mut self, notice: Notice) {
+        if let Some(download) = &self.download {
+            download.warn(format!("{} {}", notice.headline, notice.detail));
+        }
+        self.notices.push(notice);
+    }
+
+    pub fn search_url(&self) -> String {
+        self.urls.path("/search")
     }
 
     pub fn age_of(&self, freshness: &Freshness) -> Option<Duration> {
@@ -184,10 +204,11 @@ impl Shell {
 }
 
 impl Tab {
-    const ALL: [Self; 12] = [
+    const ALL: [Self; 13] = [
         Self::Overview,
         Self::Findings,
         Self::Brokers,
+        Self::Map,
         Self::Topics,
         Self::Consumers,
         Self::History,
@@ -204,6 +225,7 @@ impl Tab {
             Self::Overview => "Overview",
             Self::Findings => "Findings",
             Self::Brokers => "Brokers",
+            Self::Map => "Map",
             Self::Topics => "Topics",
             Self::Consumers => "Consumers",
             Self::History => "History",
@@ -221,6 +243,7 @@ impl Tab {
             Self::Overview => links.overview(),
             Self::Findings => links.path("/findings"),
             Self::Brokers => links.path("/brokers"),
+            Self::Map => links.path("/map"),
             Self::Topics => links.path("/topics"),
             Self::Consumers => links.path("/consumers"),
             Self::History => links.path("/history"),

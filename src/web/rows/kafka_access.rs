@@ -1,4 +1,4 @@
-//! What the lists can be searched, filtered and sorted by, on pages and in the API.
+//! ACLs, rights, SCRAM users and quotas.
 
 use crate::model::{
     Acl, DEFAULT_ENTITY, EntityName, Permission, QuotaEntity, QuotaValues, ResourceType, Right, ScramCredentials,

@@ -25,7 +25,7 @@ pub struct HttpClient {
 }
 
 /// Why there is no reply.
-pub(super) struct NoReply {
+pub struct NoReply {
     pub cause: Cause,
     /// Whether the server may have acted on the request all the same.
     pub may_have_arrived: bool,
@@ -62,7 +62,7 @@ impl HttpClient {
         self.exchange(method, path, query, body).await.map_err(|failure| failure.cause)
     }
 
-    pub(super) async fn exchange(
+    pub async fn exchange(
         &self,
         method: Method,
         path: &[&str],

@@ -1,0 +1,79 @@
+//! The commands that delete a topic's oldest records.
+
+use super::{App, Applied, Command, Error, Permit, Purge, PurgePreview, PurgeRequest};
+use crate::model::{Feature, Reach};
+
+pub struct PreviewPurge {
+    pub cluster: String,
+    pub request: PurgeRequest,
+}
+
+pub struct PurgeTopic {
+    pub cluster: String,
+    pub purge: Purge,
+    /// The topic's name, typed again.
+    pub confirm: String,
+}
+
+impl Command for PreviewPurge {
+    type Output = PurgePreview;
+    const ACTION: &'static str = "topic.purge-preview";
+    const FEATURE: Feature = PurgeTopic::FEATURE;
+    const WRITES_TO_KAFKA: bool = PurgeTopic::WRITES_TO_KAFKA;
+    const LIMITABLE: bool = true;
+
+    fn cluster(&self) -> &str {
+        &self.cluster
+    }
+
+    fn subject(&self) -> String {
+        self.request.topic.clone()
+    }
+
+    fn reach(&self) -> Reach {
+        Reach::topics([self.request.topic.as_str()])
+    }
+
+    async fn run(&self, app: &App, permit: Permit) -> Result<PurgePreview, Error> {
+        if self.request.offset.is_some_and(|offset| offset < 0) {
+            return Err(Error::Invalid("The offset must be 0 or more.".to_owned()));
+        }
+        let mut preview = app.cluster(&self.cluster)?.running()?.preview_purge(&self.request).await?;
+        let all = preview.overtaken.len();
+        preview.overtaken.retain(|row| permit.sees_group(&row.group));
+        if preview.overtaken.len() < all {
+            preview.groups_unknown = Some("your role does not show every group".into());
+        }
+        Ok(preview)
+    }
+}
+
+impl Command for PurgeTopic {
+    type Output = Applied;
+    const ACTION: &'static str = "topic.purge";
+    const FEATURE: Feature = Feature::TopicManager;
+    const WRITES_TO_KAFKA: bool = true;
+    const LIMITABLE: bool = true;
+
+    fn cluster(&self) -> &str {
+        &self.cluster
+    }
+
+    fn subject(&self) -> String {
+        format!("{} up to {:?}", self.purge.topic, self.purge.offsets)
+    }
+
+    fn reach(&self) -> Reach {
+        Reach::topics([self.purge.topic.as_str()])
+    }
+
+    async fn run(&self, app: &App, permit: Permit) -> Result<Applied, Error> {
+        Error::unless_typed(&self.confirm, &self.purge.topic)?;
+        if self.purge.offsets.is_empty() {
+            return Err(Error::Invalid("Give an offset for at least one partition.".to_owned()));
+        }
+        let (before, applied) = app.cluster(&self.cluster)?.running()?.purge(&self.purge).await?;
+        permit.changes(before, &self.purge.offsets);
+        Ok(applied)
+    }
+}

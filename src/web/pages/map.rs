@@ -1,0 +1,216 @@
+//! Partitions across brokers: every topic's, or one topic's.
+
+use std::collections::BTreeMap;
+
+use askama::Template;
+use axum::response::Response;
+
+use super::brokers;
+use super::context::ClusterPage;
+use super::parts::{Builder, Cell, Exact, Link, Shell, Span, Tab, Table, format, strip, values};
+use crate::app::{ElectLeaders, Error, MakePlan};
+use crate::model::{Broker, BrokerId, Holding, Holdings, Level, ReplicaState, Source, Topic, percent_over};
+use crate::web::list::{DEFAULT_SIZE, Key, Row, Selection, Slice};
+use crate::web::rows::{BrokerRow, TopicRow};
+
+/// Up to so many brokers, each replica is drawn. Above, a topic has one tile on each broker.
+const ROOMY_BROKERS: usize = 6;
+/// About how many tiles a page has, unless it is asked for more rows.
+const TILES: usize = 700;
+const FEWEST_ROWS: usize = 10;
+const SHADES: [&str; 3] = ["few", "some", "many"];
+
+#[derive(Template)]
+#[template(path = "map.html")]
+struct MapPage {
+    shell: Shell,
+    legend: Cell,
+    is_dense: bool,
+    /// `None` on one topic's map.
+    brokers: Option<Table>,
+    grid: Table,
+}
+
+struct Map<'a> {
+    page: &'a ClusterPage,
+    /// By rack, so that the loss of one shows as a block.
+    brokers: Vec<Broker>,
+    is_dense: bool,
+}
+
+/// A topic on the page, with what each broker holds of it.
+struct Spread<'a> {
+    row: TopicRow<'a>,
+    holdings: BTreeMap<BrokerId, Holding>,
+    most: usize,
+}
+
+pub async fn show(page: ClusterPage) -> Response {
+    page.respond(Tab::Map, view(&page))
+}
+
+fn view(page: &ClusterPage) -> Result<MapPage, Error> {
+    let metadata = page.metadata()?;
+    let mut brokers = page.snapshot.brokers();
+    brokers.sort_by(|a, b| a.rack.cmp(&b.rack));
+    let map = Map { page, is_dense: brokers.len() > ROOMY_BROKERS && page.download.is_none(), brokers };
+    let (plans, elects) = (page.offers::<MakePlan>(), page.offers::<ElectLeaders>());
+    let (shell, brokers, grid) = match page.params.get("topic") {
+        Some(name) => {
+            let row = TopicRow::find(&page.snapshot, name).ok_or_else(|| Error::unknown_topic(page.name(), name))?;
+            let shell = Shell {
+                marks: values::faults(row.faults()).collect(),
+                ..page.shell(Tab::Map, &format!("Map of {name}"))
+            }
+            .action(true, Link::new("Open the topic", page.links.topic(name)))
+            .action(plans, Link::new("Reassign", page.links.new_plan(name)))
+            .action(elects, Link::new("Elect leaders", page.links.election(name)));
+            (shell, None, map.partitions(row))
+        }
+        None => {
+            let shell = (page.shell(Tab::Map, Tab::Map.label()))
+                .action(plans, Link::new("Plan a rebalance", page.links.path("/assignments/confirm")));
+            (shell, Some(map.totals(&Holdings::of(metadata))), map.topics())
+        }
+    };
+    let key = |state: ReplicaState| Span::text(state.label()).class("replica").class(strip::class(state));
+    Ok(MapPage {
+        shell: shell.showing(&page.snapshot, &[Source::Metadata], &[]),
+        legend: ReplicaState::ALL.into_iter().map(key).collect(),
+        is_dense: map.is_dense,
+        brokers,
+        grid,
+    })
+}
+
+impl<'a> Map<'a> {
+    fn totals(&self, all: &Holdings) -> Table {
+        let page = self.page;
+        let held = |row: &BrokerRow<'_>| all.brokers.get(&row.broker.id).copied().unwrap_or_default();
+        let most = all.brokers.values().map(Holding::replicas).max().unwrap_or(0);
+        let count = |state: ReplicaState| {
+            move |row: &BrokerRow<'_>| match held(row).of(state) {
+                0 => Span::integer(0).muted(),
+                count => Span::integer(count).flag(state.level()),
+            }
+        };
+        let over = |count, even| {
+            let signed = |percent: i64| Span::text(format!("{percent:+}%")).exact(Exact::Text(percent.to_string()));
+            percent_over(count, even).map_or_else(values::none, signed)
+        };
+        let mut rows: Vec<_> = BrokerRow::all(&page.snapshot).collect();
+        rows.sort_by_key(|row| std::cmp::Reverse(held(row).level()));
+        Table::section(page, "Brokers", "broker", rows)
+            .note("The line marks an even share.")
+            .text("Broker", "id", |row| {
+                values::broker(&page.links, row.broker.id).class("strong").and(brokers::trouble(row))
+            })
+            .text("Rack", "rack", brokers::rack)
+            .text("Replicas", "replicas", |row| drawn(held(row), most, Some(all.even_replicas)))
+            .number("Over even %", "", |row| over(held(row).replicas(), all.even_replicas))
+            .help("How many more replicas it holds than the mean of all brokers.")
+            .number("Leaders", "leaders", count(ReplicaState::Leader))
+            .number("Leaders over even %", "", |row| match row.broker.live {
+                true => over(held(row).of(ReplicaState::Leader), all.even_leaders),
+                false => values::none(),
+            })
+            .help("How many more partitions it leads than the mean of the live brokers.")
+            .number("Out of sync", "", count(ReplicaState::OutOfSync))
+            .number("Offline", "", count(ReplicaState::Offline))
+            .build()
+    }
+
+    fn topics(&self) -> Table {
+        let page = self.page;
+        let (selection, slice) = self.select("topic", TopicRow::trouble_first(&page.snapshot));
+        let slice =
+            Slice { all: slice.all, matching: slice.matching, rows: slice.rows.into_iter().map(Spread::new).collect() };
+        let table = (Table::fetched(page, "topic", selection, slice).title("Topics"))
+            .note("Trouble first.")
+            .text("Topic", "name", |it| Span::text(it.row.name).name().link(page.links.map_of(it.row.name)))
+            .text("State", "", |it| values::faults(it.row.faults().take(page.at_most(1))).collect::<Cell>())
+            .empty("The cluster has no topic yet.");
+        self.with_brokers(table, |it, broker| {
+            let holding = *it.holdings.get(&broker)?;
+            Some(if self.is_dense { tile(holding, it.most) } else { drawn(holding, it.most, None) })
+        })
+    }
+
+    fn partitions(&self, topic: TopicRow<'a>) -> Table {
+        let (selection, slice) = self.select("partition", topic.partitions().collect());
+        let table = (Table::fetched(self.page, "partition", selection, slice).title("Partitions"))
+            .text("Partition", "partition", |row| Span::text(row.partition.id).class("strong"))
+            .text("State", "", |row| values::faults(row.faults().take(self.page.at_most(1))).collect::<Cell>());
+        self.with_brokers(table, |row, broker| {
+            let state = row.partition.state_on(broker)?;
+            let span = Span::text(state.label()).class("replica").class(strip::class(state));
+            Some(if self.is_dense { span.title(state.label()) } else { span })
+        })
+    }
+
+    /// The more brokers, the fewer rows.
+    fn select<R: Row>(&self, noun: &str, rows: Vec<R>) -> (Selection, Slice<R>) {
+        let (mut selection, _) = Selection::parse::<R>(&self.page.params, "");
+        if self.page.params.get("size").is_none() {
+            selection.size = (TILES / self.brokers.len().max(1)).clamp(FEWEST_ROWS, DEFAULT_SIZE);
+        }
+        let selection = Table::to_fetch(self.page, noun, selection);
+        let slice = selection.apply(rows);
+        (selection, slice)
+    }
+
+    fn with_brokers<R>(&self, mut table: Builder<'_, R>, cell: impl Fn(&R, BrokerId) -> Option<Span>) -> Table {
+        for broker in &self.brokers {
+            let (title, level) =
+                (format!("Broker {}", broker.id), if broker.live { Level::Fine } else { Level::Critical });
+            let name = if self.is_dense { Span::text(broker.id).flag(level) } else { Span::text(&title) };
+            let rack = broker.rack.as_ref().map(|rack| Span::text(rack).name().class("rack"));
+            let down = (!broker.live && !self.is_dense).then(|| Span::badge("down", level));
+            let face = name.link(self.page.links.broker(broker.id)).and(rack.into_iter().chain(down));
+            table = table.text(title, "", |row| Cell::from_iter(cell(row, broker.id))).headed(face);
+        }
+        table.build()
+    }
+}
+
+fn drawn(holding: Holding, most: usize, even: Option<f64>) -> Span {
+    Span::replicas(holding, most, even).title(words(holding)).exact(Exact::Text(holding.replicas().to_string()))
+}
+
+/// Darker for more replicas, against the broker that holds the most.
+fn tile(holding: Holding, most: usize) -> Span {
+    let shade = SHADES[(holding.replicas() * (SHADES.len() - 1)).checked_div(most).unwrap_or(0)];
+    let worst = holding.counts().last().filter(|(state, _)| state.level() > Level::Fine);
+    Span::text(holding.replicas()).class(worst.map_or(shade, |(state, _)| strip::class(state))).title(words(holding))
+}
+
+fn words(holding: Holding) -> String {
+    let count = |(state, count): (ReplicaState, usize)| match state.level() {
+        Level::Fine => format::count(count, state.label()),
+        _ => format!("{} {}", format::integer(count), state.label()),
+    };
+    holding.counts().map(count).collect::<Vec<_>>().join(", ")
+}
+
+impl<'a> Spread<'a> {
+    fn new(row: TopicRow<'a>) -> Self {
+        let holdings = row.topic.map(Topic::holdings).unwrap_or_default();
+        Self { row, most: holdings.values().map(Holding::replicas).max().unwrap_or(0), holdings }
+    }
+}
+
+impl Row for Spread<'_> {
+    const SORTS: &'static [&'static str] = TopicRow::SORTS;
+
+    fn key(&self, sort: &str) -> Key<'_> {
+        self.row.key(sort)
+    }
+
+    fn any_text(&self, test: &dyn Fn(&str) -> bool) -> bool {
+        self.row.any_text(test)
+    }
+
+    fn filters() -> Vec<(&'static str, &'static str)> {
+        TopicRow::filters()
+    }
+}

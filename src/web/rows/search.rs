@@ -1,0 +1,201 @@
+//! One search over the names of clusters, topics, groups, brokers and connectors.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use super::{BrokerRow, TopicRow};
+use crate::app::{Access, Managed};
+use crate::model::{Connector, Freshness, Group, Role, Snapshot};
+use crate::web::list::{Key, Row, Selection, Slice, contains};
+use crate::web::urls::Urls;
+
+const KINDS: [&str; 5] = ["cluster", "topic", "group", "broker", "connector"];
+
+/// The clusters that a caller may see, as they stand.
+pub struct Haystack(Vec<Place>);
+
+pub struct Place {
+    pub managed: Arc<Managed>,
+    pub snapshot: Arc<Snapshot>,
+    sees_connect: bool,
+}
+
+pub struct Hit<'a> {
+    pub place: &'a Place,
+    pub thing: Thing<'a>,
+}
+
+pub enum Thing<'a> {
+    Cluster,
+    Topic(TopicRow<'a>),
+    Group(&'a Group),
+    /// With its id and its address as text.
+    Broker(Box<(BrokerRow<'a>, String, String)>),
+    /// With the name of its Connect cluster.
+    Connector(&'a str, &'a Connector),
+}
+
+impl Haystack {
+    pub fn of(app: &Access) -> Self {
+        let place = |managed: Arc<Managed>| Place {
+            snapshot: managed.snapshot(),
+            sees_connect: app.holds(Role::Viewer, managed.name()),
+            managed,
+        };
+        Self(app.clusters().into_iter().map(place).collect())
+    }
+
+    /// Each word must be in a name or stand for its kind or its cluster, and one of them must be in the name. Whole names
+    /// come first, then their beginnings, and among equals those in the cluster `near`.
+    pub fn search(&self, selection: &Selection, near: Option<&str>) -> Slice<Hit<'_>> {
+        let text = selection.search.to_lowercase();
+        let words: Vec<_> = text.split_whitespace().collect();
+        let mut all = 0;
+        let things = self.0.iter().flat_map(|place| place.things().map(move |thing| Hit { place, thing }));
+        let ranked = things.inspect(|_| all += 1).filter_map(|hit| Some((hit.closeness(&text, &words)?, hit)));
+        let mut ranked: Vec<_> = ranked.collect();
+        ranked
+            .sort_by_key(|(closeness, hit)| (Reverse(*closeness), near != Some(hit.cluster()), hit.thing.kind_index()));
+        Slice { all, ..selection.apply(ranked.into_iter().map(|(_, hit)| hit)) }
+    }
+
+    /// Where a name may be missing from the results, in words.
+    pub fn gaps(&self) -> Vec<String> {
+        self.0.iter().flat_map(Place::gaps).collect()
+    }
+}
+
+impl Place {
+    fn things(&self) -> impl Iterator<Item = Thing<'_>> {
+        let snapshot = &*self.snapshot;
+        let groups = snapshot.offsets.get().into_iter().flat_map(|offsets| offsets.all_groups());
+        let brokers = BrokerRow::all(snapshot).map(|row| {
+            let address = row.broker.address.as_ref().map(ToString::to_string).unwrap_or_default();
+            let id = row.broker.id.to_string();
+            Thing::Broker(Box::new((row, id, address)))
+        });
+        let connectors = snapshot.connect.iter().filter(|_| self.sees_connect).flat_map(|(connect, part)| {
+            part.get().into_iter().flat_map(|state| state.connectors.values()).map(|it| Thing::Connector(connect, it))
+        });
+        let topics = TopicRow::all(snapshot).into_iter().map(Thing::Topic);
+        [Thing::Cluster].into_iter().chain(topics).chain(groups.map(Thing::Group)).chain(brokers).chain(connectors)
+    }
+
+    fn gaps(&self) -> Vec<String> {
+        let (config, snapshot) = (&self.managed.config, &self.snapshot);
+        let fault = |freshness: &Freshness| match (freshness.read_at, &freshness.failure) {
+            (None, Some(_)) => Some("cannot be read"),
+            (None, None) => Some("have not been read yet"),
+            (_, Some(_)) => Some("are stale"),
+            _ => (!freshness.problems.is_empty()).then_some("are incomplete"),
+        };
+        if !config.enabled {
+            return Vec::new();
+        }
+        let groups = if config.poll_consumers { fault(&snapshot.offsets.freshness) } else { Some("are not polled") };
+        let connectors = (config.connect.keys().filter(|_| self.sees_connect))
+            .find_map(|name| fault(snapshot.connect.get(name).map_or(&Freshness::default(), |part| &part.freshness)));
+        let faults = [("topics", fault(&snapshot.metadata.freshness)), ("groups", groups), ("connectors", connectors)];
+        faults
+            .into_iter()
+            .filter_map(|(what, fault)| Some(format!("the {what} of {} {}", config.name, fault?)))
+            .collect()
+    }
+}
+
+impl Thing<'_> {
+    pub fn kind(&self) -> &'static str {
+        KINDS[self.kind_index()]
+    }
+
+    fn kind_index(&self) -> usize {
+        match self {
+            Self::Cluster => 0,
+            Self::Topic(_) => 1,
+            Self::Group(_) => 2,
+            Self::Broker(_) => 3,
+            Self::Connector(..) => 4,
+        }
+    }
+}
+
+impl Hit<'_> {
+    pub fn cluster(&self) -> &str {
+        self.place.managed.name()
+    }
+
+    pub fn name(&self) -> &str {
+        match &self.thing {
+            Thing::Cluster => self.cluster(),
+            Thing::Topic(row) => row.name,
+            Thing::Group(group) => &group.report.id,
+            Thing::Broker(broker) => &broker.1,
+            Thing::Connector(_, connector) => &connector.name,
+        }
+    }
+
+    /// What tells it from a namesake, or for a broker its address.
+    pub fn detail(&self) -> Option<&str> {
+        match &self.thing {
+            Thing::Cluster | Thing::Topic(_) => None,
+            Thing::Group(group) => Some(group.report.store().code()),
+            Thing::Broker(broker) => Some(&broker.2),
+            Thing::Connector(connect, _) => Some(connect),
+        }
+    }
+
+    pub fn url(&self, urls: &Urls) -> String {
+        let links = urls.cluster(self.cluster());
+        match &self.thing {
+            Thing::Cluster => links.overview(),
+            Thing::Topic(row) => links.topic(row.name),
+            Thing::Group(group) => links.group_of(&group.report, None),
+            Thing::Broker(broker) => links.broker(broker.0.broker.id),
+            Thing::Connector(connect, connector) => links.connector(connect, &connector.name),
+        }
+    }
+
+    fn address(&self) -> &str {
+        if let Thing::Broker(broker) = &self.thing { &broker.2 } else { "" }
+    }
+
+    /// Higher is better, and `None` is no match. `text` and its words are in lower case.
+    fn closeness(&self, text: &str, words: &[&str]) -> Option<u8> {
+        let name = self.name();
+        let of_word = |word: &&str| match () {
+            () if !contains(name, word) => contains(self.address(), word).then_some(1),
+            () if name.to_lowercase() == *word || name.to_lowercase() == text => Some(4),
+            () if name.to_lowercase().starts_with(word) => Some(3),
+            () => Some(2),
+        };
+        if words.is_empty() { Some(0) } else { words.iter().filter_map(of_word).max() }
+    }
+}
+
+impl Row for Hit<'_> {
+    const SORTS: &'static [&'static str] = &["name", "kind", "cluster"];
+
+    fn key(&self, sort: &str) -> Key<'_> {
+        match sort {
+            "kind" => self.thing.kind().into(),
+            "cluster" => self.cluster().into(),
+            _ => self.name().into(),
+        }
+    }
+
+    fn identity(&self) -> String {
+        [self.cluster(), self.thing.kind(), self.detail().unwrap_or(""), self.name()].join("/")
+    }
+
+    fn any_text(&self, test: &dyn Fn(&str) -> bool) -> bool {
+        [self.name(), self.address(), self.thing.kind(), self.cluster()].into_iter().any(test)
+    }
+
+    fn filters() -> Vec<(&'static str, &'static str)> {
+        KINDS.map(|kind| (kind, kind)).into()
+    }
+
+    fn shows(&self, filter: &str) -> bool {
+        self.thing.kind() == filter
+    }
+}

@@ -1,0 +1,33 @@
+//! The routes that the router has.
+
+use std::collections::BTreeSet;
+
+use cmak::app::App;
+use cmak::settings::Settings;
+
+/// A router does not list its routes, but it does print them.
+pub fn routes() -> BTreeSet<String> {
+    let dir = tempfile::tempdir().unwrap();
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    let app = runtime.block_on(App::start(Settings { data_dir: dir.path().into(), ..Settings::default() })).unwrap();
+    let printed = runtime.block_on(async { format!("{:?}", cmak::web::router(app)) });
+    let quoted = printed.split('"').filter(|text| text.starts_with('/') && !text.contains("__private__"));
+    let routes: BTreeSet<_> = quoted.map(str::to_owned).collect();
+    assert!(routes.contains("/clusters/{cluster}/topics/{topic}") && routes.contains("/api/v1/clusters"), "{printed}");
+    routes
+}
+
+/// Each parameter is 1 unless it is given here.
+pub fn fill(route: &str, cluster: &str, topic: &str, group: &str) -> String {
+    let value = |segment| match segment {
+        "{cluster}" => cluster,
+        "{topic}" => topic,
+        "{group}" => group,
+        "{type}" => "KF",
+        other if other.starts_with('{') => "1",
+        other => other,
+    };
+    let path = route.split('/').map(value).collect::<Vec<_>>().join("/");
+    let topic_query = if route.ends_with("/topic") { "name" } else { "topic" };
+    format!("{path}?c={cluster}&id={group}&t={topic}&{topic_query}={topic}")
+}
