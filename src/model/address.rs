@@ -50,14 +50,14 @@ impl Address {
         let bad_host = || AddressError::Host(text.to_owned());
         let (host, port) = if let Some(rest) = text.strip_prefix('[') {
             let (host, rest) = rest.split_once(']').ok_or_else(bad_host)?;
-            let without_zone = host.split('%').next().unwrap_or(host);
-            without_zone.parse::<Ipv6Addr>().map_err(|_| bad_host())?;
+            let (address, zone) = host.split_once('%').unwrap_or((host, ""));
+            address.parse::<Ipv6Addr>().ok().filter(|_| is_plain(zone)).ok_or_else(bad_host)?;
             (host, if rest.is_empty() { None } else { Some(rest.strip_prefix(':').ok_or_else(bad_host)?) })
         } else if text.matches(':').count() > 1 {
             return Err(AddressError::Brackets(text.to_owned()));
         } else {
             let (host, port) = text.split_once(':').map_or((text, None), |(host, port)| (host, Some(port)));
-            if host.is_empty() || !host.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-_".contains(&byte)) {
+            if host.is_empty() || !is_plain(host) {
                 return Err(bad_host());
             }
             (host, port)
@@ -99,6 +99,11 @@ impl ZkHosts {
     }
 }
 
+/// Whether it has only what the name of a host or a network interface may have.
+fn is_plain(name: &str) -> bool {
+    name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-_".contains(&byte))
+}
+
 /// Splits at commas and white space, which both turn up in pasted lists.
 fn items(text: &str) -> Result<impl Iterator<Item = &str>, AddressError> {
     if text.len() > MAX_LIST_BYTES {
@@ -138,6 +143,7 @@ mod tests {
             (" , ", Err(AddressError::Empty)),
             ("::1:9092", Err(AddressError::Brackets("::1:9092".into()))),
             ("[nope]:1", Err(AddressError::Host("[nope]:1".into()))),
+            ("SSL://[::1%a://b]:1", Err(AddressError::Host("[::1%a://b]:1".into()))),
             ("k1:0", Err(AddressError::Port("0".into()))),
             ("k1:9092/kafka", Err(AddressError::Port("9092/kafka".into()))),
             ("user:secret@k1:9092", Err(AddressError::Credentials)),

@@ -92,16 +92,25 @@ impl FromStr for EndpointUrl {
             return Err("must not hold a user or a password; give them in their own settings".to_owned());
         } else if !matches!(scheme.as_deref(), Some("http" | "https")) {
             return Err("must start with http:// or https://".to_owned());
-        } else if text.len() > MAX_URL_BYTES {
-            return Err(format!("must be at most {MAX_URL_BYTES} characters long"));
-        } else if text.contains(|c: char| c == ',' || c.is_whitespace()) {
-            return Err("must be one URL, without commas or spaces".to_owned());
         }
+        check_one_url(text)?;
         let url = Url::parse(text).map_err(|error| format!("is not a URL: {error}"))?;
+        // This form is stored and read again. Parsing has decoded the escapes in its host, and added some to its path.
+        check_one_url(url.as_str().trim_end_matches('/'))?;
         match url.query().or(url.fragment()) {
             Some(_) => Err("must not have a part after ? or #".to_owned()),
             None => Ok(Self(url)),
         }
+    }
+}
+
+fn check_one_url(text: &str) -> Result<(), String> {
+    if text.len() > MAX_URL_BYTES {
+        Err(format!("must be at most {MAX_URL_BYTES} characters long"))
+    } else if text.contains(|c: char| c == ',' || c.is_whitespace()) {
+        Err("must be one URL, without commas or spaces".to_owned())
+    } else {
+        Ok(())
     }
 }
 
@@ -175,5 +184,19 @@ impl StoredEndpoint {
             trust: self.trust_pem.map(|text| Keys::Pem { text: Secret::new(text), key_password: None }),
             identity: self.key_pem.map(|text| Keys::Pem { text: Secret::new(text), key_password }),
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_url_that_could_not_be_read_from_the_store_is_refused() {
+        let long = format!("http://a/{}", "é".repeat(500));
+        for (text, fault) in [("http://a%2Cb", "without commas"), ("http://a，b", "without commas"), (&long, "at most")]
+        {
+            assert!(text.parse::<EndpointUrl>().is_err_and(|error| error.contains(fault)), "{text}");
+        }
     }
 }
