@@ -212,6 +212,9 @@ impl<'a> Fields<'a> {
             Partition { topic: topic.to_owned(), partition: number, replicas: brokers(replicas)?, bytes: None };
         partition.check().map_err(|error| error.to_string())?;
         partition.replicas.retain(|broker| !removing.contains(broker));
+        if partition.replicas.is_empty() {
+            return Err(format!("{} has no replicas but those that are being removed", partition.name()));
+        }
         Ok(partition)
     }
 }
@@ -237,4 +240,15 @@ fn number(text: &str, what: &str) -> Result<i32, String> {
 
 fn cut_short(field: &str) -> String {
     format!("this line has no {field}: it is cut short or wrapped")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_partition_that_would_lose_every_replica_is_refused() {
+        let line = "Topic: a Partition: 0 Replicas: 1 Isr: 1 Adding Replicas: 2 Removing Replicas: 1";
+        assert!(read(line).unwrap_err().to_string().ends_with("a-0 has no replicas but those that are being removed"));
+    }
 }
