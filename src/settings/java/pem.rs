@@ -12,6 +12,10 @@ pub fn read(text: &str, want: Want) -> Result<Content, String> {
         let (label, body) = parts.ok_or("is cut short: a BEGIN line has no END line")?;
         let block = tidy(label, body);
         if label.ends_with("CERTIFICATE") {
+            // If headers say that it is encrypted, OpenSSL waits for a password on the terminal.
+            if body.contains(':') {
+                return Err("has a certificate with headers, which only a key may have".to_owned());
+            }
             content.certificates.push(X509::from_pem(&block).map_err(|_| "has a damaged certificate")?);
         } else if let Want::Key { password } = want
             && label.ends_with("PRIVATE KEY")
@@ -47,4 +51,16 @@ fn tidy(label: &str, body: &str) -> Vec<u8> {
     }
     block.extend(format!("-----END {label}-----\n").bytes());
     block
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_certificate_that_claims_to_be_encrypted_asks_for_no_password() {
+        let headers = format!("Proc-Type: 4,ENCRYPTED\nDEK-Info: AES-128-CBC,{}", "0".repeat(32));
+        let text = format!("-----BEGIN CERTIFICATE-----\n{headers}\n\nAAAA\n-----END CERTIFICATE-----");
+        assert!(read(&text, Want::Certificates).is_err_and(|fault| fault.contains("with headers")));
+    }
 }
