@@ -156,6 +156,10 @@ impl FromStr for SaslMechanism {
 fn by_name<T: Copy>(all: &[T], name: fn(T) -> &'static str, text: &str) -> Result<T, String> {
     all.iter().copied().find(|&item| name(item).eq_ignore_ascii_case(text.trim())).ok_or_else(|| {
         let names: Vec<_> = all.iter().copied().map(name).collect();
-        format!("\"{text}\" is not one of {}", names.join(", "))
+        // Properties that lost their line breaks run on into this value, and one of them may be a password.
+        match text.contains(['=', ':']) {
+            true => format!("the value is not one of {}; is a line break missing?", names.join(", ")),
+            false => format!("\"{text}\" is not one of {}", names.join(", ")),
+        }
     })
 }

@@ -138,9 +138,11 @@ fn client_properties(reader: &mut Reader, block: &Key, config_dir: Option<&Path>
     }
     for (name, Property { value, origin }) in all {
         let key = key.child(&name).to_string();
-        let shown = if SHOWN_PROPERTIES.contains(&name.as_str()) { quote(&value) } else { HIDDEN.to_owned() };
+        let mut shown = if SHOWN_PROPERTIES.contains(&name.as_str()) { quote(&value) } else { HIDDEN.to_owned() };
         let value = java::with_located_file(&name, &value, config_dir);
         if let Err(problem) = apply(cluster, name, value) {
+            // A wrong value may hold the properties that were meant to follow it.
+            shown = HIDDEN.to_owned();
             let message = format!("{key} is wrong: {problem}");
             reader.findings.push(Finding { severity: Severity::Error, place: origin.clone(), message });
         }

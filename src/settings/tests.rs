@@ -274,3 +274,12 @@ fn where_data_goes_by_default() {
     assert_eq!(data_dir(&[("HOME", "/h"), ("XDG_DATA_HOME", "/x")]), Path::new("/x/cmak"));
     assert_eq!(data_dir(&[("HOME", "/h"), ("XDG_DATA_HOME", "")]), Path::new("/h/.local/share/cmak"));
 }
+
+#[test]
+fn properties_that_lost_their_line_breaks_show_no_password() {
+    let file = "cmak.clusters.a { bootstrap-servers = k, properties-file = client.properties }";
+    let client = "sasl.mechanism=PLAIN sasl.username=u sasl.password=hunter2";
+    let loaded = load_files(&[("app.conf", file), ("client.properties", client)], &[]);
+    let shown = format!("{:?} {:?}", loaded.effective, findings(&loaded));
+    assert!(shown.contains("is a line break missing?") && !shown.contains("hunter2"), "{shown}");
+}
