@@ -5,6 +5,8 @@ mod auth;
 pub mod cli;
 mod cluster;
 mod connect;
+#[cfg(test)]
+mod fuzz;
 mod jmx;
 mod kafka;
 pub mod model;

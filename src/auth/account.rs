@@ -56,6 +56,7 @@ impl StaticAccount {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::fuzz::Fuzzer;
 
     #[test]
     fn headers_are_read_as_clients_write_them() {
@@ -72,5 +73,12 @@ mod tests {
             let credentials = Credentials::decode(encoded);
             assert_eq!(credentials.as_ref().map(|read| (&*read.name, read.password.expose())), expected, "{encoded}");
         }
+    }
+
+    #[test]
+    fn fuzz_basic_headers() {
+        Fuzzer::new(&["dXNlcjpwYTpzcw==", "6Tr/"])
+            .tokens(&["=", "Og", "/"])
+            .text(|text| Credentials::decode(text).inspect(|read| assert!(!read.name.contains(':'))).is_some());
     }
 }

@@ -69,6 +69,7 @@ fn join(texts: &[&str]) -> Vec<u8> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::fuzz::Fuzzer;
 
     #[test]
     fn a_value_opens_only_unchanged_in_time_and_with_what_it_is_bound_to() {
@@ -88,5 +89,14 @@ mod tests {
             assert_eq!(open(&sealer, &changed, &["ab", "c"], 1000), None);
             assert_eq!(open(&sealer, &sealed[..index], &["ab", "c"], 1000), None);
         }
+    }
+
+    #[test]
+    fn fuzz_sealed_values() {
+        let sealer = Sealer::with_key([1; 32]);
+        let sealed = sealer.seal(&7, &[], 0).unwrap();
+        Fuzzer::new(&[&sealed]).tokens(&["=", "AAAA"]).text(|text| {
+            sealer.open::<u8>(text, &[], Duration::ZERO, 0).inspect(|_| assert_eq!(text, sealed)).is_some()
+        });
     }
 }

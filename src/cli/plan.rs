@@ -179,3 +179,19 @@ fn table(plan: &Plan, with_sizes: bool) -> Vec<String> {
     let padded = |(cell, &width): (&String, &usize)| format!("{cell}{}  ", " ".repeat(width - cell.chars().count()));
     rows.iter().map(|row| row.iter().zip(&widths).map(padded).collect::<String>().trim_end().to_owned()).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fuzz::Fuzzer;
+
+    #[test]
+    fn fuzz_options() {
+        let seeds =
+            ["--current=a --brokers 1:a,2-6:b --replication-factor 3", "--brokers=1 --current - --goal drain-only"];
+        Fuzzer::new(&seeds).tokens(&[",", ":", "-", "=", " --sizes "]).slow(4).text(|text| {
+            let args: Vec<_> = text.split(' ').map(str::to_owned).collect();
+            Options::parse(&args).inspect(|options| assert!(options.brokers.len() <= MAX_BROKERS)).is_ok()
+        });
+    }
+}

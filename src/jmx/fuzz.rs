@@ -4,7 +4,6 @@
 
 use std::io::{self, ErrorKind};
 
-use fastrand::Rng;
 use futures_util::FutureExt;
 use proptest::prelude::*;
 
@@ -12,6 +11,7 @@ use super::call::encode;
 use super::document::{Item, Value};
 use super::stream::{Limits, Reply, decode, read_reply};
 use super::stub::{Socket, Stub};
+use crate::fuzz::Fuzzer;
 use crate::model::fixtures::seeded;
 
 const STUB: &[u8] = include_bytes!("replies/stub.bin");
@@ -107,36 +107,12 @@ fn streams_built_to_exhaust_the_reader() {
 
 #[test]
 fn mutated_replies_never_panic() {
-    let rounds = std::env::var("CMAK_FUZZ_ROUNDS").map_or(10_000, |rounds| rounds.parse().expect("a number"));
-    let mut accepted = 0;
-    for seed in 0..rounds {
-        let mut random = Rng::with_seed(seed);
-        let mut bytes = ALL[random.usize(..ALL.len())].to_vec();
-        for _ in 0..random.usize(1..5) {
-            mutate(&mut bytes, &mut random);
-        }
-        let outcome = std::panic::catch_unwind(|| read(&bytes).map(|reply| explore(reply.document.root(), 3)));
-        accepted += u64::from(outcome.unwrap_or_else(|_| panic!("the seed was {seed}")).is_ok());
-    }
+    let type_codes = (0x70..0x7f).map(|code| vec![code]);
+    let tokens: Vec<_> = type_codes.chain((0..24).map(|handle| vec![0x71, 0, 0x7e, 0, handle])).collect();
+    let fuzzer = Fuzzer::new(&ALL).tokens(&tokens).at_least(10_000);
+    let accepted = fuzzer.bytes(|bytes| read(bytes).map(|reply| explore(reply.document.root(), 3)).is_ok());
     // Mutations that were all refused, or all harmless, would test little.
-    assert!((rounds / 20..rounds * 19 / 20).contains(&accepted), "{accepted} of {rounds} were accepted");
-}
-
-fn mutate(bytes: &mut Vec<u8>, random: &mut Rng) {
-    let at = random.usize(HEAD.min(bytes.len())..=bytes.len());
-    let (removed, added) = match random.u8(..7) {
-        0 | 1 => (1, vec![random.u8(..)]),
-        2 => (random.usize(..2), vec![random.u8(0x70..0x7f)]),
-        3 => (random.usize(..6), vec![0x71, 0, 0x7e, 0, random.u8(..24)]),
-        4 => (4, [0, 1, i32::MAX, -1, i32::MIN][random.usize(..5)].to_be_bytes().to_vec()),
-        5 => (random.usize(..40), Vec::new()),
-        _ => {
-            let donor = ALL[random.usize(..ALL.len())];
-            let piece = donor.iter().skip(random.usize(HEAD..donor.len())).take(random.usize(..200));
-            (0, piece.copied().collect::<Vec<_>>().repeat(random.usize(1..4)))
-        }
-    };
-    bytes.splice(at..(at + removed).min(bytes.len()), added);
+    assert!((0.05..0.95).contains(&accepted), "a share of {accepted} was accepted");
 }
 
 /// Does all that the client does with a value.

@@ -190,14 +190,15 @@ pub(super) mod testing {
     use std::fmt::Debug;
 
     use super::*;
+    use crate::fuzz::Fuzzer;
 
     /// Tagged fields as a later Kafka might add them.
     pub fn tags(version: i16, flexible_since: i16) -> std::collections::BTreeMap<i32, bytes::Bytes> {
         (version >= flexible_since).then(|| (77, vec![0xff; 200].into())).into_iter().collect()
     }
 
-    /// Reads the codec's encoding of a reply. On the way it checks that a reply cut anywhere is refused, and that none
-    /// with a damaged byte makes the reader panic.
+    /// Reads the codec's encoding of a reply. On the way it checks that a reply cut anywhere is refused, and that no
+    /// damaged byte or other mutation makes the reader panic.
     pub fn read_encoded<Reply: Encodable + HeaderVersion, T: Debug>(
         reply: &Reply,
         version: i16,
@@ -212,6 +213,7 @@ pub(super) mod testing {
                 read(&[&body[..index], &[byte], &body[index + 1..]].concat());
             }
         }
+        Fuzzer::new(&[&body]).slow(10).bytes(|body| read(body).is_some());
         read(&body).unwrap_or_else(|| panic!("version {version} is refused"))
     }
 }

@@ -246,10 +246,8 @@ fn parse_assignment(mut bytes: &[u8], metadata: &Metadata) -> Option<Vec<(Name, 
 
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
-
     use super::*;
-    use crate::model::fixtures::seeded;
+    use crate::fuzz::Fuzzer;
 
     const ASSIGNMENT: &[u8] = b"\0\x09\0\0\0\x01\0\x02ab\0\0\0\x02\0\0\0\x03\0\0\0\x07";
 
@@ -264,15 +262,13 @@ mod tests {
         }
     }
 
-    proptest! {
-        #![proptest_config(seeded())]
-
-        #[test]
-        fn a_damaged_assignment_yields_no_more_than_its_bytes_hold(index in 0..ASSIGNMENT.len(), byte: u8) {
-            let mut bytes = ASSIGNMENT.to_vec();
-            bytes[index] = byte;
-            let topics = parse_assignment(&bytes, &Metadata::default()).unwrap_or_default();
-            prop_assert!(topics.iter().map(|(_, partitions)| 4 * partitions.len()).sum::<usize>() < bytes.len());
-        }
+    #[test]
+    fn fuzz_assignments() {
+        let metadata = Metadata::default();
+        Fuzzer::new(&[ASSIGNMENT]).bytes(|bytes| {
+            let Some(topics) = parse_assignment(bytes, &metadata) else { return false };
+            assert!(topics.iter().map(|(name, ids)| 6 + name.len() + 4 * ids.len()).sum::<usize>() <= bytes.len());
+            true
+        });
     }
 }

@@ -180,6 +180,7 @@ impl Decodable for Reader {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::fuzz::Fuzzer;
 
     #[test]
     fn a_reply_that_is_cut_anywhere_or_claims_too_much_is_refused() {
@@ -190,5 +191,17 @@ mod tests {
         assert!((0..whole.len()).all(|end| read(&whole[..end]).is_none()));
         assert_eq!(read(&[&i32::MAX.to_be_bytes(), &whole[4..]].concat()), None);
         assert!(Raw::<0>::default().string(&"x".repeat(40_000)).encode(&mut Vec::new(), 0).is_err());
+    }
+
+    #[test]
+    fn fuzz_nested_lists() {
+        let seed = Raw::<0>::default()
+            .array(&["a", "bc"], |raw, name| raw.string(name).array(&[1, 2], |raw, &id| raw.i32(id)));
+        Fuzzer::new(&[seed.body]).bytes(|bytes| {
+            let item = |item: &mut Reader| Some((item.nullable_string()?, item.array(Reader::i32)?));
+            let Some(items) = Reader(Bytes::copy_from_slice(bytes)).array(item) else { return false };
+            assert!(items.iter().map(|(_, ids)| 6 + 4 * ids.len()).sum::<usize>() < bytes.len());
+            true
+        });
     }
 }

@@ -38,6 +38,8 @@ mod tuning;
 
 #[cfg(test)]
 pub(crate) mod fixtures;
+#[cfg(test)]
+mod fuzz;
 
 use std::sync::Arc;
 

@@ -1,6 +1,8 @@
 //! A Confluent-compatible schema registry, and the three formats that it describes.
 
 mod avro;
+#[cfg(test)]
+mod fuzz;
 mod json;
 mod protobuf;
 mod rest;

@@ -5,6 +5,8 @@ mod clusters;
 mod endpoints;
 mod findings;
 mod flags;
+#[cfg(test)]
+mod fuzz;
 pub mod hocon;
 mod java;
 mod lag;

@@ -48,6 +48,7 @@ pub fn origin(parts: &Parts) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::fuzz::Fuzzer;
 
     #[test]
     fn only_trusted_proxies_are_believed() {
@@ -66,5 +67,19 @@ mod tests {
             assert_eq!(client_address(peer.parse().unwrap(), &headers, &trusted).to_string(), expected);
         }
         assert_eq!(["10.0.0.0/33", "10.0.0.0/", "proxy"].map(Network::parse), [None; 3]);
+    }
+
+    #[test]
+    fn fuzz_forwarded_addresses() {
+        let (peer, trusted) = ("10.0.0.1".parse().unwrap(), [Network::parse("10.0.0.0/8").unwrap()]);
+        Fuzzer::new(&["192.0.2.8, [2001:db8::1]:5,10.1.1.1"]).tokens(&[",", ":", "[", "]", "%1"]).text(|text| {
+            let headers =
+                |line: &str| Some(HeaderMap::from_iter([("x-forwarded-for".parse().ok()?, line.parse().ok()?)]));
+            let Some((claimed, vouched)) = headers(text).zip(headers(&format!("{text},192.0.2.9"))) else {
+                return false;
+            };
+            assert_eq!(client_address(peer, &vouched, &trusted).to_string(), "192.0.2.9");
+            client_address(peer, &claimed, &trusted) != peer
+        });
     }
 }

@@ -69,6 +69,7 @@ pub async fn add_headers(mut response: Response) -> Response {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::fuzz::Fuzzer;
 
     #[test]
     fn only_our_own_pages_and_scripts_may_write() {
@@ -90,5 +91,16 @@ mod tests {
             let headers: HeaderMap = headers.collect();
             assert_eq!(is_cross_site(&headers), refused, "{headers:?}");
         }
+    }
+
+    #[test]
+    fn fuzz_origins() {
+        Fuzzer::new(&["http://cmak:9000"]).tokens(&["://", "@", "/", ",", "cmak:9000"]).text(|origin| {
+            let Ok(value) = origin.parse() else { return false };
+            let headers = [(header::ORIGIN, value), (header::HOST, HeaderValue::from_static("cmak:9000"))];
+            let is_ours = !is_cross_site(&HeaderMap::from_iter(headers));
+            assert!(!is_ours || origin.to_ascii_lowercase().ends_with("://cmak:9000"));
+            is_ours
+        });
     }
 }

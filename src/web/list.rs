@@ -198,6 +198,7 @@ impl<T: Into<Self>> From<Option<T>> for Key<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::fuzz::Fuzzer;
 
     impl Row for (&str, Option<i64>) {
         const SORTS: &'static [&'static str] = &["lag"];
@@ -232,5 +233,19 @@ mod tests {
             let names: Vec<_> = selection.apply(rows).rows.iter().map(|row| row.0).collect();
             assert_eq!((names.join(" ").as_str(), said.len()), (expected, complaints), "{query}");
         }
+    }
+
+    #[test]
+    fn fuzz_queries() {
+        Fuzzer::new(&["q=one+%C3%A9&sort=lag&order=desc&page=2&size=1"]).tokens(&["&", "=", "%", "%ff", "+"]).text(
+            |query| {
+                let (selection, complaints) = Selection::parse::<(&str, Option<i64>)>(&Params::parse(query), "");
+                assert!(
+                    selection.apply([("one é", Some(1)), ("ONE É", None), ("one", Some(0))]).rows.len()
+                        <= selection.size
+                );
+                complaints.is_empty()
+            },
+        );
     }
 }

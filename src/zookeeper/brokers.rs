@@ -92,6 +92,7 @@ fn registration(data: &[u8]) -> Result<Registration, serde_json::Error> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::fuzz::{Fuzzer, JSON};
 
     #[test]
     fn registrations_of_every_age() {
@@ -110,5 +111,16 @@ mod tests {
             assert_eq!((shown.join(", ").as_str(), read.jmx_port), (listeners, jmx_port));
         }
         assert!(registration(b"10.0.0.1").is_err());
+    }
+
+    #[test]
+    fn fuzz_registrations() {
+        let seeds = [
+            r#"{"version":1,"host":"a","port":1,"jmx_port":9}"#,
+            r#"{"endpoints":["IN://[::1]:3","SSL://:4"],"rack":"r","listener_security_protocol_map":{"IN":"SSL"}}"#,
+        ];
+        Fuzzer::new(&seeds)
+            .tokens(JSON)
+            .text(|text| registration(text.as_bytes()).inspect(|read| assert_ne!(read.jmx_port, Some(0))).is_ok());
     }
 }

@@ -107,6 +107,7 @@ fn notice(entity: Entity<'_>, vintage: Vintage) -> Value {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::fuzz::{Fuzzer, JSON};
 
     #[test]
     fn a_notice_is_one_that_no_broker_chokes_on() {
@@ -129,5 +130,18 @@ mod tests {
         assert_eq!(document, json!({"version": 1, "later": [1], "config": {"kept": 5, "set": "2"}}));
         assert_eq!(overrides("/p", document.to_string().as_bytes()).unwrap()["kept"], "5");
         assert!(edit(&mut json!([]), &edits).is_err() && edit(&mut json!({"config": 1}), &edits).is_err());
+    }
+
+    #[test]
+    fn fuzz_config_znodes() {
+        let edits = [("set".to_owned(), Some("2".to_owned()))].into();
+        Fuzzer::new(&[r#"{"version":1,"config":{"a":"1","b":5}}"#]).tokens(JSON).text(|text| {
+            if let Ok(mut document) = parse("/p", text.as_bytes())
+                && edit(&mut document, &edits).is_ok()
+            {
+                assert_eq!(overrides("/p", document.to_string().as_bytes()).unwrap()["set"], "2");
+            }
+            overrides("/p", text.as_bytes()).is_ok()
+        });
     }
 }

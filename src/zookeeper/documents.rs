@@ -118,10 +118,20 @@ fn written<T>(result: Result<T, ZkError>) -> Result<Written, ZkError> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::fuzz::Fuzzer;
 
     #[test]
     fn a_name_stays_one_step_of_a_path() {
         assert_eq!(child("/a", "b.c").unwrap(), "/a/b.c");
         assert!(["", ".", "..", "b/c", "../b", "b\n"].iter().all(|name| child("/a", name).is_err()));
+    }
+
+    #[test]
+    fn fuzz_names() {
+        Fuzzer::new(&["a.b", "..."]).tokens(&["/", ".", ".."]).text(|name| {
+            let Ok(path) = child("/a", name) else { return false };
+            assert!(path.matches('/').count() == 2 && !path.ends_with('/') && !path.ends_with("/.."));
+            true
+        });
     }
 }

@@ -159,6 +159,7 @@ fn grow(document: &mut Value, had: usize, added: &[Vec<BrokerId>]) -> Result<Edi
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::fuzz::{Fuzzer, JSON};
 
     const MOVING: &str = r#"{"version":3,"topic_id":"AAAAAAAAAAAAAAAAAAAABw","later":[1],
         "partitions":{"10":[2,1],"0":[1]},"adding_replicas":{"10":[2]},"removing_replicas":{"10":[1]}}"#;
@@ -184,5 +185,16 @@ mod tests {
         assert_eq!(grown, expected);
         assert_eq!(grow(&mut before.clone(), 1, &[vec![3]]), Ok(Edit::Conflict));
         assert_eq!(grow(&mut serde_json::from_str(MOVING).unwrap(), 2, &[vec![3]]), Ok(Edit::Conflict));
+    }
+
+    #[test]
+    fn fuzz_topic_znodes() {
+        Fuzzer::new(&[MOVING, r#"{"partitions":{"0":[1,2]}}"#]).tokens(JSON).text(|text| {
+            let (read, moves) = topic("t", text.as_bytes());
+            assert!(read.partitions.is_sorted_by(|a, b| a.id < b.id));
+            assert!(moves.iter().all(|it| read.partition(it.partition).is_some()));
+            let _ = parse("t", text.as_bytes()).map(|mut document| grow(&mut document, 1, &[vec![3]]));
+            read.error.is_none()
+        });
     }
 }

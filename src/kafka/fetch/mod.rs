@@ -2,6 +2,8 @@
 //! and makes Kafka create its offsets topic; a plain Fetch does neither.
 
 mod codecs;
+#[cfg(test)]
+mod fuzz;
 mod log;
 mod peek;
 mod produce;

@@ -137,6 +137,7 @@ fn nullable_struct<T>(fields: &mut Cursor<'_>, read: impl FnOnce(&mut Cursor<'_>
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::fuzz::Fuzzer;
     use crate::model::fixtures::{metadata, topic};
 
     #[test]
@@ -146,5 +147,20 @@ mod tests {
         let read = |subtopology: &str| assignment(&[(subtopology.into(), vec![1])], &inputs, &metadata);
         assert_eq!(read("0"), Some(vec![("wide".into(), vec![1])]));
         assert_eq!(read("1"), None);
+    }
+
+    #[test]
+    fn fuzz_groups() {
+        let subtopology = b"\x020\x02\x02t\x01\x01\x02\x02r\0\0\0\x01\0\x01\x02\x02k\x02v\0\0\0";
+        let tasks = b"\x02\x020\x02\0\0\0\0\0\x01\x01\0";
+        let member = b"\x02m\0\0\0\x01\0\0\x02c\x02h\0\0\0\x01\x02p\x01\x02e\0\x50\0\x01\x01\x01";
+        let head = b"\0\0\0\x02g\x07Stable\0\0\0\x01\0\0\0\x01\x01\0\0\0\x01\x02";
+        let seed = [&head[..], subtopology, b"\0\x02", member, tasks, tasks, &[0; 6]].concat();
+        let metadata = metadata(&[1], vec![topic("t", "1:1:1")]);
+        Fuzzer::new(&[seed]).bytes(|bytes| {
+            let mut reply = Cursor::new::<kafka_protocol::messages::ShareGroupDescribeResponse>(bytes, 0);
+            let Some(group) = parse_group(&mut reply) else { return false };
+            group.members.iter().any(|(_, tasks)| assignment(&tasks.active, &group.inputs, &metadata).is_some())
+        });
     }
 }

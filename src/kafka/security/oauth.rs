@@ -185,3 +185,17 @@ impl Token {
         (!value.is_empty() && value.chars().all(is_token_character)).then_some(token)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fuzz::{Fuzzer, JSON};
+
+    #[test]
+    fn fuzz_claims() {
+        Fuzzer::new(&[r#"{"sub":"a","exp":4102444800.5}"#]).tokens(JSON).text(|claims| {
+            let token = Token::new(&format!("e30.{}.", BASE64_URL_SAFE_NO_PAD.encode(claims)), None);
+            token.inspect(|token| assert!(token.renew_at <= token.ends)).is_some()
+        });
+    }
+}

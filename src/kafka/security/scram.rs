@@ -70,3 +70,31 @@ fn prove(
     let proof = client_key.iter().zip(mask).map(|(key, mask)| key ^ mask).collect();
     Ok((proof, hmac(&hmac(&salted, b"Server Key")?, transcript)?))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fuzz::{Fuzzer, two_lines};
+    use crate::model::Secret;
+
+    #[test]
+    fn fuzz_server_messages() {
+        // The exchange in RFC 7677.
+        let seed = "r=rOprNGfwEbeRWgbNEkqO%hvYDpWUa2RaTCAfuxFIlj)hNlF$k0,s=W22ZaJ0SNY7soEsUEjb6gQ==,i=4096\n\
+        v=6rriTRBi23WpRR/wtup+mMhUZUn/dB5nLTJRsjl95G4=";
+        let account = Account { user: "user".to_owned(), password: Secret::new("pencil") };
+        Fuzzer::new(&[seed]).tokens(&[",", "=", ",r=", ",s=", ",i=", ",v=", ",e=x"]).slow(10).text(two_lines(
+            |first, last| {
+                let mut talk =
+                    converse(MessageDigest::sha256(), account.clone(), "rOprNGfwEbeRWgbNEkqO".to_owned(), false);
+                let outcome = (talk.respond)(first.as_bytes()).and_then(|_| (talk.respond)(last.as_bytes()));
+                let is_done = matches!(outcome, Ok(Step::Done));
+                assert!(
+                    !is_done || seed.lines().next() == Some(first),
+                    "a changed challenge passes for the signed one"
+                );
+                is_done
+            },
+        ));
+    }
+}

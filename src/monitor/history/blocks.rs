@@ -108,6 +108,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::fuzz::Fuzzer;
     use crate::model::fixtures::seeded;
 
     proptest! {
@@ -132,5 +133,17 @@ mod tests {
             prop_assert!(next_entry(&mut &*data).is_none_or(|(_, entry)| entry.len() + 9 <= data.len()));
             prop_assert!(codes(&data).take(300).count() == 0 || !data.is_empty());
         }
+    }
+
+    #[test]
+    fn fuzz_blocks() {
+        let mut packer = Packer::default();
+        packer.add(-1, &[0, 0, 5, 5, 5, u64::MAX, 1]);
+        packer.add(7, &[300; 60]);
+        Fuzzer::new(&[packer.finish().unwrap().data]).bytes(|data| {
+            let Some(entry) = find(data, 7) else { return false };
+            assert!(entry.len() + 9 <= data.len());
+            codes(entry).take(300).count() > 0
+        });
     }
 }

@@ -1,6 +1,8 @@
 //! Reads and writes the files of Kafka's own tools.
 
 mod describe;
+#[cfg(test)]
+mod fuzz;
 mod json;
 mod log_dirs;
 mod text;

@@ -1,6 +1,8 @@
 //! What Java programs are given for TLS and SASL: key stores, login files and client properties.
 
 mod client;
+#[cfg(test)]
+mod fuzz;
 mod jaas;
 mod jks;
 mod key_store;

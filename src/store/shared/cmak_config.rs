@@ -199,6 +199,7 @@ fn object(known: &[(&str, String)], kept: Kept) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::fuzz::{Fuzzer, JSON};
 
     const CURATOR: &str =
         r#""curatorConfig":{"zkConnect":"z/k","zkMaxRetry":3,"baseSleepTimeMs":100,"maxSleepTimeMs":1000}"#;
@@ -239,5 +240,20 @@ mod tests {
         {
             assert_eq!(version(Some(ours)), written);
         }
+    }
+
+    #[test]
+    fn fuzz_configs() {
+        let more = r#""kafkaVersion":"2.4.0","jmxPass":"hunter2","saslMechanism":"PLAIN","owner":[1]"#;
+        let tuning = r#""tuning":{"brokerViewUpdatePeriodSeconds":30,"later":1}"#;
+        Fuzzer::new(&[format!(r#"{{"name":"a","enabled":true,{CURATOR},{more},{tuning}}}"#)]).tokens(JSON).text(
+            |text| {
+                let outcome = read(text.as_bytes()).inspect_err(|error| assert!(!error.contains("hunter2"), "{error}"));
+                let Ok((config, kept)) = outcome else { return false };
+                let written = write(&config, config.zk_hosts.as_ref().unwrap(), kept);
+                assert_eq!(read(written.as_bytes()).map(|(again, _)| again), Ok(config));
+                true
+            },
+        );
     }
 }

@@ -90,6 +90,7 @@ impl Key {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::fuzz::Fuzzer;
 
     #[test]
     fn only_the_same_secret_and_purpose_open_a_seal() {
@@ -100,5 +101,13 @@ mod tests {
         assert_eq!(keys(&[2]).open_if_sealed("token a", &sealed), None);
         assert_eq!(keys(&[1]).open("token a", "text"), None);
         assert!((0..sealed.len()).all(|end| keys(&[1]).open("token a", &sealed[..end]).is_none()));
+    }
+
+    #[test]
+    fn fuzz_seals() {
+        let keys = Keys(vec![Key([1; 32])]);
+        Fuzzer::new(&[keys.seal("a", "text").unwrap()])
+            .tokens(&["=", "AAAA"])
+            .text(|sealed| keys.open("a", sealed).inspect(|text| assert_eq!(text, "text")).is_some());
     }
 }

@@ -108,6 +108,7 @@ mod tests {
     use std::collections::BTreeMap;
 
     use super::*;
+    use crate::fuzz::{Fuzzer, JSON};
 
     #[derive(Debug, Deserialize, PartialEq)]
     #[serde(deny_unknown_fields)]
@@ -140,5 +141,15 @@ mod tests {
             let problem = serde_json::to_value(parse::<Example>(body.as_bytes()).unwrap_err()).unwrap();
             assert_eq!(problem["detail"], expected);
         }
+    }
+
+    #[test]
+    fn fuzz_bodies() {
+        Fuzzer::new(&[r#"{"count": 1, "map": {"a": "b"}}"#]).tokens(JSON).tokens(&["\"hunter2\""]).text(|body| {
+            let Err(problem) = parse::<Example>(body.as_bytes()) else { return true };
+            // As a field's name it may be repeated, but never in the quotes that serde puts around a value.
+            assert!(!serde_json::to_string(&problem).unwrap().contains(r#"string \"hunter2"#));
+            false
+        });
     }
 }

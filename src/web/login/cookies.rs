@@ -97,6 +97,7 @@ fn piece_names(name: &str) -> impl Iterator<Item = String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::fuzz::Fuzzer;
 
     #[test]
     fn a_long_value_goes_in_pieces() {
@@ -109,5 +110,14 @@ mod tests {
             let jar = Jar::new(&HeaderMap::from_iter([(header::COOKIE, line)]), false);
             assert_eq!(jar.get("c"), is_set.then_some(value));
         }
+    }
+
+    #[test]
+    fn fuzz_cookie_headers() {
+        Fuzzer::new(&["a=b; c=one~; c-2=two~;c-3=three"]).tokens(&[";", "=", "~", "; c=", "; c-4="]).text(|text| {
+            let Ok(line) = HeaderValue::from_bytes(text.as_bytes()) else { return false };
+            let value = Jar::new(&HeaderMap::from_iter([(header::COOKIE, line)]), false).get("c");
+            value.inspect(|value| assert!(value.len() < text.len() && !value.contains(';'))).is_some()
+        });
     }
 }

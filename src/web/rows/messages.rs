@@ -233,3 +233,25 @@ impl From<model::Message> for Message {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fuzz::Fuzzer;
+
+    #[test]
+    fn fuzz_queries() {
+        let seeds = [
+            "partition=0,3-5&after=0-15.20&limit=10&keyFormat=hex&isolation=all&field=a.b=1",
+            "time=2026-01-31+12:00&key=a(&header=h=x",
+            "time=9999-12-30T12:00:00.5-01:00",
+        ];
+        Fuzzer::new(&seeds).tokens(&["&", "=", "%2B", "Z", ":60", "[UTC]", "&offset="]).slow(2).text(|text| {
+            let Ok(query) = query("t", &Params::parse(text)) else { return false };
+            assert!(
+                query.limit <= MAX_MESSAGES && !matches!(query.read.origin, Origin::Time(..0) | Origin::Offset(..0))
+            );
+            true
+        });
+    }
+}

@@ -91,6 +91,7 @@ fn minutes(body: &[u8]) -> Result<u32, Error> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::fuzz::{Fuzzer, JSON};
 
     #[test]
     fn the_first_value_counts_under_any_key() {
@@ -98,5 +99,10 @@ mod tests {
         for body in ["", "{", "{}", "[1]", "timePeriod=15", r#"{"a":"15"}"#, r#"{"a":-1}"#, r#"{"a":1} x"#] {
             assert!(minutes(body.as_bytes()).is_err(), "{body}");
         }
+    }
+
+    #[test]
+    fn fuzz_bodies() {
+        Fuzzer::new(&[r#"{"timePeriod": 15, "a": [5]}"#]).tokens(JSON).text(|body| minutes(body.as_bytes()).is_ok());
     }
 }

@@ -293,6 +293,7 @@ impl ZkGroup {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::fuzz::{Fuzzer, two_lines};
 
     #[test]
     fn threads_and_idle_consumers_are_members() {
@@ -320,5 +321,17 @@ mod tests {
             assert!(!ZkGroup::can_be_named(id), "{id:?}");
         }
         assert!(ZkGroup::can_be_named("a b.é%2F"));
+    }
+
+    #[test]
+    fn fuzz_owners_and_offsets() {
+        Fuzzer::new(&["g_app-1500000000000-0a1b-0\n42"]).tokens(&["-", "_", "g_"]).text(two_lines(|owner, offset| {
+            let mut group = ZkGroup { consumers: vec!["g_app-1500000000000-0a1b".to_owned()], ..ZkGroup::named("g") };
+            for (part, text) in [(OWNERS, owner), (OFFSETS, offset)] {
+                group.fill(&Place { group: 0, part, topic: "t".into(), partition: 0, path: String::new() }, text, 0);
+            }
+            assert!((1..=2).contains(&group.members().len()));
+            group.commits().is_ok()
+        }));
     }
 }

@@ -89,6 +89,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::fuzz::{Fuzzer, JSON};
 
     #[test]
     fn json_is_flattened_as_play_flattens_it() {
@@ -97,5 +98,22 @@ mod tests {
         let shown: Vec<_> = fields.iter().map(|(name, value)| format!("{name}={value}")).collect();
         assert_eq!(shown, ["a[0].b=9223372036854775807", "a[1]=true", "c.d=x"]);
         assert!(flatten(String::new(), json!({"k".repeat(600): [1]}), &mut fields).is_err());
+    }
+
+    #[test]
+    fn fuzz_bodies() {
+        let multipart = "--b\r\nContent-Disposition: form-data; name=\"a\"\r\n\r\none\r\n--b--\r\n";
+        let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+        for (content_type, seed) in [
+            ("application/x-www-form-urlencoded", "a%5B0%5D.b=1+2&c="),
+            ("application/json", r#"{"a":[{"b":1},true],"c":{"d":"x"}}"#),
+            ("multipart/form-data; boundary=b", multipart),
+        ] {
+            Fuzzer::new(&[seed]).tokens(JSON).tokens(&["&", "%", "\r\n", "--b"]).slow(2).text(|body| {
+                let request =
+                    Request::builder().header(header::CONTENT_TYPE, content_type).body(body.to_owned().into());
+                runtime.block_on(read(request.unwrap())).inspect(|fields| assert!(fields.len() <= body.len())).is_ok()
+            });
+        }
     }
 }

@@ -135,6 +135,7 @@ impl ConfigEditor {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::fuzz::Fuzzer;
     use crate::model::fixtures::config;
 
     fn form(rows: &[(&str, Option<&str>, &str)], extra: &str) -> Form {
@@ -193,5 +194,15 @@ mod tests {
             .map(|row| (&*row.key, &*row.value))
             .collect();
         assert_eq!(touched, [("mine", "2")]);
+    }
+
+    #[test]
+    fn fuzz_extra_configs() {
+        Fuzzer::new(&["# note\na.b = 1\r\nc=d=e"]).tokens(&["=", "#"]).text(|text| {
+            let mut form = Form::default();
+            form.set(EXTRA, text);
+            assert!(wanted(&mut form).keys().all(|key| !key.is_empty() && key == key.trim()));
+            form.is_valid()
+        });
     }
 }

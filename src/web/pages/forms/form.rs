@@ -181,6 +181,8 @@ impl From<&str> for Form {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::fuzz::Fuzzer;
+    use crate::web::pages::forms::{chosen_brokers, chosen_topics};
 
     #[test]
     fn partitions_are_listed_singly_or_in_ranges() {
@@ -206,5 +208,16 @@ mod tests {
             ["big: Must be a whole number from 1 to 10", "blank: This field is required", "on: Must be true or false"];
         assert_eq!(form.complaints(), expected);
         assert_eq!((form.status(), form.value("big")), (StatusCode::BAD_REQUEST, "11"));
+    }
+
+    #[test]
+    fn fuzz_lists() {
+        let seeds = ["p=7,+3-5&brokers[0].id=1&brokers[0].selected=true&topics[2].name=t&pick.u=4"];
+        Fuzzer::new(&seeds).tokens(&["&", "=", "[", "]", ",", "-"]).slow(2).text(|query| {
+            let mut form = Form::from(query);
+            assert!(form.optional("p", partition_list).is_none_or(|list| list.len() <= MAX_LISTED_PARTITIONS));
+            std::hint::black_box((chosen_brokers(&mut form), chosen_topics(&mut form)));
+            form.is_valid()
+        });
     }
 }

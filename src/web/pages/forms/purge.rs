@@ -128,3 +128,14 @@ fn previewed(page: &ClusterPage, shell: &mut Shell, preview: PurgePreview) -> Pr
             .build(),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fuzz::Fuzzer;
+
+    #[test]
+    fn fuzz_offsets() {
+        Fuzzer::new(&["0-5 1-70"]).text(|text| parse_offsets(text).is_ok());
+    }
+}

@@ -75,3 +75,19 @@ fn bytes(form: &mut Form, name: &str) -> Vec<u8> {
     let bytes = encoding.unwrap_or(Encoding::Text).read(&form.value(name).replace("\r\n", "\n"));
     bytes.map_err(|cause| form.reject(name, format!("It {cause}"))).unwrap_or_default()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fuzz::Fuzzer;
+
+    #[test]
+    fn fuzz_records() {
+        let seeds = ["key=00+ff&keyEncoding=hex&value=YQ==&valueEncoding=base64&headers=a:+b%0D%0Ac=d&partition=1"];
+        Fuzzer::new(&seeds).tokens(&["&", "=", ":", "%00", "%0A", "&tombstone=true"]).text(|query| {
+            let mut form = Form::from(query);
+            assert!(read("t", &mut form).headers.iter().all(|(name, _)| !name.is_empty() && !name.contains('\0')));
+            form.is_valid()
+        });
+    }
+}

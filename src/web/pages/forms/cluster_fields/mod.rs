@@ -132,6 +132,7 @@ fn kafka_version(text: &str) -> Result<String, &'static str> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::fuzz::Fuzzer;
     use crate::model::Secret;
 
     const EVERYTHING: &str = "name=c&bootstrapServers=k:1&zkHosts=z:2/k&listener=IN&securityProtocol=sasl_ssl&saslMechanism=plain\
@@ -164,5 +165,12 @@ mod tests {
             (config.bootstrap_servers, config.listener, config.read_only),
             (stored.bootstrap_servers, stored.listener, true)
         );
+    }
+
+    #[test]
+    fn fuzz_jmx_ports() {
+        Fuzzer::new(&["1=9999, 2 = 9998"]).tokens(&[",", "="]).text(|text| {
+            jmx_ports(text).inspect(|ports| assert!(ports.iter().all(|(&id, &port)| id >= 0 && port > 0))).is_ok()
+        });
     }
 }
