@@ -26,12 +26,12 @@ fn parse(text: &str) -> Rows {
 pub fn a_list_comes_whole_with_exact_figures(scene: &Scene) {
     let path = "/clusters/west/topics/old-orders";
     let last = usize::try_from(WIDE_PARTITIONS).unwrap() - 1;
-    let topic = scene.wait_for(path, |it| it["partitions"][last]["size"].as_i64() > Some(0));
+    let topic = scene.wait_for(path, |it| it["partitions"][last]["sizeBytes"].as_i64() > Some(0));
     let link =
         scene.page(&format!("{path}?sort=end&order=desc&page=2")).attributes("#partition-list .csv", "href").remove(0);
     let rows = download(scene, &format!("{path}{link}"));
     assert_eq!(rows.len(), last + 1);
-    let (id, bytes) = (last.to_string(), topic["partitions"][last]["size"].to_string());
+    let (id, bytes) = (last.to_string(), topic["partitions"][last]["sizeBytes"].to_string());
     assert_eq!(["Partition", "End offset", "Size (bytes)"].map(|name| &*rows[0][name]), [&id, "1234", &bytes]);
 
     let groups = download(scene, "/clusters/west/consumers?q=piled&csv=group");
