@@ -18,26 +18,31 @@ mod scene;
 mod search;
 mod tour;
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use scene::Scene;
 
-/// The parts share one scene, which the last ones break.
+/// In order, since some break the scene that they all share.
+const PARTS: &[fn(&Scene)] = &[
+    search::names_are_found_closest_first,
+    search::the_keyboard_reaches_a_result,
+    search::reading_and_forms_need_no_script,
+    map::it_agrees_with_kafkas_tool,
+    downloads::a_list_comes_whole_with_exact_figures,
+    tour::every_page_passes,
+    Scene::lose_a_broker,
+    map::it_agrees_with_kafkas_tool,
+    map::an_outage_comes_first,
+    tour::the_pages_of_an_outage_pass,
+    Scene::lose_the_east,
+    search::what_cannot_be_searched_is_named,
+    downloads::stale_data_says_so,
+    tour::the_pages_of_a_lost_cluster_pass,
+];
+
 #[test]
 fn the_console_from_health_to_an_outage() {
     let scene = Scene::start();
-    search::names_are_found_closest_first(&scene);
-    search::the_keyboard_reaches_a_result(&scene);
-    search::reading_and_forms_need_no_script(&scene);
-    map::it_agrees_with_kafkas_tool(&scene);
-    downloads::a_list_comes_whole_with_exact_figures(&scene);
-    tour::every_page_passes(&scene);
-
-    scene.lose_a_broker();
-    map::it_agrees_with_kafkas_tool(&scene);
-    map::an_outage_comes_first(&scene);
-    tour::the_main_pages_pass(&scene, "outage");
-
-    scene.lose_the_east();
-    search::what_cannot_be_searched_is_named(&scene);
-    downloads::stale_data_says_so(&scene);
-    tour::the_pages_of_a_lost_cluster_pass(&scene);
+    let failed = PARTS.iter().filter(|part| catch_unwind(AssertUnwindSafe(|| part(&scene))).is_err());
+    assert_eq!(failed.count(), 0, "parts failed, each with its message above");
 }

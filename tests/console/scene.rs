@@ -3,7 +3,9 @@
 use std::thread;
 use std::time::Duration;
 
-use sandbox::{Cluster, Cmak, JmxPort, KAFKA_3, KAFKA_4, Member, NewTopic, Response, Worker, wait_until};
+use sandbox::{
+    ALLOW_HANGING, Cluster, Cmak, JmxPort, KAFKA_3, KAFKA_4, Member, NewTopic, Response, Worker, wait_until,
+};
 use serde_json::{Value, json};
 
 use crate::chromium::Browser;
@@ -29,16 +31,16 @@ impl Scene {
     pub fn start() -> Self {
         let jmx = JmxPort::plain();
         let (east, west, worker) = thread::scope(|scope| {
-            let east = scope.spawn(|| Cluster::kraft(KAFKA_4).jmx(1, &[&jmx]).start());
+            let east = scope
+                .spawn(|| Cluster::kraft(KAFKA_4).property(ALLOW_HANGING.0, ALLOW_HANGING.1).jmx(1, &[&jmx]).start());
             let west = (Cluster::zookeeper(KAFKA_3).brokers(3).racks(&["a", "b", "c"]).log_dirs(2))
                 .property("authorizer.class.name", "kafka.security.authorizer.AclAuthorizer")
                 .property("super.users", "User:ANONYMOUS")
-                .property("transaction.max.timeout.ms", 60_000)
                 .start();
             let worker = Worker::start(&west, "workers");
             (east.join().unwrap(), west, worker)
         });
-        east.create_topic(NewTopic::new("orders", 2, 1));
+        east.create_topics([NewTopic::new("orders", 2, 1), NewTopic::new("payments", 1, 1)]);
         east.produce("orders", &[(0, 30), (1, 20)]);
         east.commit("shipping", &[("orders", 0, 30), ("orders", 1, 5)]);
         west.create_topics([
@@ -104,14 +106,17 @@ impl Scene {
                     ("configs[0].value", "orders"),
                 ],
             ),
-            ("/clusters/east/silences/new", &[("duration", "1h"), ("comment", "planned work")]),
+            (
+                "/clusters/east/silences/new",
+                &[("kind", "*"), ("subject", "*"), ("duration", "1h"), ("comment", "planned work")],
+            ),
         ] {
             self.form(path, fields).done();
         }
         self.send("POST", "/api/v1/tokens", json!({"name": "script"}));
-        self.west.raw_transaction("stuck").write_unannounced("single", 1, Duration::from_secs(3600));
+        self.east.raw_transaction("stuck").write_unannounced("payments", 0, Duration::from_secs(3600));
         self.wait_for("/clusters/west/mirrors/groups?source=east", |it| it["groups"][0].is_object());
-        self.wait_for("/clusters/west/transactions/stranded", |it| it["transactions"][0]["verdict"] == "hanging");
+        self.wait_for("/clusters/east/transactions/stranded", |it| it["transactions"][0]["verdict"] == "hanging");
         self.wait_for("/search?q=east.orders", |it| it["page"]["matching"] == 1 && it["gaps"] == json!([]));
     }
 

@@ -24,12 +24,17 @@ const VARIANTS: [&str; 2] = ["topic", "view"];
 pub fn every_page_passes(scene: &Scene) {
     let routes: Vec<_> = routes().into_iter().filter(|route| !route.starts_with("/api/")).collect();
     let (mut seen, mut pages) = (BTreeSet::new(), Vec::new());
-    let mut queue: VecDeque<_> =
-        ["/clusters/west/topics/orders", "/clusters/west/consumers/billing/type/KF", "/clusters/west", "/"]
-            .iter()
-            .chain(UNLINKED)
-            .map(|&path| path.to_owned())
-            .collect();
+    let mut queue: VecDeque<_> = [
+        "/clusters/west/topics/orders",
+        "/clusters/west/consumers/billing/type/KF",
+        "/clusters/east/transactions",
+        "/clusters/west",
+        "/",
+    ]
+    .iter()
+    .chain(UNLINKED)
+    .map(|&path| path.to_owned())
+    .collect();
     while let Some(url) = queue.pop_front() {
         let (path, query) = url.split_once('?').unwrap_or((&url, ""));
         let variant = VARIANTS.map(|name| query.split('&').any(|pair| pair.starts_with(&format!("{name}="))));
@@ -53,12 +58,12 @@ pub fn every_page_passes(scene: &Scene) {
     assert!(missed.is_empty(), "no link leads to these: {missed:#?}");
 }
 
-pub fn the_main_pages_pass(scene: &Scene, state: &str) {
+pub fn the_pages_of_an_outage_pass(scene: &Scene) {
     let more =
         [format!("/brokers/{LOST_BROKER}"), "/map?topic=orders".to_owned(), "/consumers/billing/type/KF".to_owned()];
     let within =
         MAIN_PAGES.into_iter().chain(more.iter().map(String::as_str)).map(|path| format!("/clusters/west{path}"));
-    inspect(scene, state, &Vec::from_iter(within.chain(["/".to_owned(), "/alerts".to_owned()])));
+    inspect(scene, "outage", &Vec::from_iter(within.chain(["/".to_owned(), "/alerts".to_owned()])));
 }
 
 pub fn the_pages_of_a_lost_cluster_pass(scene: &Scene) {
