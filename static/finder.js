@@ -9,7 +9,7 @@ const GIVE_UP_MS = 10000;
 
 const form = /** @type {HTMLFormElement} */ (document.getElementById("finder"));
 const box = /** @type {HTMLInputElement} */ (form.querySelector("[name=q]"));
-const found = /** @type {HTMLElement} */ (document.getElementById("found"));
+const found = /** @type {HTMLElement} */ (document.getElementById("suggestions"));
 
 /** @type {number | undefined} */
 let typing;
@@ -48,6 +48,7 @@ async function search() {
   }
   if (mine !== latest) return false;
   if (parts.length === 0) all.textContent = "The search did not answer. Open its page to see why.";
+  if (found.contains(document.activeElement)) box.focus();
   found.replaceChildren(...parts, all);
   found.hidden = false;
   return true;

@@ -15,6 +15,8 @@ pub fn all(topic: &str, group: &str) -> Vec<(&'static str, String)> {
         ("Brokers", page("/brokers")),
         ("One broker", page("/brokers/1")),
         ("One broker, topics by size", page("/brokers/1?sort=size&order=desc")),
+        ("Map", page("/map")),
+        ("Search", "/search?q=1".to_owned()),
         ("Topics", page("/topics")),
         ("Topics, searched", page("/topics?q=1")),
         ("Topics, by size", page("/topics?sort=size&order=desc")),

@@ -1,4 +1,4 @@
-//! Kafka Connect's REST API, and the HTTP client that it shares with the schema registry.
+//! Kafka Connect's REST API.
 
 mod client;
 mod plugins;

@@ -200,11 +200,6 @@ impl TopicFigures {
             && self.under_replicated + self.skewed_brokers + self.leader_skewed_brokers == 0
     }
 
-    /// Orders topics by how badly they need attention.
-    pub fn trouble(&self) -> impl Ord + use<> {
-        (self.offline, self.under_replicated, self.skewed_brokers + self.leader_skewed_brokers)
-    }
-
     /// The counts behind a figure: so many out of so many.
     pub fn ratio(&self, figure: Figure) -> (usize, usize) {
         match figure {

@@ -105,7 +105,9 @@ impl Holdings {
             *offline.entry(broker).or_default() += 1;
         }
         let brokers = metadata.brokers.values().map(|broker| {
-            let (load, offline) = (broker.load, offline.get(&broker.id).copied().unwrap_or(0));
+            // A limited role sees whole loads, but only some topics.
+            let load = broker.load;
+            let offline = if broker.live { offline.get(&broker.id).copied().unwrap_or(0) } else { load.replicas };
             let out_of_sync = load.replicas.saturating_sub(load.in_sync + offline);
             (broker.id, Holding([load.leaders, load.in_sync - load.leaders, out_of_sync, offline]))
         });

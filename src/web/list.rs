@@ -100,6 +100,13 @@ impl Selection {
         self.cut(self.arrange(rows))
     }
 
+    /// As [`Selection::apply`], but a page past the end becomes the last, so that a link that has gone stale still opens.
+    pub fn apply_nearest<R: Row>(&mut self, rows: impl IntoIterator<Item = R>) -> Slice<R> {
+        let arranged = self.arrange(rows);
+        self.page = self.page.min(arranged.matching.div_ceil(self.size).max(1));
+        self.cut(arranged)
+    }
+
     /// The matching rows in order, up to the end of the page. A row matches if it holds each word of the search, in any
     /// case.
     pub fn arrange<R: Row>(&self, rows: impl IntoIterator<Item = R>) -> Slice<R> {

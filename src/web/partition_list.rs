@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 /// Keeps a slip such as `0-2000000000` from filling the memory.
-const MAX_LISTED_PARTITIONS: usize = 100_000;
+pub const MAX_LISTED_PARTITIONS: usize = 100_000;
 
 /// Reads a list such as `0, 3-5`.
 pub fn partition_list(text: &str) -> Result<BTreeSet<i32>, &'static str> {

@@ -37,6 +37,8 @@ pub fn a_list_comes_whole_with_exact_figures(scene: &Scene) {
     let groups = download(scene, "/clusters/west/consumers?q=piled&csv=group");
     assert_eq!(Vec::from_iter(groups.iter().map(|row| &*row["Group"])), ["'=1+1, \"odd\""]);
     assert_eq!(scene.get("/clusters/west/topics/absent?csv=partition").status, 404);
+    assert_eq!(download(scene, "/clusters/west/topics?show=offline&csv=topic"), []);
+    assert_eq!(scene.get("/clusters/west/topics/single?csv=group").text(), "No group reads this topic.\n");
     assert_eq!(scene.cmak.get("/clusters/west/topics?csv=topic").status, 401);
 
     // A preview cannot be loaded again, so its link holds the file.
@@ -49,4 +51,6 @@ pub fn a_list_comes_whole_with_exact_figures(scene: &Scene) {
 pub fn stale_data_says_so(scene: &Scene) {
     let rows = download(scene, "/clusters/east/topics?csv=topic");
     assert!(!rows.is_empty() && rows.iter().all(|row| row["Remarks"].starts_with("Stale: showing")), "{rows:?}");
+    let none = scene.get("/clusters/east/topics?show=under-replicated&csv=topic");
+    assert!(none.status == 503 && none.text().contains("Stale: showing"), "{none:?}");
 }

@@ -29,7 +29,7 @@ const PARTS: &[fn(&Scene)] = &[
     search::reading_and_forms_need_no_script,
     map::it_agrees_with_kafkas_tool,
     downloads::a_list_comes_whole_with_exact_figures,
-    tour::every_page_passes,
+    tour::the_audit_sees_a_planted_fault,
     Scene::lose_a_broker,
     map::it_agrees_with_kafkas_tool,
     map::an_outage_comes_first,
@@ -45,4 +45,10 @@ fn the_console_from_health_to_an_outage() {
     let scene = Scene::start();
     let failed = PARTS.iter().filter(|part| catch_unwind(AssertUnwindSafe(|| part(&scene))).is_err());
     assert_eq!(failed.count(), 0, "parts failed, each with its message above");
+}
+
+#[test]
+#[ignore = "opens over a hundred pages"]
+fn every_page() {
+    tour::every_page_passes(&Scene::start());
 }

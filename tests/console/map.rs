@@ -2,10 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use sandbox::{Cluster, KAFKA_4, NewTopic};
 use serde_json::{Value, json};
 
+use crate::chromium::Browser;
+use crate::html::Page;
 use crate::scene::{LOST_BROKER, Scene};
-use crate::support::{items, table};
+use crate::support::{cmak, items, table};
+use crate::tour::keep_screenshot;
 
 const COUNTS: [&str; 5] = ["id", "leaders", "followers", "outOfSync", "offline"];
 
@@ -48,4 +52,24 @@ pub fn an_outage_comes_first(scene: &Scene) {
     let single = scene.page("/clusters/west/map?topic=single");
     assert_eq!(single.texts("#partition-list td:nth-child(n + 3)"), ["", "", "offline", "leader", "", ""]);
     scene.page("/clusters/west/map?topic=absent").failed(200, "absent");
+}
+
+#[test]
+#[ignore = "starts eight brokers"]
+fn many_brokers_get_a_tile_each() {
+    let kafka = Cluster::kraft(KAFKA_4).brokers(8).racks(&["a", "b", "a", "b", "a", "b", "a", "b"]).start();
+    kafka.create_topics([NewTopic::new("even", 16, 3), NewTopic::assigned("piled", &[&[1, 8], &[1, 2], &[1, 3]])]);
+    kafka.kill(8);
+    let cmak = cmak().flag("cmak.clusters.c.bootstrap-servers", kafka.address(1)).start();
+    let page = Page::wait_for(&cmak, "/clusters/c/map?q=piled", |page| page.text("#topic-list .lost") == "1");
+    assert_eq!(page.texts("#topic-list th:nth-child(n + 3) a"), ["1", "3", "5", "7", "2", "4", "6", "8"], "by rack");
+    assert_eq!(page.attributes("#topic-list .many", "title"), ["3 leaders"]);
+    assert!(cmak.get("/clusters/c/map?csv=topic").text().contains("piled,under-replicated"));
+    let browser = Browser::start();
+    for (name, query) in [("tiles", ""), ("tiles-of-a-topic", "?topic=even")] {
+        browser.open(&format!("{}/clusters/c/map{query}", cmak.origin()));
+        assert_eq!(browser.audit(None), [""; 0]);
+        keep_screenshot(&browser, name);
+    }
+    browser.finish();
 }

@@ -4,7 +4,7 @@ use std::thread;
 use std::time::Duration;
 
 use sandbox::{
-    ALLOW_HANGING, Cluster, Cmak, JmxPort, KAFKA_3, KAFKA_4, Member, NewTopic, Response, Worker, wait_until,
+    ALLOW_HANGING, Cluster, Cmak, JmxPort, KAFKA_3, KAFKA_4, Member, NewTopic, Port, Response, Worker, wait_until,
 };
 use serde_json::{Value, json};
 
@@ -25,11 +25,13 @@ pub struct Scene {
     pub cmak: Cmak,
     _worker: Worker,
     _member: Member,
+    /// Where the webhook fails to deliver.
+    _closed: Port,
 }
 
 impl Scene {
     pub fn start() -> Self {
-        let jmx = JmxPort::plain();
+        let (jmx, closed) = (JmxPort::plain(), Port::reserve());
         let (east, west, worker) = thread::scope(|scope| {
             let east = scope
                 .spawn(|| Cluster::kraft(KAFKA_4).property(ALLOW_HANGING.0, ALLOW_HANGING.1).jmx(1, &[&jmx]).start());
@@ -64,11 +66,13 @@ impl Scene {
             .flag("basicAuthentication.username", USER)
             .flag("basicAuthentication.password", PASSWORD)
             .flag("cmak.alerts.for", "1s")
+            .flag("cmak.alerts.interval", "1s")
+            .flag("cmak.alerts.webhooks.pager.url", format!("http://{}", closed.address()))
             .flag(&on_west("zk-hosts"), west.zk_hosts())
             .flag(&on_west("logkafka-enabled"), true)
             .flag(&on_west("connect.main.url"), worker.url())
             .start();
-        let scene = Self { east, west, cmak, _worker: worker, _member: member };
+        let scene = Self { east, west, cmak, _worker: worker, _member: member, _closed: closed };
         let east = scene.east.bootstrap_servers();
         scene.post("", json!({"name": "east", "bootstrapServers": east, "jmxEnabled": true, "jmxPort": jmx.number()}));
         scene.furnish();

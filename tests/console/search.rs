@@ -38,7 +38,7 @@ pub fn the_keyboard_reaches_a_result(scene: &Scene) {
             Some(browser.run(script, Value::Null)).filter(|now| *now != expected).map_or(Ok(()), Err)
         });
     };
-    let listed = "return document.querySelectorAll('#found:not([hidden]) tr').length";
+    let listed = "return document.querySelectorAll('#suggestions:not([hidden]) tr').length";
     scene.visit(&browser, "/clusters/west/topics");
     browser.type_keys("/orders");
     wait_for(listed, json!(5));

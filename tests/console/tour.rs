@@ -15,9 +15,25 @@ use crate::route_list::{fill, routes};
 use crate::scene::{LOST_BROKER, Scene};
 
 /// The pages that no link of the scene leads to.
-const UNLINKED: &[&str] = &["/search?q=orders", "/clusters/west/topic?name=orders", "/clusters/west/no-such-page"];
+const UNLINKED: &[&str] = &[
+    "/search?q=orders",
+    "/clusters/east/services/connect",
+    "/clusters/east/services/schemaRegistry",
+    "/clusters/west/assignment/cancel",
+    "/clusters/west/assignments/run",
+    "/clusters/west/brokers/1/unregister",
+    "/clusters/west/leader/schedule/cancel",
+    "/clusters/west/leader/unclean?topic=single",
+    "/clusters/west/no-such-page",
+    "/clusters/west/offsetChanges/1",
+    "/clusters/west/topic?name=orders",
+    "/clusters/west/topics/create",
+    "/clusters/west/topics/delete",
+    "/clusters/west/topics/orders/schemas",
+];
 const MAIN_PAGES: [&str; 9] =
     ["", "/findings", "/brokers", "/map", "/topics", "/topics/orders", "/consumers", "/history", "/leader"];
+const IDS: &str = "return [...document.querySelectorAll('[id]')].map(element => element.getAttribute('id'))";
 /// Parameters that make another page of the same route.
 const VARIANTS: [&str; 2] = ["topic", "view"];
 
@@ -71,6 +87,16 @@ pub fn the_pages_of_a_lost_cluster_pass(scene: &Scene) {
     inspect(scene, "lost", &[&within[..], &["/search?q=orders".to_owned()]].concat());
 }
 
+pub fn the_audit_sees_a_planted_fault(scene: &Scene) {
+    let browser = scene.browser();
+    let plant = "const main = document.querySelector('main'); document.body.removeAttribute('data-live');
+        main.prepend(document.createElement('input')); main.querySelector('h1').style.color = '#eee'";
+    browser.run(plant, Value::Null);
+    let count = |only| browser.audit(only).len();
+    assert_eq!((count(None), count(Some("color-contrast"))), (2, 1));
+    browser.finish();
+}
+
 fn inspect(scene: &Scene, state: &str, pages: &[String]) {
     let (browser, mut faults) = (scene.browser(), Vec::new());
     let look = |scheme: &str, width: u32| {
@@ -87,6 +113,10 @@ fn inspect(scene: &Scene, state: &str, pages: &[String]) {
         look("light", 1280);
         scene.visit(&browser, url);
         faults.extend(browser.audit(None));
+        let ids: Vec<String> = serde_json::from_value(browser.run(IDS, Value::Null)).unwrap();
+        if BTreeSet::from_iter(&ids).len() < ids.len() {
+            faults.push(format!("{url} has an id twice: {ids:?}"));
+        }
         keep_screenshot(&browser, &name);
         look("dark", 390);
         faults.extend(browser.audit(Some("color-contrast")));

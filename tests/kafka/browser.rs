@@ -32,6 +32,11 @@ fn manage_a_topic(shared: &Shared, context: &str, address_field: &str, address: 
     };
     browser.open(cmak.url());
     browser.wait_for_text("Add your first cluster");
+    browser.devtools(
+        "Emulation.setEmulatedMedia",
+        json!({"features": [{"name": "prefers-color-scheme", "value": "dark"}]}),
+    );
+    assert_eq!(browser.audit(None), [""; 0]);
     browser.fill("#name", "seen");
     browser.fill(&format!("#{address_field}"), address);
     click("Test connection");

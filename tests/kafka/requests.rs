@@ -143,7 +143,7 @@ fn the_openapi_document_describes_what_every_route_answers() {
     call("add_cluster", settings);
     Api::cluster(&cmak, "c").wait_until_read();
     let reads = "list_clusters get_cluster list_brokers get_broker list_topics get_topic get_topic_config list_groups \
-                 get_group find_group test_connection";
+                 get_group find_group test_connection get_map search";
     reads.split(' ').for_each(|id| call(id, json!({})));
     let reads = "get_broker_config get_default_config list_differences get_loggers check_stop get_leaders \
                  get_election_schedule cancel_election_schedule restore_broker list_reassignments list_offset_changes";

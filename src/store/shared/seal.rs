@@ -105,7 +105,7 @@ mod tests {
 
     #[test]
     fn only_the_same_secret_and_purpose_open_a_seal() {
-        let keys = |bytes: &[u8]| Keys(bytes.iter().map(|&byte| Key([byte; 32])).collect());
+        let keys = |bytes: &[u8]| Keys(bytes.iter().map(|&byte| Key { bytes: [byte; 32], is_public: false }).collect());
         let sealed = keys(&[1]).seal("token a", "text").unwrap();
         assert_eq!(keys(&[2, 1]).open("token a", &sealed).as_deref(), Some("text"));
         assert_eq!(keys(&[1]).open("token b", &sealed), None);
@@ -116,7 +116,7 @@ mod tests {
 
     #[test]
     fn fuzz_seals() {
-        let keys = Keys(vec![Key([1; 32])]);
+        let keys = Keys(vec![Key { bytes: [1; 32], is_public: false }]);
         Fuzzer::new(&[keys.seal("a", "text").unwrap()])
             .tokens(&["=", "AAAA"])
             .text(|sealed| keys.open("a", sealed).inspect(|text| assert_eq!(text, "text")).is_some());

@@ -34,7 +34,7 @@ pub async fn list(page: Page) -> Response {
         let detail = format!("Clusters that are stored there may be missing, and cannot be changed: {cause}.");
         Notice::new(Level::Critical, "The state in ZooKeeper cannot be read.", detail)
     });
-    shell.notices.extend(trouble_with_state);
+    shell.doubts(trouble_with_state);
     let rows = ClusterRow::all(&page.app);
     // The one action is to add a cluster, and there is nothing else to say.
     if rows.is_empty() && !shell.actions.is_empty() && shell.notices.is_empty() {

@@ -143,6 +143,7 @@ impl ClusterPage {
         if let Some(bar) = shell.cluster.as_mut().filter(|_| self.managed.is_limited()) {
             let why = "Your role shows only some topics or groups. Health, counts and lag cover only those.";
             bar.status.0.push(Span::badge("partial view", Level::Notice).title(why));
+            self.download.iter().for_each(|download| download.warn(why.to_owned()));
         }
         shell
     }

@@ -22,7 +22,8 @@ pub struct Download {
 
 #[derive(Default)]
 struct Content {
-    sheet: Option<Sheet>,
+    /// The table, or why it has no rows.
+    sheet: Option<Result<Sheet, String>>,
     warnings: Vec<String>,
 }
 
@@ -36,17 +37,22 @@ pub async fn serve_csv(params: Params, mut request: Request, next: Next) -> Resp
     let name = file_name(&[place, vec![table]].concat().join("-"));
     let page = next.run(request).await;
     let Content { sheet, warnings } = &*wanted.content();
-    match sheet.as_ref().map(|sheet| sheet.to_csv(warnings)) {
+    match sheet {
         _ if page.status() != StatusCode::OK => page,
-        Some(Ok(csv)) => {
-            download(CSV, &format!("{name}-{}.csv", jiff::Timestamp::now().strftime("%Y%m%dT%H%M%SZ")), csv)
-        }
-        Some(Err(_)) => StatusCode::INTERNAL_SERVER_ERROR.into_response(),
         // A page that explains a failure has status 200, and must not be saved as the table.
         None => {
             (StatusCode::NOT_FOUND, format!("This page has no table {table:?} now. Open it without csv= to see why.\n"))
                 .into_response()
         }
+        Some(Err(why)) => (StatusCode::NOT_FOUND, format!("{why}\n")).into_response(),
+        // With no row to carry the warnings, the file would say that all is well.
+        Some(Ok(sheet)) if sheet.is_empty() && !warnings.is_empty() => {
+            (StatusCode::SERVICE_UNAVAILABLE, format!("No row matches, but: {}\n", warnings.join(" "))).into_response()
+        }
+        Some(Ok(sheet)) => match sheet.to_csv(warnings) {
+            Ok(csv) => download(CSV, &format!("{name}-{}.csv", jiff::Timestamp::now().strftime("%Y%m%dT%H%M%SZ")), csv),
+            Err(_) => StatusCode::INTERNAL_SERVER_ERROR.into_response(),
+        },
     }
 }
 
@@ -61,7 +67,7 @@ impl Download {
         *self.table == *table
     }
 
-    pub fn fill(&self, sheet: Sheet) {
+    pub fn fill(&self, sheet: Result<Sheet, String>) {
         self.content().sheet = Some(sheet);
     }
 

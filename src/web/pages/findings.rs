@@ -81,7 +81,7 @@ async fn of_kind(page: ClusterPage) -> Response {
     let mut shell = shell(&page, kind.title());
     shell.marks.0.extend(stale(judgement));
     shell.actions.extend(remedies.fix_all(kind, judgement).map(|fix| Link::new(fix.label, fix.href).primary()));
-    shell.notices.extend(judgement.doubt().map(|doubt| {
+    shell.doubts(judgement.doubt().map(|doubt| {
         let whom = whom(doubt).map(|whom| format!(" for {whom}")).unwrap_or_default();
         Notice::new(Level::Notice, format!("This cannot be judged{whom}:"), format!("{}.", doubt.cause))
     }));

@@ -125,7 +125,7 @@ fn shell(page: &ClusterPage, read: &GroupView, group: &Group, topic: Option<&str
     for (level, label, meaning) in verdict.into_iter().chain(risk).filter(|&(level, ..)| level != Level::Fine) {
         shell.notices.push(Notice::new(level, format!("{}{}.", label[..1].to_uppercase(), &label[1..]), meaning));
     }
-    shell.notices.extend(
+    shell.doubts(
         group
             .commits_error
             .as_ref()

@@ -1,7 +1,7 @@
 //! What the page of a share group or a Streams group has that others do not.
 
 use super::context::ClusterPage;
-use super::parts::{Cell, Span, Table, format, values};
+use super::parts::{Cell, Exact, Span, Table, format, values};
 use crate::model::{GroupKind, GroupReport, Member, StreamsMember, Tasks, task_names};
 use crate::web::list::{Key, Row};
 
@@ -47,7 +47,8 @@ fn task_list(tasks: &[Tasks]) -> Span {
     match tasks.iter().map(|(_, partitions)| partitions.len()).sum() {
         0 => values::none(),
         1..=TASKS_SHOWN => Span::text(named),
-        all => Span::text(format!("{named} and {} more", all - TASKS_SHOWN)),
+        all => Span::text(format!("{named} and {} more", all - TASKS_SHOWN))
+            .exact(Exact::Text(Vec::from_iter(task_names(tasks)).join(", "))),
     }
 }
 

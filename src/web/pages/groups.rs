@@ -41,6 +41,9 @@ fn groups(page: &ClusterPage) -> Result<GroupsPage, Error> {
         .text("Group", "id", |group| {
             Span::text(values::group_name(&group.report.id)).name().link(page.links.group_of(&group.report, None))
         })
+        .number("Lag", "lag", |group| values::total_lag(group, group.total))
+        .help("Records written but not yet committed, over all partitions that have a commit.")
+        .standing(|group| (group.standing(), group.total.has_commits()))
         .text("Type", "type", |group| Span::text(group.report.store().code()))
         .help("Where its offsets are kept: KF is Kafka, and ZK is ZooKeeper.")
         .text("State", "state", |group| values::group_state(group))
@@ -50,9 +53,6 @@ fn groups(page: &ClusterPage) -> Result<GroupsPage, Error> {
         .number("Members", "members", |group| values::member_count(group))
         .number("Coverage", "coverage", |group| values::coverage(group, group.least_covered_percent()))
         .help("The share of partitions that have an owner, on the topic where it is lowest.")
-        .number("Lag", "lag", |group| values::total_lag(group, group.total))
-        .help("Records written but not yet committed, over all partitions that have a commit.")
-        .standing(|group| (group.standing(), group.total.has_commits()))
         .number("Coordinator", "coordinator", |group| values::coordinator(&page.links, group))
         .empty(match page.managed.config.filter_consumers {
             true => "The cluster has no group yet, or only unused ones, which its settings leave out.",

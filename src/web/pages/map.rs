@@ -95,7 +95,10 @@ impl<'a> Map<'a> {
             }
         };
         let over = |count, even| {
-            let signed = |percent: i64| Span::text(format!("{percent:+}%")).exact(Exact::Text(percent.to_string()));
+            let signed = |percent: i64| {
+                Span::text(format!("{}{percent}%", if percent > 0 { "+" } else { "" }))
+                    .exact(Exact::Text(percent.to_string()))
+            };
             percent_over(count, even).map_or_else(values::none, signed)
         };
         let mut rows: Vec<_> = BrokerRow::all(&page.snapshot).collect();
@@ -132,7 +135,11 @@ impl<'a> Map<'a> {
             .empty("The cluster has no topic yet.");
         self.with_brokers(table, |it, broker| {
             let holding = *it.holdings.get(&broker)?;
-            Some(if self.is_dense { tile(holding, it.most) } else { drawn(holding, it.most, None) })
+            Some(if self.is_dense {
+                tile(holding, it.most)
+            } else {
+                drawn(holding, it.most, None).exact(Exact::Text(words(holding)))
+            })
         })
     }
 
@@ -154,8 +161,8 @@ impl<'a> Map<'a> {
         if self.page.params.get("size").is_none() {
             selection.size = (TILES / self.brokers.len().max(1)).clamp(FEWEST_ROWS, DEFAULT_SIZE);
         }
-        let selection = Table::to_fetch(self.page, noun, selection);
-        let slice = selection.apply(rows);
+        let mut selection = Table::to_fetch(self.page, noun, selection);
+        let slice = selection.apply_nearest(rows);
         (selection, slice)
     }
 
@@ -167,7 +174,9 @@ impl<'a> Map<'a> {
             let rack = broker.rack.as_ref().map(|rack| Span::text(rack).name().class("rack"));
             let down = (!broker.live && !self.is_dense).then(|| Span::badge("down", level));
             let face = name.link(self.page.links.broker(broker.id)).and(rack.into_iter().chain(down));
-            table = table.text(title, "", |row| Cell::from_iter(cell(row, broker.id))).headed(face);
+            // In a download, an empty value stands for an unknown one.
+            let absent = || self.page.download.is_some().then(values::none);
+            table = table.text(title, "", |row| Cell::from_iter(cell(row, broker.id).or_else(absent))).headed(face);
         }
         table.build()
     }

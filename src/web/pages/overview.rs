@@ -6,7 +6,7 @@ use axum::response::Response;
 use super::context::ClusterPage;
 use super::history;
 use super::metrics::Panel;
-use super::parts::{Cell, Fact, Link, Shell, Span, Tab, Table, format, values};
+use super::parts::{Cell, Exact, Fact, Link, Shell, Span, Tab, Table, format, values};
 use crate::app::{Charted, UpdateCluster};
 use crate::model::{
     Ability, Address, Fault, FaultKind, Freshness, Level, Line, MetricsScope, Mode, Quorum, Source, Status, TopicFault,
@@ -61,9 +61,10 @@ pub async fn show(page: ClusterPage) -> Response {
     let sources = Table::plain(&page, "Data", sources)
         .note("Each source is polled on its own.")
         .text("Source", "", |(name, _)| Span::text(name))
-        .number("Age", "", |(_, source)| once_read(source, shell.age_of(source).map(format::duration)))
+        .number("Age", "", |(_, source)| once_read(source, shell.age_of(source).map(Span::duration)))
         .number("Took", "", |(_, source)| {
-            once_read(source, source.read_at.map(|_| format!("{} ms", format::integer(source.took.as_millis()))))
+            let took = Span::text(format!("{} ms", format::integer(source.took.as_millis())));
+            once_read(source, source.read_at.map(|_| took.exact(Exact::Time(source.took))))
         })
         .text("State", "", |(_, source)| match (&source.failure, source.problems.first()) {
             _ if let Some(why) = &source.unsupported => Span::text("not offered").muted().title(why).into(),
@@ -93,8 +94,12 @@ pub async fn show(page: ClusterPage) -> Response {
     page.respond(Tab::Overview, Ok(view))
 }
 
-fn once_read(source: &Freshness, text: Option<String>) -> Cell {
-    if source.unsupported.is_some() { Cell::default() } else { values::text_or(text, values::NOT_READ).into() }
+fn once_read(source: &Freshness, value: Option<Span>) -> Cell {
+    if source.unsupported.is_some() {
+        Cell::default()
+    } else {
+        value.unwrap_or_else(|| Span::unknown(values::NOT_READ)).into()
+    }
 }
 
 /// The list of what a fault counts.

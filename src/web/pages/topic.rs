@@ -6,7 +6,7 @@ use axum::response::Response;
 use super::context::ClusterPage;
 use super::history;
 use super::metrics::Panel;
-use super::parts::{Builder, Cell, Fact, Link, Notice, Shell, Span, Tab, Table, format, values};
+use super::parts::{Builder, Cell, Exact, Fact, Link, Notice, Shell, Span, Tab, Table, format, values};
 use crate::app::{AddPartitions, Charted, DeleteTopic, EditTopicConfig, ElectLeaders, Error, MakePlan, PurgeTopic};
 use crate::model::{
     Ability, BrokerId, BrokerShare, ConfigEntry, Figure, Group, GroupTopic, Level, MetricsScope, Role, Source, Topic,
@@ -180,7 +180,8 @@ fn partitions(page: &ClusterPage, row: TopicRow<'_>) -> Table {
             None => Span::unknown(values::NOT_READ),
         })
         .number("Messages/s", "rate", |row| {
-            values::text_or(row.end().and_then(|end| end.rate).map(format::rate), "no two readings in a row")
+            let known = |rate| Span::text(format::rate(rate)).exact(Exact::Rate(rate));
+            row.end().and_then(|end| end.rate).map_or_else(|| Span::unknown("no two readings in a row"), known)
         })
         .number("Size", "size", |row| values::size(row.bytes()))
         .help("The size of the leader's replica.")

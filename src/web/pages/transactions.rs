@@ -11,7 +11,7 @@ use axum::routing::get;
 use super::context::{ClusterPage, render};
 use super::forms::Form;
 use super::outcome::{applied, done};
-use super::parts::{Cell, Fact, Link, Shell, Span, Tab, Table, TablesPage, format, values};
+use super::parts::{Cell, Exact, Fact, Link, Shell, Span, Tab, Table, TablesPage, format, values};
 use crate::app::{AbortTransaction, App, Error, TransactionRef};
 use crate::model::{Level, OpenTransaction, PartitionId, Source, StrandedTransaction, Stranding, Transactions};
 use crate::web::rows::held_back;
@@ -117,7 +117,7 @@ fn verdict(verdict: &Stranding, all: &Transactions) -> Span {
 fn ago(page: &ClusterPage, at: Option<SystemTime>) -> Span {
     let Some(at) = at else { return Span::unknown("its records have no timestamp") };
     let words = page.now.duration_since(at).map(|age| format!("{} ago", format::duration(age)));
-    Span::text(words.unwrap_or_else(|_| format::time(at))).title(format::time(at))
+    Span::text(words.unwrap_or_else(|_| format::time(at))).title(format::time(at)).exact(Exact::Text(format::time(at)))
 }
 
 fn held(page: &ClusterPage, row: &StrandedTransaction) -> Span {
@@ -133,9 +133,9 @@ fn producer(id: i64, epoch: i32) -> Cell {
 }
 
 fn topics(page: &ClusterPage, open: &OpenTransaction) -> Cell {
-    let named = open.partitions.iter().take(TOPICS_SHOWN);
+    let named = open.partitions.iter().take(page.at_most(TOPICS_SHOWN));
     let named = named.map(|(topic, _)| values::topic(&page.links, topic).class("short").class("item"));
-    let more = open.partitions.len().saturating_sub(TOPICS_SHOWN);
+    let more = open.partitions.len().saturating_sub(page.at_most(TOPICS_SHOWN));
     named.chain((more > 0).then(|| Span::text(format!("and {more} more")).muted())).collect()
 }
 

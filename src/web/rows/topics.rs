@@ -33,11 +33,16 @@ impl<'a> TopicRow<'a> {
         rows
     }
 
-    /// Those with partitions offline first, then the under-replicated, then the skewed, and otherwise by name.
+    /// Those with partitions offline first, then those below their min ISR, the under-replicated and the skewed.
     pub fn trouble_first(snapshot: &'a Snapshot) -> Vec<Self> {
         let mut rows = Self::all(snapshot);
         rows.retain(|row| row.topic.is_some());
-        rows.sort_by_key(|row| row.topic.map(|topic| Reverse(topic.figures.trouble())));
+        rows.sort_by_cached_key(|row| {
+            let figures = row.topic.map(|topic| topic.figures).unwrap_or_default();
+            let refuses_writes = figures.under_replicated > 0 && row.has(TopicFault::UnderMinIsr);
+            let skewed = figures.skewed_brokers + figures.leader_skewed_brokers;
+            Reverse((figures.offline, refuses_writes, figures.under_replicated, skewed))
+        });
         rows
     }
 

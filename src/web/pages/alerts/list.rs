@@ -35,12 +35,8 @@ pub async fn show(page: Page) -> Response {
     };
     let worst = rows.iter().filter(|row| row.state() == "firing").map(|row| row.alert.level).max().unwrap_or_default();
     let marks = [count("firing", worst), count("pending", Level::Notice), count("silenced", Level::Notice)];
-    let shell = Shell {
-        live: true,
-        marks: marks.into_iter().flatten().collect(),
-        notices: notices(&page, &report),
-        ..page.shell("Alerts")
-    };
+    let mut shell = Shell { live: true, marks: marks.into_iter().flatten().collect(), ..page.shell("Alerts") };
+    shell.doubts(notices(&page, &report));
     let mut tables = vec![alerts(&page, &report, rows)];
     if page.app.rights().holds_anywhere(Role::Viewer) {
         tables.push(silences(&page, &report));

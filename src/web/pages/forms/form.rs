@@ -165,6 +165,7 @@ mod tests {
     use super::*;
     use crate::fuzz::Fuzzer;
     use crate::web::pages::forms::{chosen_brokers, chosen_topics};
+    use crate::web::partition_list::{MAX_LISTED_PARTITIONS, partition_list};
 
     #[test]
     fn fields_are_read_as_cmak_reads_them() {

@@ -98,7 +98,7 @@ pub async fn delete(page: ClusterPage, mut form: Form) -> Response {
 pub fn change_table(page: &ClusterPage, change: &AclChange, changed: &'static str, unchanged: &'static str) -> Table {
     let rows = change.changed.iter().map(|acl| (acl, true)).chain(change.unchanged.iter().map(|acl| (acl, false)));
     let state = |changes| if changes { Span::text(changed).class("strong") } else { Span::text(unchanged).muted() };
-    columns(page, Table::plain(page, "Preview", rows), |row| row.0).text("", "", |row| state(row.1)).build()
+    columns(page, Table::plain(page, "Preview", rows), |row| row.0).text("Change", "", |row| state(row.1)).build()
 }
 
 pub fn with_warnings(mut shell: Shell, change: &AclChange) -> Shell {

@@ -26,12 +26,11 @@ pub async fn list(page: ClusterPage) -> Response {
             .number(title, key, |(_, values)| Cell::from_iter(values.0.get(key).map(|&it| value(key, it))))
             .help(help);
     }
+    if quotas.values().any(|values| unlisted_keys(values).next().is_some()) {
+        table = table.text("Other", "", |(_, values)| unlisted_keys(values).collect::<Cell>());
+    }
     let table = table
-        .text("", "", |(entity, values)| {
-            unlisted_keys(values)
-                .chain(offered.then(|| Span::text("Edit").link(edit_url(&page, entity))))
-                .collect::<Cell>()
-        })
+        .text("", "", |(entity, _)| Cell::from_iter(offered.then(|| Span::text("Edit").link(edit_url(&page, entity)))))
         .empty("The cluster has no quota.")
         .build();
     let mut view = Section::Quotas.list_page(&page, Some(table));

@@ -35,7 +35,7 @@ pub async fn list(page: LogkafkaPage) -> Response {
                 .filter(|&more| more > 0)
                 .map(|more| format!("And {more} more."));
             let detail = Vec::from_iter(problems.iter().take(PROBLEMS_SHOWN).cloned().chain(more)).join(" ");
-            shell.notices.push(Notice::new(Level::Warning, "The list is incomplete.", detail));
+            shell.doubt(Notice::new(Level::Warning, "The list is incomplete.", detail));
         }
         TablesPage { shell, tables: vec![table(&page, &entries)] }
     };

@@ -30,6 +30,8 @@ pub enum Exact {
     Time(Duration),
     BytesPerSecond(f64),
     PerSecond(f64),
+    /// In a column whose title has the unit.
+    Rate(f64),
     Text(String),
 }
 

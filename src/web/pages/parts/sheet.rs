@@ -3,6 +3,9 @@
 use super::{Cell, Exact, Span};
 use crate::web::rows::exports::inert;
 
+/// The looks of a value whose tooltip says more than its text.
+const EXPLAINED: [&str; 5] = ["partial", "dead", "behind", "adding", "removing"];
+
 pub struct Sheet {
     columns: Vec<Column>,
     /// For each row.
@@ -19,6 +22,10 @@ impl Sheet {
         Self { columns: Vec::new(), remarks: vec![Vec::new(); rows] }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.remarks.is_empty()
+    }
+
     pub fn add(&mut self, title: &str, numeric: bool, cells: &mut dyn Iterator<Item = Cell>) {
         let (mut unit, mut values) = (None, Vec::new());
         for (Cell(spans), remarks) in cells.zip(&mut self.remarks) {
@@ -26,9 +33,15 @@ impl Sheet {
             let mut words = Vec::new();
             for span in spans {
                 unit = unit.or(span.exact.as_ref().and_then(Exact::unit));
+                // In a column of words, a badge that comes first is the value.
+                let is_beside = span.is("badge") && has_figure && numeric
+                    || !words.is_empty() && (span.is("muted") || span.is("badge") && has_figure);
+                if let Some(why) = span.title.as_ref().filter(|_| EXPLAINED.iter().any(|class| span.is(class))) {
+                    remarks.push(format!("{title} {}: {why}", span.text));
+                }
                 if span.is("unknown") {
                     remarks.push(format!("{title}: {}", span.title.unwrap_or_default()));
-                } else if span.is("badge") && has_figure || span.is("muted") && !words.is_empty() {
+                } else if is_beside {
                     remarks.push(format!("{title}: {}", span.text));
                 } else {
                     words.push(span.exported(numeric));
@@ -65,7 +78,9 @@ impl Span {
             Some(Exact::Text(text)) => text.clone(),
             Some(Exact::Bytes(bytes)) => format!("{bound}{bytes}"),
             Some(Exact::Time(time)) => format!("{bound}{}", time.as_millis() as f64 / 1000.0),
-            Some(Exact::BytesPerSecond(rate) | Exact::PerSecond(rate)) => format!("{bound}{rate:.3}"),
+            Some(Exact::BytesPerSecond(rate) | Exact::PerSecond(rate) | Exact::Rate(rate)) => {
+                format!("{bound}{rate:.4}")
+            }
             None if numeric && is_number(&figure.replace(',', "")) => self.text.replace(',', ""),
             None => self.text,
         }
@@ -79,7 +94,7 @@ impl Exact {
             Self::Time(_) => Some("seconds"),
             Self::BytesPerSecond(_) => Some("bytes a second"),
             Self::PerSecond(_) => Some("a second"),
-            Self::Text(_) => None,
+            Self::Rate(_) | Self::Text(_) => None,
         }
     }
 }
@@ -113,7 +128,7 @@ mod tests {
             (Span::duration(Duration::from_millis(7_200_250)).at_least().into(), "It (seconds) | ≥ 7200.25,"),
             (Span::unknown("not read").into(), "It | ,It: Unknown: not read"),
             (warning("beyond").and([Span::integer(5)]), "It | 5,It: beyond"),
-            (warning("unknown").into(), "It | unknown,"),
+            (warning("beyond").into(), "It | beyond,"),
         ] {
             assert_eq!(csv(true, cell, &[]), expected);
         }
@@ -126,6 +141,8 @@ mod tests {
             (Span::text("=SUM(A1)").into(), "It | '=SUM(A1),"),
             (Span::text("-1+2").into(), "It | '-1+2,"),
             (Span::text("a \"b\"\nc").into(), "It | \"a \"\"b\"\"\nc\","),
+            (Span::badge("firing", Level::Warning).and([Span::text("loud")]), "It | firing loud,"),
+            (Span::text(3).class("dead").title("Offline").and([Span::text(1)]), "It | 3 1,It 3: Offline"),
             (Span::text("orders").and([Span::text("internal").muted()]), "It | orders,It: internal"),
         ] {
             assert_eq!(csv(false, cell, &[]), expected);

@@ -53,6 +53,8 @@ pub struct Builder<'a, R> {
     table: Table,
     rows: Vec<R>,
     view: Option<View<'a>>,
+    /// Before any filter.
+    has_rows: bool,
     /// What names it in a request for a download. `None` if it offers none.
     key: Option<String>,
     /// Filled instead of the table if it is being downloaded, and beside it if its page cannot be loaded again.
@@ -103,11 +105,9 @@ impl Table {
 
 impl<'a, R: Row> Builder<'a, R> {
     fn selected(page: &'a Page, prefix: String, noun: &'static str, rows: impl IntoIterator<Item = R>) -> Self {
-        // A link that has gone stale should still open, so complaints are dropped and a page past the end is the last.
+        // A link that has gone stale should still open, so complaints are dropped.
         let mut selection = Table::to_fetch(page, noun, Selection::parse::<R>(&page.params, &prefix).0);
-        let arranged = selection.arrange(rows);
-        selection.page = selection.page.min(arranged.matching.div_ceil(selection.size).max(1));
-        let slice = selection.cut(arranged);
+        let slice = selection.apply_nearest(rows);
         Self::sliced(page, prefix, noun, selection, slice)
     }
 
@@ -120,7 +120,11 @@ impl<'a, R: Row> Builder<'a, R> {
             format!("There is no {noun}.")
         };
         let table = Table { id: noun, empty, search, pager, ..Table::default() };
-        Self { view: Some(view), ..Self::new(page, key(noun), table, slice.rows, |_, row| row.identity()) }
+        Self {
+            view: Some(view),
+            has_rows: slice.all > 0,
+            ..Self::new(page, key(noun), table, slice.rows, |_, row| row.identity())
+        }
     }
 }
 
@@ -137,7 +141,7 @@ impl<'a, R> Builder<'a, R> {
             table.rows = rows.iter().enumerate().map(|(index, row)| (identity(index, row), Vec::new())).collect();
         }
         let sheet = (is_downloaded || !page.repeatable && table.pager.is_none()).then(|| Sheet::new(rows.len()));
-        Self { page, table, rows, view: None, key: Some(key), sheet }
+        Self { page, table, has_rows: !rows.is_empty(), rows, view: None, key: Some(key), sheet }
     }
 
     /// Adds a column. `sort` is one of the row's sorts, or empty.
@@ -195,11 +199,12 @@ impl<'a, R> Builder<'a, R> {
     }
 
     pub fn build(self) -> Table {
-        let Self { page, mut table, key, sheet, .. } = self;
+        let Self { page, mut table, key, sheet, has_rows, .. } = self;
         let Some(key) = key else { return table };
         table.csv = match (download_of(page, &key), sheet) {
             (Some(download), Some(sheet)) => {
-                download.fill(sheet);
+                // The same words tell of a list that is empty and of one that could not be read.
+                download.fill(if has_rows { Ok(sheet) } else { Err(table.empty.clone()) });
                 None
             }
             _ if table.rows.is_empty() => None,

@@ -99,6 +99,7 @@ pub fn message_rate(ends: Option<&TopicEnds>) -> Span {
 
 pub fn summed_rate(rate: f64, partitions: usize, without_rate: usize) -> Span {
     partial_sum(format::rate(rate), partitions - without_rate, without_rate, "no two readings in a row")
+        .exact(Exact::Rate(rate))
 }
 
 /// A sum with parts missing is only a lower bound, and says so.
@@ -120,7 +121,9 @@ pub fn lag(lag: &Lag) -> Cell {
         Lag::Behind(records) => Span::integer(records).into(),
         Lag::BeyondEnd(records) => beyond_end(&format!("{} beyond the end", format::integer(records))).into(),
         Lag::NoCommit => Span::text("no commit").muted().into(),
-        Lag::Unknown(cause) => Span::badge("unknown", Level::Warning).title(cause).into(),
+        Lag::Unknown(cause) => {
+            Span::badge("unknown", Level::Warning).class("unknown").title(format!("Unknown: {cause}")).into()
+        }
     }
 }
 

@@ -126,7 +126,7 @@ impl Shell {
         self.age = main.iter().filter_map(|&source| self.age_of(snapshot.freshness(source))).max();
         // When one cause is behind several sources, it is told once.
         let mut told = Vec::new();
-        self.notices.extend(vintage::doubt(snapshot.vintage()).filter(|_| main.contains(&Source::Metadata)));
+        self.doubts(vintage::doubt(snapshot.vintage()).filter(|_| main.contains(&Source::Metadata)));
         for source in main.iter().chain(others) {
             let (name, freshness) = (source.label(), snapshot.freshness(*source));
             if let Some(why) = freshness.unsupported.as_deref().filter(|_| main.contains(source)) {
@@ -181,6 +181,10 @@ impl Shell {
             download.warn(format!("{} {}", notice.headline, notice.detail));
         }
         self.notices.push(notice);
+    }
+
+    pub fn doubts(&mut self, notices: impl IntoIterator<Item = Notice>) {
+        notices.into_iter().for_each(|notice| self.doubt(notice));
     }
 
     pub fn search_url(&self) -> String {
