@@ -86,7 +86,7 @@ document.addEventListener("input", (event) => {
 
 onKey("f", () => document.querySelector("input[type=search][name=q]") ?? document.querySelector("input[type=search]"));
 
-const pause = document.getElementById("pause");
+const pause = document.getElementById("pause-refresh");
 pause?.removeAttribute("hidden");
 pause?.addEventListener("click", () => {
   paused = !paused;

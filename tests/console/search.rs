@@ -69,7 +69,11 @@ pub fn reading_and_forms_need_no_script(scene: &Scene) {
         });
     };
     scene.visit(&browser, "/clusters/west");
-    assert_eq!(browser.run("return document.querySelector('#pause').hidden", Value::Null), true, "no script has run");
+    assert_eq!(
+        browser.run("return document.querySelector('#pause-refresh').hidden", Value::Null),
+        true,
+        "no script has run"
+    );
     submit("#finder [name=q]", "piled");
     follow("piled");
     follow("Topics");

@@ -129,7 +129,11 @@ impl<'a> Map<'a> {
         let slice =
             Slice { all: slice.all, matching: slice.matching, rows: slice.rows.into_iter().map(Spread::new).collect() };
         let table = (Table::fetched(page, "topic", selection, slice).title("Topics"))
-            .note("Trouble first.")
+            .note(if self.is_dense {
+                "Trouble first. A tile counts replicas, and is stronger for more."
+            } else {
+                "Trouble first."
+            })
             .text("Topic", "name", |it| Span::text(it.row.name).name().link(page.links.map_of(it.row.name)))
             .text("State", "", |it| values::faults(it.row.faults().take(page.at_most(1))).collect::<Cell>())
             .empty("The cluster has no topic yet.");
@@ -186,7 +190,7 @@ fn drawn(holding: Holding, most: usize, even: Option<f64>) -> Span {
     Span::replicas(holding, most, even).title(words(holding)).exact(Exact::Text(holding.replicas().to_string()))
 }
 
-/// Darker for more replicas, against the broker that holds the most.
+/// Stronger for more replicas, against the broker that holds the most.
 fn tile(holding: Holding, most: usize) -> Span {
     let shade = SHADES[(holding.replicas() * (SHADES.len() - 1)).checked_div(most).unwrap_or(0)];
     let worst = holding.counts().last().filter(|(state, _)| state.level() > Level::Fine);
