@@ -74,11 +74,11 @@ impl Scene {
         assert_eq!(self.finding("skewed", "topic:lopsided")["detail"], "too many leaders on 1 of 2 brokers");
 
         let dir = &self.kafka.log_dirs(1)[0];
+        let _filler = fill_past_one_percent(dir);
         let disk = self.finding("disk-filling", &format!("log-dir:1:{dir}"));
-        let df = String::from_utf8(Command::new("df").args(["-Pk", dir]).output().unwrap().stdout).unwrap();
-        let sizes: Vec<i64> = df.lines().nth(1).unwrap().split_whitespace().filter_map(|it| it.parse().ok()).collect();
+        let (size, used) = volume(dir);
         let told: i64 = disk["detail"].as_str().unwrap().split('%').next().unwrap().parse().unwrap();
-        assert!((told - 100 * (sizes[0] - sizes[2]) / sizes[0]).abs() <= 2, "{disk} against {df}");
+        assert!((told - 100 * used / size).abs() <= 2, "{disk} against {used} of {size} kB");
 
         let all = self.api().get("/findings");
         for kind in ["unreachable", "no-controller", "offline", "under-min-isr", "broker-down", "connector-failed"] {
@@ -213,4 +213,22 @@ impl Scene {
         let form = Page::get(&self.cmak, &path);
         (path, form)
     }
+}
+
+/// The size of a folder's volume and what is not available of it, in kB.
+fn volume(dir: &str) -> (i64, i64) {
+    let df = String::from_utf8(Command::new("df").args(["-Pk", dir]).output().unwrap().stdout).unwrap();
+    let sizes: Vec<i64> = df.lines().nth(1).unwrap().split_whitespace().filter_map(|it| it.parse().ok()).collect();
+    (sizes[0], sizes[0] - sizes[2])
+}
+
+/// No limit can be set below 1%, and a new volume for temporary files is emptier than that.
+fn fill_past_one_percent(dir: &str) -> tempfile::NamedTempFile {
+    let (filler, (size, used)) = (tempfile::NamedTempFile::new().unwrap(), volume(dir));
+    let lacking = size / 50 - used;
+    if lacking > 0 {
+        let reserved = Command::new("fallocate").arg(format!("--length={lacking}K")).arg(filler.path()).status();
+        assert!(reserved.unwrap().success());
+    }
+    filler
 }
