@@ -109,7 +109,7 @@ impl Selection {
 
     /// The matching rows in order, up to the end of the page. A row matches if it holds each word of the search, in any
     /// case.
-    pub fn arrange<R: Row>(&self, rows: impl IntoIterator<Item = R>) -> Slice<R> {
+    fn arrange<R: Row>(&self, rows: impl IntoIterator<Item = R>) -> Slice<R> {
         let search = self.search.to_lowercase();
         let words: Vec<_> = search.split_whitespace().collect();
         let found = |row: &R| words.iter().all(|word| row.any_text(&|text| contains(text, word)));
@@ -143,7 +143,7 @@ impl Selection {
     }
 
     /// Keeps one page of arranged rows.
-    pub fn cut<R>(&self, slice: Slice<R>) -> Slice<R> {
+    fn cut<R>(&self, slice: Slice<R>) -> Slice<R> {
         Slice { rows: slice.rows.into_iter().skip((self.page - 1) * self.size).take(self.size).collect(), ..slice }
     }
 
