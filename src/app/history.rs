@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
 
+use tokio::sync::Semaphore;
 use tokio::task::{JoinSet, spawn_blocking};
 use tokio::time::timeout;
 
@@ -19,6 +20,8 @@ const LAST_WRITE_WITHIN: Duration = Duration::from_secs(2);
 /// The history of all clusters, and the one task that writes it.
 pub(super) struct Chronicle {
     pub history: Arc<History>,
+    /// The database has one reading connection. Readers wait for it here, without a thread each.
+    turn: Arc<Semaphore>,
     _writer: JoinSet<()>,
 }
 
@@ -48,7 +51,7 @@ impl Chronicle {
     pub fn start(settings: &Settings) -> Self {
         let (history, mut writer) = (Arc::new(History::open(&settings.data_dir)), JoinSet::new());
         writer.spawn(keep_writing(history.clone()));
-        Self { history, _writer: writer }
+        Self { history, turn: Arc::new(Semaphore::new(1)), _writer: writer }
     }
 
     pub fn witness(&self, config: &ClusterConfig, settings: &Settings) -> Witness {
@@ -114,8 +117,12 @@ impl App {
         &self,
         read: impl FnOnce(&History) -> Result<T, Cause> + Send + 'static,
     ) -> Result<T, Error> {
-        let history = self.chronicle.history.clone();
-        spawn_blocking(move || read(&history)).await.map_err(|_| Error::Bug)?.map_err(Error::History)
+        let (history, turn) = (self.chronicle.history.clone(), self.chronicle.turn.clone().acquire_owned().await);
+        let read = move || {
+            let _turn = turn;
+            read(&history)
+        };
+        spawn_blocking(read).await.map_err(|_| Error::Bug)?.map_err(Error::History)
     }
 }
 

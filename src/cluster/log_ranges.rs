@@ -1,12 +1,19 @@
-//! Asking leaders where their logs start and end, for the writes that must know.
+//! Asking leaders where their logs start and end. A write needs every answer, while a read shows those that it gets.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
-use futures_util::future::try_join_all;
+use futures_util::future::{join_all, try_join_all};
+use tokio::time::timeout;
 
 use super::{Cluster, Error};
 use crate::kafka::Seek;
-use crate::model::{Address, BrokerId, LogRange, Metadata, PartitionId};
+use crate::model::{Address, BrokerId, Cause, LogRange, Metadata, PartitionId};
+
+/// A read leaves out a leader that takes longer, so that the other partitions can be shown.
+const SEEK_LIMIT: Duration = Duration::from_secs(5);
+
+type Place = Result<Option<i64>, Cause>;
 
 impl Cluster {
     /// The range of every one of `ids`, which must ascend.
@@ -32,11 +39,7 @@ impl Cluster {
         seek: Seek,
     ) -> Result<BTreeMap<PartitionId, i64>, Error> {
         let ask = |(address, ids): Led| async move {
-            let wanted: Vec<_> = ids
-                .chunk_by(|a, b| a.topic == b.topic)
-                .map(|ids| (&*ids[0].topic, ids.iter().map(|id| id.partition).collect()))
-                .collect();
-            let answers = self.kafka.seek_offsets(&address, &wanted, seek).await.map_err(Error::from_check)?;
+            let answers = self.kafka.seek_offsets(&address, &by_topic(&ids), seek).await.map_err(Error::from_check)?;
             let found = ids.iter().zip(answers.into_iter().flatten()).map(|(id, answer)| match answer {
                 Ok(offset) => Ok(offset.map(|offset| (id.clone(), offset))),
                 Err(cause) => Err(Error::Unreachable(format!("{id}: {cause}").into())),
@@ -46,6 +49,58 @@ impl Cluster {
         let asked: Vec<_> = by_leader(metadata, ids)?.into_iter().map(ask).collect();
         Ok(try_join_all(asked).await?.into_iter().flatten().flatten().collect())
     }
+
+    /// The range of each of `ids`, or why it is not known.
+    pub(super) async fn bounds(
+        &self,
+        metadata: &Metadata,
+        ids: &[PartitionId],
+    ) -> BTreeMap<PartitionId, Result<LogRange, Cause>> {
+        let (starts, ends) =
+            tokio::join!(self.places(metadata, ids, Seek::Start), self.places(metadata, ids, Seek::End));
+        let range = |start: Place, end: Place| {
+            let (start, end) = start?.zip(end?).ok_or("its leader gave no offset")?;
+            Ok(LogRange { start: start.min(end), end })
+        };
+        starts.into_iter().zip(ends.into_values()).map(|((id, start), end)| (id, range(start, end))).collect()
+    }
+
+    /// An answer for each of `ids`, in which a topic's partitions must stand together and ascend.
+    pub(super) async fn places(
+        &self,
+        metadata: &Metadata,
+        ids: &[PartitionId],
+        seek: Seek,
+    ) -> BTreeMap<PartitionId, Place> {
+        let (mut places, mut led) = (BTreeMap::new(), BTreeMap::<Address, Vec<PartitionId>>::new());
+        for id in ids {
+            match leader(metadata, &id.topic, id.partition) {
+                Ok(address) => led.entry(address).or_default().push(id.clone()),
+                Err(cause) => drop(places.insert(id.clone(), Err(cause))),
+            }
+        }
+        let ask = |(address, ids): Led| async move {
+            let answers = match timeout(SEEK_LIMIT, self.kafka.seek_offsets(&address, &by_topic(&ids), seek)).await {
+                Ok(Ok(answers)) => answers.concat(),
+                Ok(Err(error)) => vec![Err(error.cause()); ids.len()],
+                Err(_) => vec![Err(format!("{address} did not answer within {SEEK_LIMIT:?}").into()); ids.len()],
+            };
+            ids.into_iter().zip(answers)
+        };
+        places.extend(join_all(led.into_iter().map(ask).collect::<Vec<_>>()).await.into_iter().flatten());
+        places
+    }
+}
+
+pub(super) fn leader(metadata: &Metadata, topic: &str, partition: i32) -> Result<Address, Cause> {
+    let partition = metadata.topics.get(topic).and_then(|topic| topic.partition(partition));
+    let leader = partition.ok_or("there is no such partition")?.leader;
+    leader.and_then(|leader| metadata.live_address(leader)).cloned().ok_or_else(|| "it has no leader".into())
+}
+
+fn by_topic(ids: &[PartitionId]) -> Vec<(&str, Vec<i32>)> {
+    let topics = ids.chunk_by(|a, b| a.topic == b.topic);
+    topics.map(|ids| (&*ids[0].topic, ids.iter().map(|id| id.partition).collect())).collect()
 }
 
 /// A broker's address, and partitions that it leads.

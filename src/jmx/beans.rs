@@ -175,3 +175,18 @@ fn property<'a>(bean: &'a str, key: &str) -> Option<&'a str> {
     let (_domain, properties) = bean.split_once(':')?;
     properties.split(',').find_map(|pair| Some(pair.strip_prefix(key)?.strip_prefix('=')?.trim_matches('"')))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::property;
+    use crate::fuzz::Fuzzer;
+
+    #[test]
+    fn fuzz_bean_names() {
+        Fuzzer::new(&["kafka.server:type=BrokerTopicMetrics,topic=\"a.b\""]).tokens(&[":", ",", "topic="]).text(
+            |bean| {
+                property(bean, "topic").inspect(|topic| assert!(bean.contains(topic) && !topic.contains(','))).is_some()
+            },
+        );
+    }
+}

@@ -224,6 +224,18 @@ fn without_tags(html: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::fuzz::Fuzzer;
+
+    #[test]
+    fn fuzz_help() {
+        Fuzzer::new(&["a <code>b</code><br/>&lt; <a href=\"#\">c</a>"]).tokens(&["<", ">", "</p>", "&amp;"]).text(
+            |html| {
+                let plain = without_tags(html);
+                assert!(plain.len() <= html.len() && !plain.contains('\n'));
+                true
+            },
+        );
+    }
 
     #[test]
     fn help_loses_its_markup_and_keeps_its_words() {

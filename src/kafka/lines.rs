@@ -113,23 +113,25 @@ impl Link {
 
 /// Asks for no topic. A broker from before 0.10 ignores the version, and so answers in the old layout.
 async fn speaks_metadata_v1(link: &mut Link) -> Result<bool, Error> {
-    let is_v1 = |reply: &mut Reader| {
-        reply.array(|broker| Some((broker.i32()?, broker.string()?, broker.i32()?, broker.nullable_string()?)))?;
-        let (_controller, topics) = (reply.i32()?, reply.i32()?);
-        Some(topics == 0 && reply.is_empty())
-    };
-    link.ask(&Raw::<METADATA>::default().i32(0), 1, |reply| Some(is_v1(reply) == Some(true))).await
+    link.ask(&Raw::<METADATA>::default().i32(0), 1, |reply| Some(empty_metadata_v1(reply).is_some())).await
+}
+
+fn empty_metadata_v1(reply: &mut Reader) -> Option<()> {
+    reply.array(|broker| Some((broker.i32()?, broker.string()?, broker.i32()?, broker.nullable_string()?)))?;
+    let (_controller, topics) = (reply.i32()?, reply.i32()?);
+    (topics == 0 && reply.is_empty()).then_some(())
 }
 
 /// Asks for a commit on the topic with the empty name. 0.8 says that there is no such topic, while 0.9 looks only for
 /// the group.
 async fn looks_up_topics(link: &mut Link) -> Result<bool, Error> {
     let request = Raw::<OFFSET_FETCH>::default().string("cmak").i32(1).string("").i32(1).i32(0);
-    let code = |reply: &mut Reader| {
-        let _ = (reply.i32()?, reply.string()?, reply.i32()?, reply.i32()?, reply.i64()?, reply.nullable_string()?);
-        reply.i16()
-    };
-    Ok(link.ask(&request, 1, code).await? == ResponseError::UnknownTopicOrPartition.code())
+    Ok(link.ask(&request, 1, first_commits_code).await? == ResponseError::UnknownTopicOrPartition.code())
+}
+
+fn first_commits_code(reply: &mut Reader) -> Option<i16> {
+    let _ = (reply.i32()?, reply.string()?, reply.i32()?, reply.i32()?, reply.i64()?, reply.nullable_string()?);
+    reply.i16()
 }
 
 /// Commits nothing, in a version that no 0.8 has. 0.8.1 ignores the version, while 0.8.2 logs an error and hangs up.
@@ -156,4 +158,17 @@ fn versions_of(line: Line) -> Vec<(i16, RangeInclusive<i16>)> {
     let column = line.min(Line::V0_9) as usize;
     let offered = NEWEST.iter().filter(|(_, newest)| newest[column] >= 0);
     offered.map(|(key, newest)| (*key as i16, 0..=newest[column])).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::kafka::raw::read_fuzzed;
+
+    #[test]
+    fn fuzz_the_probes_replies() {
+        read_fuzzed(b"\0\0\0\x01\0\0\0\x01\0\x01h\0\0\x23\x84\xff\xff\0\0\0\x01\0\0\0\0", empty_metadata_v1);
+        let commit = [&b"\0\0\0\x01\0\0\0\0\0\x01\0\0\0\0"[..], &[0xff; 8], b"\0\0\0\x03"].concat();
+        assert_eq!(read_fuzzed(&commit, first_commits_code), 3);
+    }
 }

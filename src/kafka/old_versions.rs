@@ -10,6 +10,7 @@ use kafka_protocol::messages::{
 use kafka_protocol::protocol::{Message, Request, StrBytes};
 
 use super::client::Link;
+use super::configs::{FROM_BROKER_FILE, FROM_DEFAULT, FROM_TOPIC, TOPIC};
 use super::raw::{Raw, Reader};
 use super::{Client, Error, topic_name};
 use crate::model::Address;
@@ -66,13 +67,8 @@ impl Backdated for CreateTopicsRequest {
 
     /// Version 0 has no `validate_only`, and its reply no message.
     async fn send_old(&self, link: &mut Link, version: i16) -> Result<CreateTopicsResponse, Error> {
-        let result = |item: &mut Reader| {
-            let result = CreatableTopicResult::default().with_name(topic_name(&item.string()?));
-            let result = result.with_error_code(item.i16()?);
-            Some(result.with_error_message(if version == 0 { None } else { nullable_text(item)? }))
-        };
         let request = Raw::<{ Self::KEY }>::like(self, 2, usize::from(version == 0))?;
-        Ok(CreateTopicsResponse::default().with_topics(link.ask(&request, version, |reply| reply.array(result)).await?))
+        link.ask(&request, version, |reply| created(reply, version)).await
     }
 }
 
@@ -83,25 +79,7 @@ impl Backdated for DescribeConfigsRequest {
 
     /// Version 0 has no synonyms, and of a value's source it says only whether it was set on the resource.
     async fn send_old(&self, link: &mut Link, version: i16) -> Result<DescribeConfigsResponse, Error> {
-        use super::configs::{FROM_BROKER_FILE, FROM_DEFAULT, FROM_TOPIC, TOPIC};
-        let result = |item: &mut Reader| {
-            let (code, message, kind) = (item.i16()?, nullable_text(item)?, item.take(1)?[0].cast_signed());
-            let own = if kind == TOPIC { FROM_TOPIC } else { FROM_BROKER_FILE };
-            let key = |key: &mut Reader| {
-                let entry = DescribeConfigsResourceResult::default().with_name(key.string()?.into());
-                let entry = entry.with_value(nullable_text(key)?).with_read_only(key.bool()?);
-                Some(
-                    entry
-                        .with_config_source(if key.bool()? { FROM_DEFAULT } else { own })
-                        .with_is_sensitive(key.bool()?),
-                )
-            };
-            let result = DescribeConfigsResult::default().with_error_code(code).with_error_message(message);
-            Some(result.with_resource_name(item.string()?.into()).with_configs(item.array(key)?))
-        };
-        let results = |reply: &mut Reader| reply.i32().and_then(|_throttle| reply.array(result));
-        let request = Raw::<{ Self::KEY }>::like(self, 1, 1)?;
-        Ok(DescribeConfigsResponse::default().with_results(link.ask(&request, version, results).await?))
+        link.ask(&Raw::<{ Self::KEY }>::like(self, 1, 1)?, version, configs).await
     }
 }
 
@@ -120,22 +98,67 @@ impl Backdated for ListOffsetsRequest {
             raw.string(&topic.name)
                 .array(&topic.partitions, |raw, it| raw.i32(it.partition_index).i64(it.timestamp).i32(1))
         });
-        let partition = |item: &mut Reader| {
-            let answer = ListOffsetsPartitionResponse::default().with_partition_index(item.i32()?);
-            Some(
-                answer
-                    .with_error_code(item.i16()?)
-                    .with_offset(item.array(Reader::i64)?.first().copied().unwrap_or(-1)),
-            )
-        };
-        let topic = |item: &mut Reader| {
-            let answer = ListOffsetsTopicResponse::default().with_name(topic_name(&item.string()?));
-            Some(answer.with_partitions(item.array(partition)?))
-        };
-        Ok(ListOffsetsResponse::default().with_topics(link.ask(&request, version, |reply| reply.array(topic)).await?))
+        link.ask(&request, version, offsets).await
     }
+}
+
+fn created(reply: &mut Reader, version: i16) -> Option<CreateTopicsResponse> {
+    let result = |item: &mut Reader| {
+        let result = CreatableTopicResult::default().with_name(topic_name(&item.string()?));
+        let result = result.with_error_code(item.i16()?);
+        Some(result.with_error_message(if version == 0 { None } else { nullable_text(item)? }))
+    };
+    Some(CreateTopicsResponse::default().with_topics(reply.array(result)?))
+}
+
+fn configs(reply: &mut Reader) -> Option<DescribeConfigsResponse> {
+    let result = |item: &mut Reader| {
+        let (code, message, kind) = (item.i16()?, nullable_text(item)?, item.take(1)?[0].cast_signed());
+        let own = if kind == TOPIC { FROM_TOPIC } else { FROM_BROKER_FILE };
+        let key = |key: &mut Reader| {
+            let entry = DescribeConfigsResourceResult::default().with_name(key.string()?.into());
+            let entry = entry.with_value(nullable_text(key)?).with_read_only(key.bool()?);
+            Some(entry.with_config_source(if key.bool()? { FROM_DEFAULT } else { own }).with_is_sensitive(key.bool()?))
+        };
+        let result = DescribeConfigsResult::default().with_error_code(code).with_error_message(message);
+        Some(result.with_resource_name(item.string()?.into()).with_configs(item.array(key)?))
+    };
+    let _throttle_time = reply.i32()?;
+    Some(DescribeConfigsResponse::default().with_results(reply.array(result)?))
+}
+
+fn offsets(reply: &mut Reader) -> Option<ListOffsetsResponse> {
+    let partition = |item: &mut Reader| {
+        let answer = ListOffsetsPartitionResponse::default().with_partition_index(item.i32()?);
+        Some(answer.with_error_code(item.i16()?).with_offset(item.array(Reader::i64)?.first().copied().unwrap_or(-1)))
+    };
+    let topic = |item: &mut Reader| {
+        let answer = ListOffsetsTopicResponse::default().with_name(topic_name(&item.string()?));
+        Some(answer.with_partitions(item.array(partition)?))
+    };
+    Some(ListOffsetsResponse::default().with_topics(reply.array(topic)?))
 }
 
 fn nullable_text(reader: &mut Reader) -> Option<Option<StrBytes>> {
     Some(reader.nullable_string()?.map(StrBytes::from))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::kafka::raw::read_fuzzed;
+
+    #[test]
+    fn fuzz_the_first_versions() {
+        let topic = &read_fuzzed(b"\0\0\0\x01\0\x01t\0\x24\0\x02no", |reply| created(reply, 1)).topics[0];
+        assert_eq!((topic.name.as_str(), topic.error_code, topic.error_message.as_deref()), ("t", 36, Some("no")));
+
+        let reply = b"\0\0\0\0\0\0\0\x01\0\0\xff\xff\x02\0\x01t\0\0\0\x01\0\x01k\0\x01v\0\0\x01";
+        let key = &read_fuzzed(reply, configs).results[0].configs[0];
+        assert_eq!((key.value.as_deref(), key.config_source, key.is_sensitive), (Some("v"), FROM_TOPIC, true));
+
+        let reply = b"\0\0\0\x01\0\x01t\0\0\0\x01\0\0\0\x03\0\0\0\0\0\x01\0\0\0\0\0\0\0\x07";
+        let partition = &read_fuzzed(reply, offsets).topics[0].partitions[0];
+        assert_eq!((partition.partition_index, partition.offset), (3, 7));
+    }
 }

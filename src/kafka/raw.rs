@@ -177,6 +177,15 @@ impl Decodable for Reader {
     }
 }
 
+/// Reads a reply. On the way it checks that the reply is refused if it is cut anywhere, and fuzzes the reader.
+#[cfg(test)]
+pub(super) fn read_fuzzed<T>(reply: &[u8], read: impl Fn(&mut Reader) -> Option<T>) -> T {
+    let read = |bytes: &[u8]| read(&mut Reader(Bytes::copy_from_slice(bytes)));
+    assert!((0..reply.len()).all(|end| read(&reply[..end]).is_none()));
+    crate::fuzz::Fuzzer::new(&[reply]).bytes(|bytes| read(bytes).is_some());
+    read(reply).unwrap()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

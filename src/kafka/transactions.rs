@@ -11,6 +11,7 @@ use kafka_protocol::messages::{
     WriteTxnMarkersRequest,
 };
 
+use super::bulk::Cursor;
 use super::{Client, Error, Refusal, only, shared_name, text, topic_name};
 use crate::model::{
     Address, BrokerId, Cause, Metadata, Name, OpenTransaction, PartitionId, PendingWrite, time_from_millis,
@@ -118,22 +119,7 @@ impl Client {
             .with_isolation_level(READ_COMMITTED)
             .with_timeout_ms(self.broker_timeout_ms())
             .with_topics(topics.collect());
-        self.call_bulk(address, &request, |reply| {
-            let mut held = PartitionLists::new();
-            reply.skip_since(2, 4)?; // The throttle time.
-            reply.each(|topic| {
-                let (name, mut partitions) = (topic.text()?, Vec::new());
-                topic.each(|item| {
-                    let (partition, code, _timestamp, stable) = (item.i32()?, item.i16()?, item.i64()?, item.i64()?);
-                    partitions.extend((code != 0 || may_be_held(name, partition, stable)).then_some(partition));
-                    item.skip_since(4, 4) // The leader's epoch.
-                })?;
-                held.extend((!partitions.is_empty()).then(|| (name.into(), partitions)));
-                Some(())
-            })?;
-            Some(held)
-        })
-        .await
+        self.call_bulk(address, &request, |reply| held(reply, &may_be_held)).await
     }
 
     /// The unfinished transactions in partitions that one broker leads. A partition that has gone has none.
@@ -197,4 +183,44 @@ fn check(code: i16) -> Result<(), Refusal> {
         _ => None,
     };
     Refusal::check(code, words)
+}
+
+/// The partitions whose stable offset passes `may_be_held`, and those whose leader gave an error.
+fn held(reply: &mut Cursor<'_>, may_be_held: impl Fn(&str, i32, i64) -> bool) -> Option<PartitionLists> {
+    let mut held = PartitionLists::new();
+    reply.skip_since(2, 4)?; // The throttle time.
+    reply.each(|topic| {
+        let (name, mut partitions) = (topic.text()?, Vec::new());
+        topic.each(|item| {
+            let (partition, code, _timestamp, stable) = (item.i32()?, item.i16()?, item.i64()?, item.i64()?);
+            partitions.extend((code != 0 || may_be_held(name, partition, stable)).then_some(partition));
+            item.skip_since(4, 4) // The leader's epoch.
+        })?;
+        held.extend((!partitions.is_empty()).then(|| (name.into(), partitions)));
+        Some(())
+    })?;
+    reply.end_struct().map(|()| held)
+}
+
+#[cfg(test)]
+mod tests {
+    use kafka_protocol::messages::ListOffsetsResponse;
+    use kafka_protocol::messages::list_offsets_response::{ListOffsetsPartitionResponse, ListOffsetsTopicResponse};
+    use kafka_protocol::protocol::Message;
+
+    use super::*;
+    use crate::kafka::bulk::testing::read_encoded;
+
+    #[test]
+    fn a_partition_that_is_held_or_gives_an_error_is_looked_into() {
+        let partition =
+            |id, offset| ListOffsetsPartitionResponse::default().with_partition_index(id).with_offset(offset);
+        let partitions = vec![partition(0, 9), partition(1, 3), partition(2, 9).with_error_code(6)];
+        let topic = ListOffsetsTopicResponse::default().with_name(topic_name("t")).with_partitions(partitions);
+        let sent = ListOffsetsResponse::default().with_topics(vec![topic]);
+        for version in 1..=ListOffsetsRequest::VERSIONS.max {
+            let read = read_encoded(&sent, version, |reply| held(reply, |_, _, stable| stable < 9));
+            assert_eq!(read, [("t".into(), vec![1, 2])]);
+        }
+    }
 }

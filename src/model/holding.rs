@@ -98,18 +98,10 @@ impl Holding {
 
 impl Holdings {
     pub fn of(metadata: &Metadata) -> Self {
-        // The brokers' loads have the rest, so only the topics in trouble are gone through.
-        let mut offline = BTreeMap::<BrokerId, usize>::new();
-        let troubled = metadata.topics.values().filter(|topic| topic.figures.under_replicated > 0);
-        for &broker in troubled.flat_map(|topic| &topic.partitions).flat_map(|partition| &partition.offline) {
-            *offline.entry(broker).or_default() += 1;
-        }
         let brokers = metadata.brokers.values().map(|broker| {
-            // A limited role sees whole loads, but only some topics.
             let load = broker.load;
-            let offline = if broker.live { offline.get(&broker.id).copied().unwrap_or(0) } else { load.replicas };
-            let out_of_sync = load.replicas.saturating_sub(load.in_sync + offline);
-            (broker.id, Holding([load.leaders, load.in_sync - load.leaders, out_of_sync, offline]))
+            let out_of_sync = load.replicas.saturating_sub(load.in_sync + load.offline);
+            (broker.id, Holding([load.leaders, load.in_sync - load.leaders, out_of_sync, load.offline]))
         });
         let brokers: BTreeMap<_, _> = brokers.collect();
         let share = |sum: usize, among: usize| sum as f64 / among.max(1) as f64;
@@ -144,5 +136,14 @@ mod tests {
         assert_eq!(levels, [Level::Fine, Level::Warning, Level::Critical, Level::Fine]);
         assert_eq!(counts(all.brokers), [[2, 1, 0, 0], [1, 1, 1, 0], [0, 0, 0, 2], [0; 4]]);
         assert_eq!([percent_over(3, 2.0), percent_over(0, 2.0), percent_over(0, 0.0)], [Some(50), Some(-100), None]);
+    }
+
+    #[test]
+    fn a_failed_log_dir_counts_as_offline_also_where_its_topic_is_hidden() {
+        let mut hidden = topic("hidden", "1:12:1");
+        hidden.partitions[0].offline.push(2);
+        let mut cluster = metadata(&[1, 2], vec![hidden]);
+        cluster.topics.clear();
+        assert_eq!(Holdings::of(&cluster).brokers[&2].0, [0, 0, 0, 1]);
     }
 }

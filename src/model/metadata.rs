@@ -54,6 +54,8 @@ pub struct BrokerLoad {
     pub leaders: usize,
     /// Partitions of which it is the first replica.
     pub preferred: usize,
+    /// Its replicas that are in a failed log dir, or all if it is down.
+    pub offline: usize,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -132,6 +134,11 @@ impl Metadata {
                 load.leaders += tally.leaders;
                 load.preferred += tally.preferred;
             }
+            if topic.figures.under_replicated > 0 {
+                for &id in topic.partitions.iter().flat_map(|partition| &partition.offline) {
+                    brokers.entry(id).and_modify(|broker| broker.load.offline += 1);
+                }
+            }
         }
         let topics = topics.into_iter().map(|topic| (topic.name.clone(), topic)).collect();
         Self { cluster_id, controller, brokers, topics, ..Self::default() }
@@ -191,6 +198,10 @@ impl Metadata {
 impl Topic {
     pub fn partition(&self, id: i32) -> Option<&Partition> {
         self.partitions.binary_search_by_key(&id, |partition| partition.id).ok().map(|index| &self.partitions[index])
+    }
+
+    pub fn partition_ids(&self) -> impl Iterator<Item = PartitionId> {
+        self.partitions.iter().map(|partition| PartitionId { topic: self.name.clone(), partition: partition.id })
     }
 
     /// Changes when the topic is made anew, grows or has replicas moved; not when leaders or the ISR change.

@@ -49,6 +49,15 @@ fn decode(bytes: &[u8]) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::decode;
+    use crate::fuzz::Fuzzer;
+
+    #[test]
+    fn fuzz_encodings() {
+        let seeds: [&[u8]; 3] =
+            [b"\xef\xbb\xbfa=\xc3\xa9\r\n\xe9", b"\xff\xfea\0\r\0\x3d\xd8\0\xde", b"\xfe\xff\0a\0\n"];
+        Fuzzer::new(&seeds)
+            .bytes(|bytes| decode(bytes).inspect(|text| assert!(!text.contains(['\0', '\r']))).is_some());
+    }
 
     #[test]
     fn encodings_and_line_ends() {

@@ -17,11 +17,13 @@ use std::fs::{DirBuilder, File, OpenOptions, TryLockError};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use arc_swap::ArcSwapOption;
 use rusqlite::Connection;
+use tokio::sync::Mutex;
+use tokio::task::spawn_blocking;
 
 pub use alerts::Silences;
 pub use clusters::Listing;
@@ -54,7 +56,8 @@ pub struct Store {
 }
 
 struct Database {
-    connection: Mutex<Connection>,
+    /// Callers wait for it without a thread each, which would cost a stack and a heap.
+    connection: Arc<Mutex<Connection>>,
     /// Empty for a database in memory.
     dir: PathBuf,
     /// Keeps other instances out. The kernel releases it however we die.
@@ -156,7 +159,7 @@ impl Store {
     }
 
     fn with(connection: Connection, dir: PathBuf, _lock: Option<File>) -> Self {
-        let database = Arc::new(Database { connection: Mutex::new(connection), dir, _lock });
+        let database = Arc::new(Database { connection: Arc::new(Mutex::new(connection)), dir, _lock });
         Self { database, shared: None, lease: Arc::default() }
     }
 
@@ -180,14 +183,18 @@ impl Store {
         work: impl FnOnce(&mut Connection) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T, Error> {
         let database = self.database.clone();
-        let task = tokio::task::spawn_blocking(move || {
-            let mut connection = database.connection.lock().unwrap_or_else(PoisonError::into_inner);
-            work(&mut connection).map_err(|cause| match full_disk::explains(&cause, &database.dir) {
-                true => Error::DiskFull(database.dir.clone()),
-                false => cause.into(),
-            })
+        // On a task of its own, the work is done even if the caller leaves while it waits.
+        let task = tokio::spawn(async move {
+            let mut connection = database.connection.clone().lock_owned().await;
+            let work = move || {
+                work(&mut connection).map_err(|cause| match full_disk::explains(&cause, &database.dir) {
+                    true => Error::DiskFull(database.dir.clone()),
+                    false => cause.into(),
+                })
+            };
+            spawn_blocking(work).await
         });
-        task.await.map_err(|_| Error::Interrupted)?
+        task.await.flatten().map_err(|_| Error::Interrupted)?
     }
 }
 

@@ -12,8 +12,12 @@ use crate::support::{Api, cmak, encode, items, problem};
 const FILE_SOURCE: &str = "org.apache.kafka.connect.file.FileStreamSourceConnector";
 const STRINGS: &str = "org.apache.kafka.connect.storage.StringConverter";
 
+/// The worker refuses while it rebalances.
 fn stored(name: &str) -> Value {
-    RIG.worker.request("GET", &format!("/connectors/{}/config", encode(name))).send().json()
+    wait_until("the worker to answer", || {
+        let reply = RIG.worker.request("GET", &format!("/connectors/{}/config", encode(name))).send();
+        if matches!(reply.status, 200 | 404) { Ok(reply.json()) } else { Err(reply) }
+    })
 }
 
 #[test]

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use percent_encoding::percent_decode_str;
+use sandbox::wait_until;
 
 use crate::scene::{Scene, WIDE_PARTITIONS};
 
@@ -37,8 +38,17 @@ pub fn a_list_comes_whole_with_exact_figures(scene: &Scene) {
     let groups = download(scene, "/clusters/west/consumers?q=piled&csv=group");
     assert_eq!(Vec::from_iter(groups.iter().map(|row| &*row["Group"])), ["'=1+1, \"odd\""]);
     assert_eq!(scene.get("/clusters/west/topics/absent?csv=partition").status, 404);
-    assert_eq!(download(scene, "/clusters/west/topics?show=offline&csv=topic"), []);
-    assert_eq!(scene.get("/clusters/west/topics/single?csv=group").text(), "No group reads this topic.\n");
+    // A topic that the mirror has just made leaves a poll incomplete, which is a 503.
+    let answers = |path: &str, status: u16| {
+        wait_until(path, || Some(scene.get(path)).filter(|reply| reply.status == status).ok_or("another status"))
+    };
+    assert_eq!(parse(answers("/clusters/west/topics?show=offline&csv=topic", 200).text()), []);
+    for query in ["", "&group.q=x"] {
+        let none = answers(&format!("/clusters/west/topics/single?csv=group{query}"), 404);
+        assert_eq!(none.text(), "No group reads this topic.\n");
+    }
+    let findings = download(scene, "/clusters/west/findings?csv=findings");
+    assert!(findings.iter().any(|row| row["Subject"] == "single" && !row["Evidence"].is_empty()), "{findings:?}");
     assert_eq!(scene.cmak.get("/clusters/west/topics?csv=topic").status, 401);
 
     // A preview cannot be loaded again, so its link holds the file.
@@ -53,4 +63,8 @@ pub fn stale_data_says_so(scene: &Scene) {
     assert!(!rows.is_empty() && rows.iter().all(|row| row["Remarks"].starts_with("Stale: showing")), "{rows:?}");
     let none = scene.get("/clusters/east/topics?show=under-replicated&csv=topic");
     assert!(none.status == 503 && none.text().contains("Stale: showing"), "{none:?}");
+    let empty = scene.get("/clusters/east/topics/payments?csv=group");
+    assert!(empty.status == 503 && empty.text().starts_with("No group reads this topic. But: "), "{empty:?}");
+    let unjudged = scene.get("/findings?q=nothing-of-the-kind&csv=finding");
+    assert!(unjudged.status == 503 && unjudged.text().contains("could be judged in east"), "{unjudged:?}");
 }

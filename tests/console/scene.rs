@@ -126,7 +126,7 @@ impl Scene {
 
     pub fn lose_a_broker(&self) {
         self.west.kill(LOST_BROKER);
-        self.west.wait_until_settled();
+        self.west.wait_until_replicas_settled();
         self.wait_for("/clusters/west/map", |it| {
             it["brokers"][2]["followers"] == 0 && it["brokers"][2]["leaders"] == 0
         });

@@ -33,11 +33,7 @@ pub fn names_are_found_closest_first(scene: &Scene) {
 
 pub fn the_keyboard_reaches_a_result(scene: &Scene) {
     let browser = scene.browser();
-    let wait_for = |script: &str, expected: Value| {
-        wait_until(script, || {
-            Some(browser.run(script, Value::Null)).filter(|now| *now != expected).map_or(Ok(()), Err)
-        });
-    };
+    let wait_for = |script: &str, expected: Value| browser.wait_for(script, |now| *now == expected);
     let listed = "return document.querySelectorAll('#suggestions:not([hidden]) tr').length";
     scene.visit(&browser, "/clusters/west/topics");
     browser.type_keys("/orders");

@@ -50,12 +50,7 @@ impl Browser {
         wait_until(xpath, || {
             self.runtime.block_on(async { self.client.find(Locator::XPath(xpath)).await?.click().await })
         });
-        wait_until("the next page", || {
-            let loaded = self.runtime.block_on(
-                self.client.execute("return !('left' in window) && document.readyState === 'complete'", Vec::new()),
-            );
-            loaded.as_ref().is_ok_and(|loaded| *loaded == true).then_some(()).ok_or(loaded)
-        });
+        self.wait_for("return !('left' in window) && document.readyState === 'complete'", |loaded| *loaded == true);
         assert_eq!(self.audit(None), [""; 0]);
     }
 
@@ -87,12 +82,18 @@ impl Browser {
         self.runtime.block_on(async { self.client.active_element().await?.send_keys(keys).await }).unwrap();
     }
 
+    /// Runs a script until its result passes `test`. A navigation can break a run off.
+    #[track_caller]
+    pub fn wait_for(&self, script: &str, test: impl Fn(&Value) -> bool) {
+        wait_until(script, || {
+            let result = self.runtime.block_on(self.client.execute(script, Vec::new()));
+            result.as_ref().is_ok_and(&test).then_some(()).ok_or(result)
+        });
+    }
+
     #[track_caller]
     pub fn wait_for_text(&self, text: &str) {
-        wait_until(text, || {
-            let shown = self.run("return document.body.innerText", Value::Null);
-            shown.as_str().is_some_and(|shown| shown.contains(text)).then_some(()).ok_or(shown)
-        });
+        self.wait_for("return document.body.innerText", |shown| shown.as_str().is_some_and(|it| it.contains(text)));
     }
 
     /// What the console has logged as errors: failed loads, broken scripts and breaches of the content policy.

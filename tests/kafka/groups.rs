@@ -156,7 +156,7 @@ fn unpolled_groups_are_read_when_asked_for(shared: &Shared) {
     kafka.create_topic(NewTopic::new("unpolled", 2, 1));
     kafka.produce("unpolled", &[(0, 9)]);
     kafka.commit("unpolled", &[("unpolled", 0, 2)]);
-    let builder = support::cmak().flag("cmak.clusters.c.poll-consumers", false);
+    let builder = support::cmak().flag("cmak.api-timeout-millis", 60_000).flag("cmak.clusters.c.poll-consumers", false);
     let cmak = builder.flag("cmak.clusters.c.bootstrap-servers", kafka.bootstrap_servers()).start();
     let api = Api::cluster(&cmak, "c");
 

@@ -66,7 +66,8 @@ impl Shared {
         kafka.coordinator("any");
         let (key, address) =
             if is_kraft { ("bootstrap-servers", kafka.bootstrap_servers()) } else { ("zk-hosts", kafka.zk_hosts()) };
-        let cmak = cmak().flag(&format!("cmak.clusters.{MAIN}.{key}"), address).start();
+        let cmak = cmak().flag("cmak.api-timeout-millis", 60_000);
+        let cmak = cmak.flag(&format!("cmak.clusters.{MAIN}.{key}"), address).start();
         Api::cluster(&cmak, MAIN).wait_until_read();
         Self { kafka, cmak, is_kraft }
     }

@@ -32,10 +32,15 @@ fn a_record_from_before_cmak_started_is_dated_by_its_timestamp() {
 
     let cmak = cmak().start();
     let api = Api::cluster(&cmak, MAIN);
-    let far = wait_for_group(&api, "far", json!({"timeLagAtLeast": false, "retention": "soon"}));
-    let near = api.wait_for("/groups/near", |group| group["timeLagSeconds"].as_f64() > Some(3600.0));
-    assert!((written_at(&far) - (began - 9 * HOUR)).abs() < 10, "{far}");
-    assert!((written_at(&near) - (began - 2 * HOUR)).abs() < 10, "{near}");
+    wait_for_group(&api, "far", json!({"timeLagAtLeast": false, "retention": "soon"}));
+    // A poll goes on for a moment after it has dated the lag, and longer when the machine is busy.
+    let is_dated = |hours: i64| {
+        move |group: &Value| {
+            group["timeLagSeconds"].is_number() && (written_at(group) - (began - hours * HOUR)).abs() < 10
+        }
+    };
+    api.wait_for("/groups/far", is_dated(9));
+    let near = api.wait_for("/groups/near", is_dated(2));
     assert_eq!(near["retention"], Value::Null);
 }
 

@@ -11,9 +11,8 @@ use tokio::sync::watch;
 use tokio::time::timeout;
 
 use crate::cluster::Cluster;
-use crate::kafka::Seek;
 use crate::model::{
-    Address, Cause, FlowLag, LogRange, MirrorFlow, Name, Oldest, PartitionId, ReplicaLag, ReplicaPartition,
+    Cause, FlowLag, LogRange, MirrorFlow, Name, Oldest, PartitionId, ReplicaLag, ReplicaPartition, Topic,
 };
 
 /// A measurement serves every request that comes within this time.
@@ -34,7 +33,6 @@ pub(super) struct Measure {
 }
 
 type Ranges = BTreeMap<PartitionId, Result<LogRange, Cause>>;
-type Answer = Result<Option<i64>, Cause>;
 
 impl Cluster {
     /// The lag of a flow into this cluster. After `patience` it gives the last measurement, while the new one goes on.
@@ -148,37 +146,7 @@ impl Cluster {
     /// Every partition of those topics that exist, with two requests to each leader.
     async fn ranges(&self, topics: Vec<&Name>) -> Result<Ranges, Cause> {
         let metadata = self.metadata()?;
-        let (mut ranges, mut led) = (Ranges::new(), BTreeMap::<&Address, BTreeMap<&str, Vec<i32>>>::new());
-        for topic in topics.into_iter().filter_map(|name| metadata.topics.get(name)) {
-            for partition in &topic.partitions {
-                let id = PartitionId::new(&topic.name, partition.id);
-                match partition.leader.and_then(|leader| metadata.live_address(leader)) {
-                    Some(address) => led.entry(address).or_default().entry(&topic.name).or_default().push(partition.id),
-                    None => drop(ranges.insert(id.clone(), Err(format!("{id} has no leader").into()))),
-                }
-            }
-        }
-        let asked: Vec<_> =
-            led.into_iter().map(|(to, wanted)| self.ranges_at(to, wanted.into_iter().collect())).collect();
-        ranges.extend(join_all(asked).await.into_iter().flatten());
-        Ok(ranges)
-    }
-
-    async fn ranges_at(&self, address: &Address, wanted: Vec<(&str, Vec<i32>)>) -> Ranges {
-        let ids: Vec<_> =
-            wanted.iter().flat_map(|(topic, ids)| ids.iter().map(|&id| PartitionId::new(topic, id))).collect();
-        let mut answers = Vec::new();
-        for seek in [Seek::Start, Seek::End] {
-            answers.push(match timeout(BROKER_LIMIT, self.kafka.seek_offsets(address, &wanted, seek)).await {
-                Ok(Ok(answers)) => answers.concat(),
-                Ok(Err(error)) => vec![Err(error.cause()); ids.len()],
-                Err(_) => vec![Err(format!("{address} did not answer within {BROKER_LIMIT:?}").into()); ids.len()],
-            });
-        }
-        let range = |(start, end): (&Answer, &Answer)| {
-            let (start, end) = start.clone()?.zip(end.clone()?).ok_or("its leader gave no offset")?;
-            Ok(LogRange { start: start.min(end), end })
-        };
-        ids.into_iter().zip(answers[0].iter().zip(&answers[1]).map(range)).collect()
+        let topics = topics.into_iter().filter_map(|name| metadata.topics.get(name));
+        Ok(self.bounds(&metadata, &Vec::from_iter(topics.flat_map(Topic::partition_ids))).await)
     }
 }

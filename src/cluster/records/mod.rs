@@ -7,19 +7,17 @@ use std::collections::BTreeMap;
 use std::ops::{ControlFlow, Range};
 use std::time::Duration;
 
-use futures_util::future::join_all;
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 
 pub use reading::{ReadRequest, Stopped};
 
 use super::actor::Wake;
+use super::log_ranges::leader;
 use super::{Cluster, Error};
-use crate::kafka::{Fetch, MAX_BATCH_BYTES, ProduceError, Seek, Sink};
-use crate::model::{Address, Cause, Line, LogRange, Metadata, NewRecord, Record, Source};
+use crate::kafka::{Fetch, MAX_BATCH_BYTES, ProduceError, Sink};
+use crate::model::{Address, Cause, Line, LogRange, NewRecord, PartitionId, Record, Source};
 
 const FETCH_BYTES: usize = 1 << 20;
-/// A leader that takes longer to say where its logs end is left out, so that the other partitions can be shown.
-const SEEK_LIMIT: Duration = Duration::from_secs(5);
 /// A broker may answer with nothing, as under a quota. It is asked again this often, after ever longer pauses.
 const EMPTY_FETCHES: u32 = 6;
 
@@ -36,10 +34,10 @@ impl Cluster {
     pub async fn record_bounds(&self, topic: &str) -> Result<BTreeMap<i32, LogRange>, Cause> {
         let metadata = self.metadata()?;
         let known = metadata.topics.get(topic).ok_or_else(|| format!("there is no topic {topic}"))?;
-        let ids: Vec<_> = known.partitions.iter().map(|partition| partition.id).collect();
-        let named =
-            |(id, range): (i32, Result<_, Cause>)| Ok((id, range.map_err(|cause| format!("{topic}-{id}: {cause}"))?));
-        self.bounds(&metadata, topic, &ids).await.into_iter().map(named).collect()
+        let named = |(id, range): (PartitionId, Result<_, Cause>)| {
+            Ok((id.partition, range.map_err(|cause| format!("{id}: {cause}"))?))
+        };
+        self.bounds(&metadata, &Vec::from_iter(known.partition_ids())).await.into_iter().map(named).collect()
     }
 
     /// Passes on the committed records within `offsets`, until `sink` declines one.
@@ -114,48 +112,4 @@ impl Cluster {
         }
         Err(format!("its leader sends nothing from offset {}; a quota may be holding it back", fetch.offset).into())
     }
-
-    async fn bounds(&self, metadata: &Metadata, topic: &str, ids: &[i32]) -> BTreeMap<i32, Result<LogRange, Cause>> {
-        let (starts, ends) =
-            tokio::join!(self.places(metadata, topic, ids, Seek::Start), self.places(metadata, topic, ids, Seek::End));
-        let range = |start: Result<Option<i64>, Cause>, end: Result<Option<i64>, Cause>| {
-            let (start, end) = start?.zip(end?).ok_or("its leader gave no offset")?;
-            Ok(LogRange { start: start.min(end), end })
-        };
-        starts.into_iter().zip(ends.into_values()).map(|((id, start), end)| (id, range(start, end))).collect()
-    }
-
-    /// An answer for each of `ids`, which must ascend.
-    async fn places(
-        &self,
-        metadata: &Metadata,
-        topic: &str,
-        ids: &[i32],
-        seek: Seek,
-    ) -> BTreeMap<i32, Result<Option<i64>, Cause>> {
-        let (mut places, mut led) = (BTreeMap::new(), BTreeMap::<Address, Vec<i32>>::new());
-        for &id in ids {
-            match leader(metadata, topic, id) {
-                Ok(address) => led.entry(address).or_default().push(id),
-                Err(cause) => drop(places.insert(id, Err(cause))),
-            }
-        }
-        let ask = |(address, ids): (Address, Vec<i32>)| async move {
-            let wanted = [(topic, ids.clone())];
-            let answers = match timeout(SEEK_LIMIT, self.kafka.seek_offsets(&address, &wanted, seek)).await {
-                Ok(Ok(answers)) => answers.concat(),
-                Ok(Err(error)) => vec![Err(error.cause()); ids.len()],
-                Err(_) => vec![Err(format!("{address} did not answer within {SEEK_LIMIT:?}").into()); ids.len()],
-            };
-            ids.into_iter().zip(answers)
-        };
-        places.extend(join_all(led.into_iter().map(ask).collect::<Vec<_>>()).await.into_iter().flatten());
-        places
-    }
-}
-
-fn leader(metadata: &Metadata, topic: &str, partition: i32) -> Result<Address, Cause> {
-    let partition = metadata.topics.get(topic).and_then(|topic| topic.partition(partition));
-    let leader = partition.ok_or("there is no such partition")?.leader;
-    leader.and_then(|leader| metadata.live_address(leader)).cloned().ok_or_else(|| "it has no leader".into())
 }

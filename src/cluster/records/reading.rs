@@ -8,10 +8,10 @@ use futures_util::{StreamExt, stream};
 use tokio::time::Instant;
 
 use super::lane::{Course, Lane};
-use super::leader;
+use crate::cluster::log_ranges::leader;
 use crate::cluster::{Cluster, Error};
 use crate::kafka::Seek;
-use crate::model::{Ability, Cause, Cursor, Direction, LogRange, MAX_READ_PARTITIONS, Origin, Record};
+use crate::model::{Ability, Cause, Cursor, Direction, LogRange, MAX_READ_PARTITIONS, Origin, PartitionId, Record};
 
 /// The records that one read holds while they wait for their turn.
 const WAITING_BYTES: usize = 8 << 20;
@@ -99,9 +99,11 @@ impl Cluster {
         if ids.len() > MAX_READ_PARTITIONS {
             return Err(Error::rejected(format!("Choose at most {MAX_READ_PARTITIONS} partitions to read at a time.")));
         }
+        let ids: Vec<_> =
+            ids.into_iter().map(|partition| PartitionId { topic: known.name.clone(), partition }).collect();
         let mut by_time = match (&request.origin, self.snapshot().lacks(Ability::SeekByTime)) {
             (Origin::Time(_), Some(why)) => return Err(Error::Unsupported(why)),
-            (Origin::Time(time), None) => self.places(&metadata, topic, &ids, Seek::Time(*time)).await,
+            (Origin::Time(time), None) => self.places(&metadata, &ids, Seek::Time(*time)).await,
             _ => BTreeMap::new(),
         };
         let (direction, committed) = (request.origin.direction(), request.committed);
@@ -117,14 +119,15 @@ impl Cluster {
             patience,
             deadline: None,
         };
-        for (id, log) in self.bounds(&metadata, topic, &ids).await {
+        for (partition, log) in self.bounds(&metadata, &ids).await {
+            let id = partition.partition;
             let given = match &request.origin {
                 Origin::After(cursor) | Origin::Before(cursor) => cursor.0.get(&id).copied(),
                 Origin::Offset(offset) => Some(*offset),
                 _ => None,
             };
             let lane = log.and_then(|log| {
-                let origin = match (&request.origin, by_time.remove(&id).transpose()?) {
+                let origin = match (&request.origin, by_time.remove(&partition).transpose()?) {
                     (Origin::Newest, _) => log.end,
                     (_, Some(found)) => found.unwrap_or(log.end),
                     // A partition that a cursor does not name is newer than the cursor, and so are all its records.

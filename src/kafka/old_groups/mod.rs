@@ -136,3 +136,15 @@ fn rows<T>(reply: &mut Reader, rest: impl Fn(&mut Reader) -> Option<T>) -> Optio
     });
     Some(topics?.into_iter().flatten().collect())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::kafka::raw::read_fuzzed;
+
+    #[test]
+    fn fuzz_rows() {
+        let reply = b"\0\0\0\x01\0\x01t\0\0\0\x01\0\0\0\x03\0\x06\0\0\0\x07";
+        assert_eq!(read_fuzzed(reply, |reply| rows(reply, Reader::i32)), [("t".to_owned(), 3, 6, 7)]);
+    }
+}

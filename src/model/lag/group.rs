@@ -72,6 +72,11 @@ pub struct PartitionLag<'a> {
 }
 
 impl Group {
+    /// Whether it has a commit within `total`, or may have one that could not be read.
+    pub fn may_have_commits(&self, total: LagTotal) -> bool {
+        total.has_commits() || self.commits_error.is_some()
+    }
+
     /// When the commits could not be read, the group keeps the topics of `previous`, with their lag unknown: old
     /// commits set against new ends would show a lag that is not there.
     pub fn new(report: GroupReport, commits: Result<Commits, Cause>, ends: &Ends, previous: Option<&Self>) -> Self {

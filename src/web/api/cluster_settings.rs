@@ -107,6 +107,8 @@ const OWN_FIELDS: [(&str, &str); 5] = [
     ("sasl.jaas.config", "jaasConfig"),
 ];
 
+const PORTS: &str = "a port is from 1 to 65535; null clears it";
+
 impl ClusterSettings {
     pub fn new(config: &ClusterConfig) -> Self {
         Self {
@@ -140,6 +142,12 @@ impl ClusterPatch {
         }
         if let Some((name, field)) = OWN_FIELDS.iter().find(|(name, _)| self.properties.contains_key(*name)) {
             return Err(wrong(&format!("properties.{name}"), format!("give it as {field}")));
+        }
+        if self.jmx_port == Some(Some(0)) {
+            return Err(wrong("jmxPort", PORTS));
+        }
+        if let Some((id, _)) = self.jmx_ports.iter().find(|(_, port)| **port == Some(0)) {
+            return Err(wrong(&format!("jmxPorts.{id}"), PORTS));
         }
         let patch = self.with_pasted_properties()?;
         let mut config = patch.with_plain_settings(stored)?;
@@ -281,6 +289,14 @@ mod tests {
             apply(&stored, json!({"listener": null, "jaasConfig": null, "properties": {"a": null}})).0,
             expected
         );
+    }
+
+    #[test]
+    fn a_jmx_port_that_the_form_would_refuse_is_refused() {
+        for (patch, field) in [(json!({"jmxPort": 0}), "jmxPort: "), (json!({"jmxPorts": {"2": 0}}), "jmxPorts.2: ")] {
+            let error = serde_json::from_value::<ClusterPatch>(patch).unwrap().apply(&with_everything()).unwrap_err();
+            assert!(error.to_string().starts_with(field), "{error}");
+        }
     }
 
     #[test]

@@ -8,8 +8,8 @@ use super::context::{Page, render};
 use super::forms;
 use super::overview::fault_url;
 use super::parts::{Cell, Link, Notice, Shell, Span, Table, values};
-use crate::app::{AddCluster, UpdateCluster};
-use crate::model::{Level, Reach};
+use crate::app::{AddCluster, Managed, UpdateCluster};
+use crate::model::{Level, Reach, Status};
 use crate::web::rows::ClusterRow;
 
 #[derive(Template)]
@@ -30,11 +30,7 @@ pub async fn list(page: Page) -> Response {
         page.app.offers::<AddCluster>("", &Reach::Cluster),
         Link::new("Add cluster", page.urls.path("/addCluster")).primary(),
     );
-    let trouble_with_state = page.app.state_trouble().map(|cause| {
-        let detail = format!("Clusters that are stored there may be missing, and cannot be changed: {cause}.");
-        Notice::new(Level::Critical, "The state in ZooKeeper cannot be read.", detail)
-    });
-    shell.doubts(trouble_with_state);
+    shell.doubts(trouble_with_state(&page));
     let rows = ClusterRow::all(&page.app);
     // The one action is to add a cluster, and there is nothing else to say.
     if rows.is_empty() && !shell.actions.is_empty() && shell.notices.is_empty() {
@@ -49,7 +45,7 @@ pub async fn list(page: Page) -> Response {
     let table = (!rows.is_empty()).then(|| {
         Table::main(&page, "cluster", rows)
             .text("Cluster", "name", |row| name(&page, row, edits(row)))
-            .text("Status", "status", |row| Span::badge(row.health.status.label(), row.health.status.level()))
+            .text("Status", "status", |row| status(&row.managed, row.health.status))
             .text("Trouble", "", |row| trouble(&page, row))
             .number("Brokers", "brokers", |row| count(row, row.live_brokers()))
             .help("Live brokers.")
@@ -76,6 +72,17 @@ pub async fn list(page: Page) -> Response {
     });
     let restricted = !page.app.rights().grants().iter().any(|grant| grant.clusters.is_all());
     render(StatusCode::OK, &ClustersPage { shell, table, restricted })
+}
+
+pub(super) fn trouble_with_state(page: &Page) -> Option<Notice> {
+    page.app.state_trouble().map(|cause| {
+        let detail = format!("Clusters that are stored there may be missing, and cannot be changed: {cause}.");
+        Notice::new(Level::Critical, "The state in ZooKeeper cannot be read.", detail)
+    })
+}
+
+pub(super) fn status(managed: &Managed, status: Status) -> Cell {
+    Span::badge(status.label(), status.level()).and(managed.is_limited().then(values::partial_view))
 }
 
 fn name(page: &Page, row: &ClusterRow, edits: bool) -> Cell {

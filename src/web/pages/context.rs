@@ -14,9 +14,9 @@ use axum::response::{Html, IntoResponse, Response};
 
 use super::download::Download;
 use super::outcome::Outcome;
-use super::parts::{Link, Shell, Span, Tab};
+use super::parts::{Link, Shell, Tab, values};
 use crate::app::{Access, App, ClusterError, Command, Error, Managed, NOT_ANSWERED};
-use crate::model::{BrokerId, Freshness, Level, Metadata, Reach, Role, Snapshot, Topic};
+use crate::model::{BrokerId, Freshness, Metadata, Reach, Role, Snapshot, Topic};
 use crate::web::extract::Params;
 use crate::web::urls::{ClusterUrls, Urls};
 
@@ -44,6 +44,11 @@ pub struct ClusterPage {
 pub struct BrokerInPath(pub BrokerId);
 
 impl Page {
+    /// For a doubt that the page tells in a way of its own, and not by [`Shell::doubt`].
+    pub fn warn_download(&self, warning: &str) {
+        self.download.iter().for_each(|download| download.warn(warning.to_owned()));
+    }
+
     /// A parameter of the route, decoded.
     pub fn path(&self, name: &str) -> Option<&str> {
         self.path.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
@@ -141,9 +146,8 @@ impl ClusterPage {
     pub fn shell(&self, tab: Tab, title: &str) -> Shell {
         let mut shell = Shell::in_cluster(self, tab, title);
         if let Some(bar) = shell.cluster.as_mut().filter(|_| self.managed.is_limited()) {
-            let why = "Your role shows only some topics or groups. Health, counts and lag cover only those.";
-            bar.status.0.push(Span::badge("partial view", Level::Notice).title(why));
-            self.download.iter().for_each(|download| download.warn(why.to_owned()));
+            bar.status.0.push(values::partial_view());
+            self.warn_download(values::PARTIAL_VIEW);
         }
         shell
     }

@@ -44,6 +44,9 @@ pub async fn serve_csv(params: Params, mut request: Request, next: Next) -> Resp
             (StatusCode::NOT_FOUND, format!("This page has no table {table:?} now. Open it without csv= to see why.\n"))
                 .into_response()
         }
+        Some(Err(why)) if !warnings.is_empty() => {
+            (StatusCode::SERVICE_UNAVAILABLE, format!("{why} But: {}\n", warnings.join(" "))).into_response()
+        }
         Some(Err(why)) => (StatusCode::NOT_FOUND, format!("{why}\n")).into_response(),
         // With no row to carry the warnings, the file would say that all is well.
         Some(Ok(sheet)) if sheet.is_empty() && !warnings.is_empty() => {

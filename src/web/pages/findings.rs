@@ -63,13 +63,43 @@ async fn of_cluster(page: ClusterPage) -> Response {
             Link::new(format!("and {more} more"), remedies.list(row.kind))
         }),
     };
+    let ranked = KindRow::ranked(&cluster);
+    if page.download.is_some() {
+        fill_download(&page, &ranked, &remedies);
+        warn_of_unjudged(&page, &cluster);
+    }
     let view = ClusterFindingsPage {
-        shell: shell(&page, "Findings").action(true, Link::new("All clusters", page.urls.path("/findings"))),
-        kinds: KindRow::ranked(&cluster).into_iter().map(kind).collect(),
+        shell: (shell(&page, "Findings")
+            .action(!ranked.is_empty(), Link::new("CSV", page.links.path("/findings?csv=findings"))))
+        .action(true, Link::new("All clusters", page.urls.path("/findings"))),
+        kinds: ranked.into_iter().map(kind).collect(),
         clear: findings.clear().map(FindingKind::title).collect(),
         doubts: doubts(findings),
     };
     render(StatusCode::OK, &view)
+}
+
+/// The page names the first few of each kind, and its download all of them.
+fn fill_download(page: &Page, ranked: &[KindRow], remedies: &Remedies) {
+    let all = ranked.iter().flat_map(|row| row.judgement.found().iter().map(move |finding| (row, finding)));
+    Table::plain(page, "Findings", all)
+        .text("Level", "", |(_, finding)| badge(finding.level))
+        .text("Finding", "", |(row, _)| Span::text(row.kind.title()).and(stale(row.judgement)))
+        .text("Subject", "", |(_, finding)| subject(remedies, finding))
+        .text("Evidence", "", |(_, finding)| detail(finding))
+        .empty("Nothing was found.")
+        .build();
+}
+
+fn warn_of_unjudged(page: &Page, clusters: &[ClusterFindings]) {
+    let blind: Vec<_> = clusters.iter().filter(is_partly_unjudged).map(|cluster| cluster.managed.name()).collect();
+    if !blind.is_empty() {
+        page.warn_download(&format!("Not every kind of finding could be judged in {}.", blind.join(", ")));
+    }
+}
+
+fn is_partly_unjudged(cluster: &&ClusterFindings) -> bool {
+    cluster.findings.unjudged().next().is_some()
 }
 
 async fn of_kind(page: ClusterPage) -> Response {
@@ -104,6 +134,8 @@ pub async fn of_all_clusters(page: Page) -> Response {
         let name = cluster.managed.name();
         Span::text(name).name().class("short").link(Tab::Findings.url(&page.urls.cluster(name)))
     };
+    let blind: Vec<_> = clusters.iter().filter(is_partly_unjudged).collect();
+    warn_of_unjudged(&page, &clusters);
     let found = Table::main(&page, "finding", KindRow::ranked(&clusters))
         .text("Level", "level", |row| badge(row.judgement.level()))
         .text("Cluster", "cluster", |row| name(row.cluster))
@@ -121,8 +153,11 @@ pub async fn of_all_clusters(page: Page) -> Response {
             let named = |it| subject(&remedies, it).class("short").class("item").title(&it.detail);
             row.first_few().iter().map(named).collect::<Cell>()
         })
-        .empty(if clusters.is_empty() { "No cluster is enabled." } else { "Nothing was found." });
-    let blind: Vec<_> = clusters.iter().filter(|cluster| cluster.findings.unjudged().next().is_some()).collect();
+        .empty(match (clusters.is_empty(), blind.is_empty()) {
+            (true, _) => "No cluster is enabled.",
+            (false, true) => "Nothing was found.",
+            (false, false) => "Nothing was found in what could be judged.",
+        });
     let unjudged = (!blind.is_empty()).then(|| {
         Table::section(&page, "Could not be judged", "cluster", blind)
             .text("Cluster", "name", |cluster| name(cluster))
@@ -135,7 +170,8 @@ pub async fn of_all_clusters(page: Page) -> Response {
             })
             .build()
     });
-    let shell = Shell { live: true, ..page.shell("Findings").under("Clusters", page.urls.home()) };
+    let mut shell = Shell { live: true, ..page.shell("Findings").under("Clusters", page.urls.home()) };
+    shell.doubts(super::clusters::trouble_with_state(&page));
     render(StatusCode::OK, &TablesPage { shell, tables: [found.build()].into_iter().chain(unjudged).collect() })
 }
 

@@ -67,7 +67,7 @@ fn view(page: &ClusterPage, read: &GroupView, group: &Group, topic: Option<&str>
         Fact::new("Lag", values::total_lag(group, total))
             .note(format!("over {} with a commit", format::count(total.counted, "partition"))),
     ];
-    stats.extend(standing::facts(group.standing_on(topic), total.has_commits(), total.exact()));
+    stats.extend(standing::facts(group.standing_on(topic), group.may_have_commits(total), total.exact()));
     stats.extend([
         Fact::new("Coverage", values::coverage(group, covered)).note(if topic.is_some() || group.topics.len() < 2 {
             "partitions with an owner"
@@ -142,7 +142,7 @@ fn topics(page: &ClusterPage, group: &Group) -> Table {
         .number("Coverage", "coverage", |topic| values::coverage(group, topic.covered_percent))
         .help("The share of partitions that have an owner.")
         .number("Lag", "lag", |topic| values::total_lag(group, topic.total))
-        .standing(|topic| (topic.standing(), topic.total.has_commits()))
+        .standing(|topic| (topic.standing(), group.may_have_commits(topic.total)))
         .empty("The group has no commit and no assignment.")
         .build()
 }

@@ -43,7 +43,7 @@ fn groups(page: &ClusterPage) -> Result<GroupsPage, Error> {
         })
         .number("Lag", "lag", |group| values::total_lag(group, group.total))
         .help("Records written but not yet committed, over all partitions that have a commit.")
-        .standing(|group| (group.standing(), group.total.has_commits()))
+        .standing(|group| (group.standing(), group.may_have_commits(group.total)))
         .text("Type", "type", |group| Span::text(group.report.store().code()))
         .help("Where its offsets are kept: KF is Kafka, and ZK is ZooKeeper.")
         .text("State", "state", |group| values::group_state(group))
@@ -63,7 +63,7 @@ fn groups(page: &ClusterPage) -> Result<GroupsPage, Error> {
     // Up to 0.8.2 every consumer registers there, and most do up to 0.10.
     if !has_zookeeper && page.snapshot.vintage().oldest < Line::V0_11 {
         let detail = "Add zk-hosts to the cluster's settings to see them.";
-        shell.notices.push(Notice::new(Level::Notice, "Groups in ZooKeeper are not listed.", detail));
+        shell.doubt(Notice::new(Level::Notice, "Groups in ZooKeeper are not listed.", detail));
     }
     Ok(GroupsPage { shell, table: Some(table), lookup_url, has_zookeeper })
 }

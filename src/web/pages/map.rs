@@ -58,13 +58,10 @@ fn view(page: &ClusterPage) -> Result<MapPage, Error> {
     let (shell, brokers, grid) = match page.params.get("topic") {
         Some(name) => {
             let row = TopicRow::find(&page.snapshot, name).ok_or_else(|| Error::unknown_topic(page.name(), name))?;
-            let shell = Shell {
-                marks: values::faults(row.faults()).collect(),
-                ..page.shell(Tab::Map, &format!("Map of {name}"))
-            }
-            .action(true, Link::new("Open the topic", page.links.topic(name)))
-            .action(plans, Link::new("Reassign", page.links.new_plan(name)))
-            .action(elects, Link::new("Elect leaders", page.links.election(name)));
+            let shell = Shell { marks: state(&row, usize::MAX), ..page.shell(Tab::Map, &format!("Map of {name}")) }
+                .action(true, Link::new("Open the topic", page.links.topic(name)))
+                .action(plans, Link::new("Reassign", page.links.new_plan(name)))
+                .action(elects, Link::new("Elect leaders", page.links.election(name)));
             (shell, None, map.partitions(row))
         }
         None => {
@@ -75,7 +72,11 @@ fn view(page: &ClusterPage) -> Result<MapPage, Error> {
     };
     let key = |state: ReplicaState| Span::text(state.label()).class("replica").class(strip::class(state));
     Ok(MapPage {
-        shell: shell.showing(&page.snapshot, &[Source::Metadata], &[]),
+        shell: shell.showing(
+            &page.snapshot,
+            &[Source::Metadata],
+            &[Source::TopicConfigs, Source::Reassignments, Source::Znodes],
+        ),
         legend: ReplicaState::ALL.into_iter().map(key).collect(),
         is_dense: map.is_dense,
         brokers,
@@ -135,10 +136,12 @@ impl<'a> Map<'a> {
                 "Trouble first."
             })
             .text("Topic", "name", |it| Span::text(it.row.name).name().link(page.links.map_of(it.row.name)))
-            .text("State", "", |it| values::faults(it.row.faults().take(page.at_most(1))).collect::<Cell>())
+            .text("State", "", |it| state(&it.row, page.at_most(1)))
             .empty("The cluster has no topic yet.");
         self.with_brokers(table, |it, broker| {
-            let holding = *it.holdings.get(&broker)?;
+            let Some(&holding) = it.holdings.get(&broker) else {
+                return it.row.topic?.error.as_ref().map(Span::unknown);
+            };
             Some(if self.is_dense {
                 tile(holding, it.most)
             } else {
@@ -184,6 +187,11 @@ impl<'a> Map<'a> {
         }
         table.build()
     }
+}
+
+/// The worst first.
+pub(super) fn state(row: &TopicRow<'_>, most: usize) -> Cell {
+    values::topic_error(row.topic).into_iter().chain(values::faults(row.faults())).take(most).collect()
 }
 
 fn drawn(holding: Holding, most: usize, even: Option<f64>) -> Span {

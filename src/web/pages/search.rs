@@ -5,7 +5,7 @@ use axum::response::Response;
 
 use super::context::{Page, render};
 use super::parts::{Cell, Notice, Span, Table, TablesPage, standing, values};
-use super::{brokers, connect};
+use super::{brokers, clusters, connect, map};
 use crate::model::{Freshness, Level, WorkState};
 use crate::web::list::Selection;
 use crate::web::rows::search::{Haystack, Hit, Thing};
@@ -52,15 +52,13 @@ fn state(hit: &Hit<'_>) -> Cell {
         None => state,
     };
     match &hit.thing {
-        Thing::Cluster => {
-            let status = hit.place.managed.health(snapshot).status;
-            Span::badge(status.label(), status.level()).into()
-        }
-        Thing::Topic(row) => unless_stale(&snapshot.metadata.freshness, values::faults(row.faults().take(1)).collect()),
+        Thing::Cluster => clusters::status(&hit.place.managed, hit.place.managed.health(snapshot).status),
+        Thing::Topic(row) => unless_stale(&snapshot.metadata.freshness, map::state(row, 1)),
         Thing::Broker(broker) => unless_stale(&snapshot.metadata.freshness, brokers::state(&broker.0)),
-        Thing::Group(group) => {
-            unless_stale(&snapshot.offsets.freshness, standing::verdict(group.standing(), group.total.has_commits()))
-        }
+        Thing::Group(group) => unless_stale(
+            &snapshot.offsets.freshness,
+            standing::verdict(group.standing(), group.may_have_commits(group.total)),
+        ),
         Thing::Connector(name, connector) => {
             let is_stale = snapshot.connect.get(*name).is_some_and(|part| part.freshness.failure.is_some());
             connect::state(if connector.has_failed() { &WorkState::Failed } else { &connector.status.state }, is_stale)

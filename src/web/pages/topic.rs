@@ -68,7 +68,7 @@ fn view(page: &ClusterPage, name: &str, history: history::Panel) -> Result<Topic
         shell.notices.push(Notice::new(Level::Notice, "This topic is being deleted.", detail));
         return Ok(TopicPage { shell, body: None });
     };
-    shell.notices.extend(
+    shell.doubts(
         topic
             .error
             .as_ref()
@@ -241,7 +241,7 @@ fn groups(page: &ClusterPage, name: &str) -> Table {
     .number("Coverage", "coverage", |(group, topic)| values::coverage(group, topic.covered_percent))
     .help("The share of partitions that have an owner.")
     .number("Lag", "lag", |(group, topic)| values::total_lag(group, topic.total))
-    .standing(|(_, topic)| (topic.standing(), topic.total.has_commits()))
+    .standing(|(group, topic)| (topic.standing(), group.may_have_commits(topic.total)))
     .empty(empty)
     .build()
 }

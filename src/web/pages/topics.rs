@@ -6,7 +6,7 @@ use super::context::ClusterPage;
 use super::metrics;
 use super::parts::{Cell, Link, Span, Tab, Table, TablesPage, values};
 use crate::app::{AddPartitions, CreateTopic};
-use crate::model::{Figure, Level, MeterKind, Source, TopicFault, TopicFigures};
+use crate::model::{Figure, MeterKind, Source, TopicFault, TopicFigures};
 use crate::web::rows::TopicRow;
 
 pub async fn list(page: ClusterPage) -> Response {
@@ -69,8 +69,7 @@ fn name(page: &ClusterPage, row: &TopicRow<'_>) -> Cell {
         matches!(fault, TopicFault::Skewed | TopicFault::NotPreferred | TopicFault::UnderReplicated)
     };
     let internal = row.topic.is_some_and(|topic| topic.internal).then(|| Span::text("internal").muted());
-    let error =
-        row.topic.and_then(|topic| topic.error.as_ref()).map(|cause| Span::badge("error", Level::Warning).title(cause));
+    let error = values::topic_error(row.topic);
     values::topic(&page.links, row.name)
         .and(internal.into_iter().chain(error).chain(values::faults(row.faults().filter(|fault| !in_columns(fault)))))
 }

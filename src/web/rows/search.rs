@@ -1,6 +1,8 @@
 //! One search over the names of clusters, topics, groups, brokers and connectors.
 
+use std::borrow::Cow;
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::{BrokerRow, TopicRow};
@@ -12,7 +14,11 @@ use crate::web::urls::Urls;
 const KINDS: [&str; 5] = ["cluster", "topic", "group", "broker", "connector"];
 
 /// The clusters that a caller may see, as they stand.
-pub struct Haystack(Vec<Place>);
+pub struct Haystack {
+    places: Vec<Place>,
+    /// The state that lists the stored clusters cannot be read.
+    lacks_clusters: bool,
+}
 
 pub struct Place {
     pub managed: Arc<Managed>,
@@ -42,7 +48,7 @@ impl Haystack {
             sees_connect: app.holds(Role::Viewer, managed.name()),
             managed,
         };
-        Self(app.clusters().into_iter().map(place).collect())
+        Self { places: app.clusters().into_iter().map(place).collect(), lacks_clusters: app.state_trouble().is_some() }
     }
 
     /// Each word must be in a name or stand for its kind or its cluster, and one of them must be in the name. Whole names
@@ -51,17 +57,23 @@ impl Haystack {
         let text = selection.search.to_lowercase();
         let words: Vec<_> = text.split_whitespace().collect();
         let mut all = 0;
-        let things = self.0.iter().flat_map(|place| place.things().map(move |thing| Hit { place, thing }));
-        let ranked = things.inspect(|_| all += 1).filter_map(|hit| Some((hit.closeness(&text, &words)?, hit)));
-        let mut ranked: Vec<_> = ranked.collect();
-        ranked
-            .sort_by_key(|(closeness, hit)| (Reverse(*closeness), near != Some(hit.cluster()), hit.thing.kind_index()));
-        Slice { all, ..selection.apply(ranked.into_iter().map(|(_, hit)| hit)) }
+        let things = self.places.iter().flat_map(|place| place.things().map(move |thing| Hit { place, thing }));
+        let rank = |hit: &Hit<'_>| {
+            Some((Reverse(hit.closeness(&text, &words)?), near != Some(hit.cluster()), hit.thing.kind_index()))
+        };
+        let mut ranks = BTreeMap::<_, Vec<_>>::new();
+        for hit in things.inspect(|_| all += 1) {
+            if let Some(rank) = rank(&hit) {
+                ranks.entry(rank).or_default().push(hit);
+            }
+        }
+        Slice { all, ..selection.apply(ranks.into_values().flatten()) }
     }
 
     /// Where a name may be missing from the results, in words.
     pub fn gaps(&self) -> Vec<String> {
-        self.0.iter().flat_map(Place::gaps).collect()
+        let stored = self.lacks_clusters.then(|| "the clusters that are stored in ZooKeeper cannot be read".to_owned());
+        stored.into_iter().chain(self.places.iter().flat_map(Place::gaps)).collect()
     }
 }
 
@@ -161,11 +173,14 @@ impl Hit<'_> {
 
     /// Higher is better, and `None` is no match. `text` and its words are in lower case.
     fn closeness(&self, text: &str, words: &[&str]) -> Option<u8> {
-        let name = self.name();
+        let name = match self.name() {
+            name if name.bytes().all(|byte| byte.is_ascii() && !byte.is_ascii_uppercase()) => Cow::Borrowed(name),
+            name => Cow::Owned(name.to_lowercase()),
+        };
         let of_word = |word: &&str| match () {
-            () if !contains(name, word) => contains(self.address(), word).then_some(1),
-            () if name.to_lowercase() == *word || name.to_lowercase() == text => Some(4),
-            () if name.to_lowercase().starts_with(word) => Some(3),
+            () if !contains(&name, word) => contains(self.address(), word).then_some(1),
+            () if name == *word || name == text => Some(4),
+            () if name.starts_with(word) => Some(3),
             () => Some(2),
         };
         if words.is_empty() { Some(0) } else { words.iter().filter_map(of_word).max() }

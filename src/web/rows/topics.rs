@@ -33,7 +33,8 @@ impl<'a> TopicRow<'a> {
         rows
     }
 
-    /// Those with partitions offline first, then those below their min ISR, the under-replicated and the skewed.
+    /// Those with partitions offline first, then the undescribed, those below their min ISR, the under-replicated and
+    /// the skewed.
     pub fn trouble_first(snapshot: &'a Snapshot) -> Vec<Self> {
         let mut rows = Self::all(snapshot);
         rows.retain(|row| row.topic.is_some());
@@ -41,7 +42,13 @@ impl<'a> TopicRow<'a> {
             let figures = row.topic.map(|topic| topic.figures).unwrap_or_default();
             let refuses_writes = figures.under_replicated > 0 && row.has(TopicFault::UnderMinIsr);
             let skewed = figures.skewed_brokers + figures.leader_skewed_brokers;
-            Reverse((figures.offline, refuses_writes, figures.under_replicated, skewed))
+            Reverse((
+                figures.offline,
+                row.topic.is_some_and(|topic| topic.error.is_some()),
+                refuses_writes,
+                figures.under_replicated,
+                skewed,
+            ))
         });
         rows
     }

@@ -36,6 +36,10 @@ pub async fn show(page: Page) -> Response {
     let worst = rows.iter().filter(|row| row.state() == "firing").map(|row| row.alert.level).max().unwrap_or_default();
     let marks = [count("firing", worst), count("pending", Level::Notice), count("silenced", Level::Notice)];
     let mut shell = Shell { live: true, marks: marks.into_iter().flatten().collect(), ..page.shell("Alerts") };
+    if settings.webhooks.is_empty() {
+        let detail = "Webhooks and lag rules are set in the config file, under cmak.alerts.";
+        shell.notices.push(Notice::new(Level::Notice, "No webhook is set, so nothing is sent.", detail));
+    }
     shell.doubts(notices(&page, &report));
     let mut tables = vec![alerts(&page, &report, rows)];
     if page.app.rights().holds_anywhere(Role::Viewer) {
@@ -71,10 +75,6 @@ fn notices(page: &Page, report: &AlertReport) -> Vec<Notice> {
     let (settings, view) = (&page.app.settings().alerts, &report.view);
     let cause = |cause: &str| if report.shows_setup() { format!(" The cause: {cause}.") } else { String::new() };
     let mut notices = Vec::new();
-    if settings.webhooks.is_empty() {
-        let detail = "Webhooks and lag rules are set in the config file, under cmak.alerts.";
-        notices.push(Notice::new(Level::Notice, "No webhook is set, so nothing is sent.", detail));
-    }
     if let Some(trouble) = &view.trouble {
         let (headline, effect) = match view.duty {
             Duty::Sending => {

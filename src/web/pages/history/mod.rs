@@ -123,7 +123,8 @@ impl Panel {
             (Link::new(range.name().replace('h', " h"), href), Some(range) == shown)
         };
         let warning = |cause| Notice::new(Level::Warning, "History is not being stored:", format!("{cause}."));
-        let notices = page.app.history_trouble().map(warning).into_iter().collect();
+        let notices: Vec<_> = page.app.history_trouble().map(warning).into_iter().collect();
+        notices.iter().for_each(|notice| page.warn_download(&format!("{} {}", notice.headline, notice.detail)));
         Self { title, ranges: Range::ALL.map(link).into(), notices, is_wide: shown.is_some(), ..Self::default() }
     }
 

@@ -88,7 +88,7 @@ fn shell(page: &ClusterPage, topic: &str, rights: &TopicRights) -> Shell {
     if let Some(class) = rights.rules.foreign_authorizer() {
         let detail =
             format!("This page follows the rules of Kafka's own. {class} may have others, such as groups or roles.");
-        shell.notices.push(Notice::new(Level::Warning, "The brokers have another authorizer.", detail));
+        shell.doubt(Notice::new(Level::Warning, "The brokers have another authorizer.", detail));
     }
     shell
 }

@@ -10,6 +10,9 @@ use crate::web::list::{Key, Row};
 use crate::web::pages::context::{BrokerInPath, ClusterPage};
 use crate::web::pages::parts::{Cell, Link, Span, Tab, Table, format, values};
 
+const NO_HARM: &str = "No partition would go offline or fall under its min ISR.";
+const IS_DOWN: &str = "The cluster does without it now, so ending its process does no further harm.";
+
 #[derive(Template)]
 #[template(path = "leaders/maintenance.html")]
 pub struct Maintenance {
@@ -36,15 +39,17 @@ impl Maintenance {
         let check = page.app.stop_check(&page.snapshot, broker);
         let age = check.read_at.map(|at| format::duration(page.now.duration_since(at).unwrap_or_default()));
         let offered = page.offers::<DemoteBroker>() && page.offers::<ElectLeaders>() && page.can(Ability::Reassign);
+        let is_down = page.snapshot.brokers().iter().any(|it| it.id == broker && !it.live);
+        let (verdict, reasons) = match check.verdict() {
+            StopVerdict::Yes if is_down => (Span::badge("Already down", Level::Notice), vec![IS_DOWN.to_owned()]),
+            StopVerdict::Yes => (Span::badge("Yes", Level::Fine), vec![NO_HARM.to_owned()]),
+            StopVerdict::No => (Span::badge("No", Level::Critical), reasons(&check)),
+            StopVerdict::Unknown => (Span::badge("Unknown", Level::Warning), reasons(&check)),
+        };
         Self {
-            verdict: match check.verdict() {
-                StopVerdict::Yes => Span::badge("Yes", Level::Fine),
-                StopVerdict::No => Span::badge("No", Level::Critical),
-                StopVerdict::Unknown => Span::badge("Unknown", Level::Warning),
-            }
-            .into(),
+            verdict: verdict.into(),
             age: age.map(|age| format!("oldest reading {age} ago")).unwrap_or_default(),
-            reasons: reasons(&check),
+            reasons,
             demotion,
             actions: offered.then(|| page.links.broker(broker)),
             risks: (!check.risks.is_empty()).then(|| risks(page, &check.risks)),
@@ -70,9 +75,6 @@ fn answer(page: &ClusterPage, broker: BrokerId, outcome: Result<&LeaderReport, &
 }
 
 fn reasons(check: &StopCheck) -> Vec<String> {
-    if check.verdict() == StopVerdict::Yes {
-        return vec!["No partition would go offline or fall under its min ISR.".to_owned()];
-    }
     let offline = check.risks.iter().filter(|risk| risk.goes_offline()).count();
     let harms = [(offline, "go offline"), (check.risks.len() - offline, "be under min ISR and refuse acks=all writes")];
     let harms = harms.into_iter().filter(|&(count, _)| count > 0);

@@ -187,7 +187,7 @@ impl<'a, R> Builder<'a, R> {
 
     /// What to say when there are no rows at all, as opposed to none that match.
     pub fn empty(mut self, text: impl Into<String>) -> Self {
-        if self.table.search.is_none() {
+        if !self.has_rows {
             self.table.empty = text.into();
         }
         self

@@ -5,12 +5,13 @@ use std::time::Duration;
 
 use super::{Cell, Exact, Span, format};
 use crate::model::{
-    BrokerId, BrokerShare, ConfigEntry, Figure, Group, GroupKind, GroupStore, Lag, LagTotal, Level, TopicEnds,
+    BrokerId, BrokerShare, ConfigEntry, Figure, Group, GroupKind, GroupStore, Lag, LagTotal, Level, Topic, TopicEnds,
     TopicFault, TopicFigures,
 };
 use crate::web::urls::ClusterUrls;
 
 pub const NOT_READ: &str = "not read yet";
+pub const PARTIAL_VIEW: &str = "Your role shows only some topics or groups. Health, counts and lag cover only those.";
 
 pub fn integer_or(value: Option<impl Display>, reason: &str) -> Span {
     value.map_or_else(|| Span::unknown(reason), Span::integer)
@@ -54,6 +55,15 @@ pub fn group_name(id: &str) -> &str {
 
 pub fn faults(faults: impl Iterator<Item = TopicFault>) -> impl Iterator<Item = Span> {
     faults.map(|fault| Span::badge(fault.label(), fault.level()))
+}
+
+/// For a topic that the broker could not describe, and that therefore has no faults.
+pub fn topic_error(topic: Option<&Topic>) -> Option<Span> {
+    topic?.error.as_ref().map(|cause| Span::badge("error", Level::Warning).title(cause))
+}
+
+pub fn partial_view() -> Span {
+    Span::badge("partial view", Level::Notice).title(PARTIAL_VIEW)
 }
 
 pub fn skew_marks(share: &BrokerShare) -> impl Iterator<Item = Span> {
