@@ -23,7 +23,7 @@ pub struct Scene {
     pub east: Cluster,
     pub west: Cluster,
     pub cmak: Cmak,
-    _worker: Worker,
+    worker: Worker,
     _member: Member,
     /// Where the webhook fails to deliver.
     _closed: Port,
@@ -72,7 +72,7 @@ impl Scene {
             .flag(&on_west("logkafka-enabled"), true)
             .flag(&on_west("connect.main.url"), worker.url())
             .start();
-        let scene = Self { east, west, cmak, _worker: worker, _member: member, _closed: closed };
+        let scene = Self { east, west, cmak, worker, _member: member, _closed: closed };
         let east = scene.east.bootstrap_servers();
         scene.post("", json!({"name": "east", "bootstrapServers": east, "jmxEnabled": true, "jmxPort": jmx.number()}));
         scene.furnish();
@@ -135,6 +135,15 @@ impl Scene {
     pub fn lose_the_east(&self) {
         self.east.kill(1);
         self.wait_for("/clusters/east/map", |it| it["freshness"]["stale"] == true);
+    }
+
+    pub fn lose_everything(&self) {
+        self.worker.kill();
+        self.west.live_broker_ids().into_iter().for_each(|id| self.west.kill(id));
+        self.lose_the_east();
+        for path in ["/map", "/groups", "/connect/main/connectors"] {
+            self.wait_for(&format!("/clusters/west{path}"), |it| it["freshness"]["stale"] == true);
+        }
     }
 
     pub fn get(&self, path: &str) -> Response {

@@ -37,6 +37,7 @@ const IDS: &str = "return [...document.querySelectorAll('[id]')].map(element => 
 /// Parameters that make another page of the same route.
 const VARIANTS: [&str; 2] = ["topic", "view"];
 
+/// First with all well, and then with every broker and the worker gone.
 pub fn every_page_passes(scene: &Scene) {
     let routes: Vec<_> = routes().into_iter().filter(|route| !route.starts_with("/api/")).collect();
     let (mut seen, mut pages) = (BTreeSet::new(), Vec::new());
@@ -72,6 +73,8 @@ pub fn every_page_passes(scene: &Scene) {
     pages.extend(["", "/brokers", "/brokers/1", "/topics/orders"].map(|path| format!("/clusters/east{path}")));
     inspect(scene, "well", &pages);
     assert!(missed.is_empty(), "no link leads to these: {missed:#?}");
+    scene.lose_everything();
+    inspect(scene, "failing", &pages);
 }
 
 pub fn the_pages_of_an_outage_pass(scene: &Scene) {

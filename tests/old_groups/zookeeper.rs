@@ -218,6 +218,8 @@ fn odd_ids_and_znodes_are_refused_by_name() {
         pick(&group, &["lag", "commitsError"]),
         json!([null, "the znode /consumers/garbled/offsets/t/0 holds no number"])
     );
+    let page = Page::get(&scene.cmak, "/clusters/unpolled/consumers/garbled/type/ZK");
+    assert!(page.fact("Time lag").starts_with('–'), "unknown, not none: {}", page.fact("Time lag"));
     let request = json!({"group": "g", "type": "ZK", "to": "latest", "topic": "t"});
     problem(&scene.api("direct").try_send("POST", "/offset-changes", request), 501, "unsupported");
 }

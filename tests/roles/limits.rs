@@ -44,6 +44,10 @@ fn what_a_role_leaves_out_is_on_no_route() {
         [Some(6), Some(15)]
     );
     assert!(get("team", "/C/brokers/1/stop-check").to_string().contains("Your role does not show all"));
+    for route in ["GET /", "GET /search?q=main"] {
+        let is_marked = |user| ask(&RIG.cmak, user, route).send().text().contains("partial view");
+        assert!(is_marked("team") && !is_marked("viewer"), "{route}");
+    }
 }
 
 #[test]

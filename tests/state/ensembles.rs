@@ -78,6 +78,8 @@ fn logins_and_outages(version: &'static str) {
     cmak.restart();
     wait_for_clusters(&cmak, &["a", "b", "large"]);
     assert!(problem(&Api::cluster(&cmak, "c").try_get(""), 503, "unavailable").contains("ZooKeeper"));
+    assert!(cmak.get("/api/v1/search?q=c").json()["gaps"][0].as_str().unwrap().contains("stored in ZooKeeper"));
+    assert!(cmak.get("/findings").text().contains("The state in ZooKeeper cannot be read."));
     server.restart();
     wait_until("a write", || match Api::cluster(&cmak, "a").try_send("POST", "/disable", json!({})) {
         reply if reply.status == 200 => Ok(()),
