@@ -139,6 +139,10 @@ impl StopCheck {
                 let left = || partition.in_sync().filter(|&id| id != broker);
                 let needed = min_in_sync.unwrap_or(1).max(1);
                 if left().count() < needed {
+                    if self.risks.is_empty() {
+                        // Without replication all of them are at risk, and a list that grows is copied many times.
+                        self.risks.reserve(metadata.brokers.get(&broker).map_or(0, |it| it.load.in_sync));
+                    }
                     let id = PartitionId { topic: topic.name.clone(), partition: partition.id };
                     self.risks.push(StopRisk { id, left: left().collect(), min_in_sync });
                 } else if min_in_sync.is_none() {
