@@ -92,7 +92,9 @@ fn any_id_works_and_a_deleted_group_goes(shared: &Shared) {
 
     for (offset, id) in (0..).zip(ids) {
         let expected = json!([id, 20 - offset, kafka.coordinator(id)]);
-        let group = api.wait_for(&format!("/group?id={}&type=KF", encode(id)), |group| group["lag"].is_number());
+        // A coordinator lists a new group a moment before it has the first commit.
+        let is_counted = |group: &Value| group["lagParts"]["counted"] == 1;
+        let group = api.wait_for(&format!("/group?id={}&type=KF", encode(id)), is_counted);
         assert_eq!(pick(&group, &["id", "lag", "coordinator"]), expected);
         if !id.is_empty() {
             assert_eq!(pick(&api.get(&format!("/groups/{}", encode(id))), &["id", "lag", "coordinator"]), expected);
