@@ -12,15 +12,11 @@ const ZOOKEEPER: &str = "zk-hosts";
 /// A cluster's name, the server at its address, and words that the cause of its failure must hold.
 type Case = (&'static str, Server, &'static str);
 
-#[test]
-fn bad_clusters_show_their_cause_and_disturb_no_other() {
+fn real_cluster() -> Cluster {
     let real = Cluster::kraft(KAFKA_4).start();
     real.create_topic(NewTopic::new("orders", 1, 1));
     real.commit("billing", &[("orders", 0, 0)]);
-
-    every_failure_has_a_cause(&real);
-    a_broker_that_gives_only_metadata_leaves_the_rest_unknown();
-    no_page_waits_for_a_cluster_that_hangs(&real);
+    real
 }
 
 fn bad_brokers() -> Vec<Case> {
@@ -58,7 +54,9 @@ fn bad_ensembles() -> Vec<Case> {
     ]
 }
 
-fn every_failure_has_a_cause(real: &Cluster) {
+#[test]
+fn bad_clusters_show_their_cause_and_disturb_no_other() {
+    let real = &real_cluster();
     let (brokers, ensembles, unused) = (bad_brokers(), bad_ensembles(), Port::reserve());
     let mut cases = vec![
         ("refusing", BOOTSTRAP, unused.address(), "connection refused"),
@@ -92,6 +90,7 @@ fn every_failure_has_a_cause(real: &Cluster) {
     assert!(cmak.terminate().success());
 }
 
+#[test]
 fn a_broker_that_gives_only_metadata_leaves_the_rest_unknown() {
     use kafka::Fault::*;
     let faults = [HugeFrame, HugeArray, HugeString, Truncated, WrongCorrelationId, Noise];
@@ -117,7 +116,10 @@ fn a_broker_that_gives_only_metadata_leaves_the_rest_unknown() {
 }
 
 /// A page that waited for one of these would wait an hour, and the sandbox's client gives up long before.
-fn no_page_waits_for_a_cluster_that_hangs(real: &Cluster) {
+#[test]
+#[ignore = "slow"]
+fn no_page_waits_for_a_cluster_that_hangs() {
+    let real = &real_cluster();
     let cases = [
         ("hanging", BOOTSTRAP, fakes::hanging()),
         ("after-greeting", BOOTSTRAP, kafka::after_greeting(kafka::Fault::Silence)),

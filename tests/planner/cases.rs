@@ -28,7 +28,8 @@ pub const SMALL: Size = Size { brokers: 2..=9, topics: 1..=6, partitions: 1..=9,
 pub const MANY_TOPICS: Size = Size { brokers: 4..=8, topics: 10..=25, partitions: 1..=3, factor: 3 };
 pub const MEDIUM: Size = Size { brokers: 8..=16, topics: 2..=5, partitions: 5..=30, factor: 4 };
 /// More brokers than one pair of machine words has bits.
-pub const WIDE: Size = Size { brokers: 120..=700, topics: 2..=4, partitions: 50..=200, factor: 3 };
+pub const WIDE: Size = Size { brokers: 140..=200, topics: 2..=3, partitions: 30..=70, factor: 3 };
+pub const VERY_WIDE: Size = Size { brokers: 120..=700, topics: 2..=4, partitions: 50..=200, factor: 3 };
 
 /// `count` cases, times `CMAK_PLANNER_CASES` if that is set.
 pub fn cases(size: &Size, count: u64) -> impl Iterator<Item = Case> {

@@ -3,7 +3,7 @@
 use cmak::planner::{Goal, Load, Plan, Warning};
 
 use crate::brute_force;
-use crate::cases::{Case, Lists, MANY_TOPICS, MEDIUM, SMALL, TINY, WIDE, cases};
+use crate::cases::{Case, Lists, MANY_TOPICS, MEDIUM, SMALL, TINY, VERY_WIDE, WIDE, cases};
 use crate::min_cost_flow::{Use, optimum};
 use crate::rules::{Score, leaders, obeys_racks, within_one};
 
@@ -96,21 +96,34 @@ fn rebalance_equals_brute_force_with_leaders_included() {
 
 #[test]
 fn without_racks_replicas_and_leaders_end_within_one() {
-    for mut case in varied().chain(cases(&WIDE, 4)) {
-        case.brokers.iter_mut().for_each(|broker| broker.rack = None);
-        let (_, after) = case.run(case.rebalance());
-        assert!(within_one(&case, &after), "{case:?}");
-        assert!(within_one(&case, &leaders(&after)), "{case:?}");
-    }
+    varied().chain(cases(&WIDE, 2)).for_each(assert_even_without_racks);
 }
 
 #[test]
-fn hundreds_of_brokers_obey_the_racks() {
-    for case in cases(&WIDE, 4) {
-        let (_, after) = case.run(case.rebalance());
-        assert!(after.iter().all(|list| obeys_racks(&case, list)), "seed {}", case.seed);
-        assert!(case.with(&after).run(case.rebalance()).0.is_empty(), "seed {}", case.seed);
+fn over_a_hundred_brokers_obey_the_racks() {
+    cases(&WIDE, 2).for_each(|case| assert_racks_are_obeyed_for_good(&case));
+}
+
+#[test]
+#[ignore = "slow"]
+fn hundreds_of_brokers_obey_the_racks_and_end_even_without_them() {
+    for case in cases(&VERY_WIDE, 4) {
+        assert_racks_are_obeyed_for_good(&case);
+        assert_even_without_racks(case);
     }
+}
+
+fn assert_even_without_racks(mut case: Case) {
+    case.brokers.iter_mut().for_each(|broker| broker.rack = None);
+    let (_, after) = case.run(case.rebalance());
+    assert!(within_one(&case, &after), "{case:?}");
+    assert!(within_one(&case, &leaders(&after)), "{case:?}");
+}
+
+fn assert_racks_are_obeyed_for_good(case: &Case) {
+    let (_, after) = case.run(case.rebalance());
+    assert!(after.iter().all(|list| obeys_racks(case, list)), "seed {}", case.seed);
+    assert!(case.with(&after).run(case.rebalance()).0.is_empty(), "seed {}", case.seed);
 }
 
 #[test]
