@@ -135,7 +135,7 @@ fn an_operator_reviews_and_runs_a_plan_under_a_context_path() {
 #[test]
 fn any_group_id_survives_a_click() {
     let Shared { kafka, cmak, .. } = &*ZOOKEEPER;
-    let ids = ["..", ".", "web/a#b?c=%2F&d+e\\f", "web two  spaces", "web-группа-组", "<b>web</b>"];
+    let ids = ["..", "...", "web/a#b?c=%2F&d+e\\f", "web two  spaces", "web-группа-组", "<b>web</b>"];
     kafka.create_topic(NewTopic::new("oddly-read", 1, 1));
     ids.iter().for_each(|id| kafka.commit(id, &[("oddly-read", 0, 0)]));
     let browser = Browser::start();

@@ -87,7 +87,8 @@ fn any_id_works_and_a_deleted_group_goes(shared: &Shared) {
     let (kafka, api) = (&shared.kafka, shared.api());
     kafka.create_topic(NewTopic::new("awkward", 1, 1));
     kafka.produce("awkward", &[(0, 20)]);
-    let ids = ["", " spaced out ", "..", "100%", "a%2Fb", "a+b&c=d", "a/b", "what?#", "заказы 🚚"];
+    // A browser test on the same cluster has the group "..".
+    let ids = ["", " spaced out ", ".", "100%", "a%2Fb", "a+b&c=d", "a/b", "what?#", "заказы 🚚"];
     (0..).zip(ids).for_each(|(offset, id)| kafka.commit(id, &[("awkward", 0, offset)]));
 
     for (offset, id) in (0..).zip(ids) {
