@@ -147,7 +147,7 @@ fn broker(
         .number("In sync", "inSync", |row| values::in_sync(row.tally().in_sync, row.tally().replicas))
         .number("Leaders", "leaders", |row| Span::integer(row.tally().leaders))
         .number("Size", "size", |row| values::size(row.bytes()))
-        .text("Partitions", "", |row| values::partition_list(&Vec::from_iter(row.replicas())))
+        .text("Partitions", "", |row| values::partition_list(&Vec::from_iter(row.replicas())).name().class("short"))
         .empty("It holds no replica.")
         .build();
     Ok(BrokerPage {
