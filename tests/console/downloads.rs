@@ -9,15 +9,17 @@ use crate::scene::{Scene, WIDE_PARTITIONS};
 
 type Rows = Vec<BTreeMap<String, String>>;
 
-#[track_caller]
-pub fn download(scene: &Scene, path: &str) -> Rows {
+pub fn try_download(scene: &Scene, path: &str) -> Result<Rows, String> {
     let reply = scene.get(path);
-    assert_eq!(
-        (reply.status, reply.header("content-type")),
-        (200, Some("text/csv; charset=utf-8")),
-        "{path}: {reply:?}"
-    );
-    parse(reply.text())
+    match (reply.status, reply.header("content-type")) {
+        (200, Some("text/csv; charset=utf-8")) => Ok(parse(reply.text())),
+        _ => Err(format!("{path}: {reply:?}")),
+    }
+}
+
+#[track_caller]
+fn download(scene: &Scene, path: &str) -> Rows {
+    try_download(scene, path).unwrap()
 }
 
 fn parse(text: &str) -> Rows {

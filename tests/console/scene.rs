@@ -134,7 +134,9 @@ impl Scene {
 
     pub fn lose_the_east(&self) {
         self.east.kill(1);
-        self.wait_for("/clusters/east/map", |it| it["freshness"]["stale"] == true);
+        for path in ["/map", "/groups"] {
+            self.wait_for(&format!("/clusters/east{path}"), |it| it["freshness"]["stale"] == true);
+        }
     }
 
     pub fn lose_everything(&self) {

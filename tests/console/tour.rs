@@ -6,10 +6,11 @@ use std::path::Path;
 use std::{env, fs};
 
 use base64::prelude::*;
+use sandbox::wait_until;
 use serde_json::{Value, json};
 
 use crate::chromium::Browser;
-use crate::downloads::download;
+use crate::downloads::try_download;
 use crate::html::Page;
 use crate::route_list::{fill, routes};
 use crate::scene::{LOST_BROKER, Scene};
@@ -92,7 +93,9 @@ pub fn the_pages_of_a_lost_cluster_pass(scene: &Scene) {
 
 pub fn the_audit_sees_a_planted_fault(scene: &Scene) {
     let browser = scene.browser();
-    let plant = "const main = document.querySelector('main'); document.body.removeAttribute('data-live');
+    // A form, since a refresh would mend the page.
+    scene.visit(&browser, "/addCluster");
+    let plant = "const main = document.querySelector('main');
         main.prepend(document.createElement('input')); main.querySelector('h1').style.color = '#eee'";
     browser.run(plant, Value::Null);
     let count = |only| browser.audit(only).len();
@@ -135,17 +138,19 @@ fn inspect(scene: &Scene, state: &str, pages: &[String]) {
     browser.finish();
 }
 
-/// Returns the page's status.
+/// Returns the page's status. A table, such as that of pending alerts, can lose its rows before it is downloaded.
 fn check_downloads(scene: &Scene, url: &str) -> u16 {
-    let (page, path) = (scene.page(url), url.split('?').next().unwrap());
-    let mut links = page.attributes(".card:has(> .scroll) .csv", "href");
-    links.extend(page.attributes(".actions a[href*='format=csv']", "href"));
-    assert_eq!(BTreeSet::from_iter(&links).len(), page.texts("table").len(), "the downloads of {url}: {links:?}");
-    for link in links {
-        let link = if link.starts_with('?') { format!("{path}{link}") } else { link };
-        assert!(!download(scene, &link).is_empty(), "{link}");
-    }
-    page.status
+    wait_until(&format!("the downloads of {url}"), || {
+        let (page, path) = (scene.page(url), url.split('?').next().unwrap());
+        let mut links = page.attributes(".card:has(> .scroll) .csv", "href");
+        links.extend(page.attributes(".actions a[href*='format=csv']", "href"));
+        assert_eq!(BTreeSet::from_iter(&links).len(), page.texts("table").len(), "the downloads of {url}: {links:?}");
+        for link in links {
+            let link = if link.starts_with('?') { format!("{path}{link}") } else { link };
+            try_download(scene, &link).and_then(|rows| rows.first().map(drop).ok_or(format!("{link} has no row")))?;
+        }
+        Ok::<_, String>(page.status)
+    })
 }
 
 pub fn keep_screenshot(browser: &Browser, name: &str) {
