@@ -5,7 +5,7 @@ use std::process::Command;
 use serde_json::Value;
 
 use crate::enclosure::{Enclosure, Process};
-use crate::{Port, Request, cache_dir};
+use crate::{Port, Request, cache_dir, mounts};
 
 const PROGRAM: &str = "prometheus-alertmanager";
 /// `./dev` unpacks Debian's package into the cache, since installing it would start a service. That build looks for its
@@ -46,10 +46,8 @@ impl Alertmanager {
 
 fn serve(enclosure: &Enclosure, port: &Port) -> Process {
     let unpacked = cache_dir().join(PROGRAM);
-    let mut command = Command::new(if unpacked.exists() { "unshare" } else { PROGRAM });
-    if unpacked.exists() {
-        command.args(["-rm", "sh", "-c", RUN_UNPACKED]).arg(unpacked);
-    }
+    let mut command = if unpacked.exists() { mounts::shell(RUN_UNPACKED) } else { Command::new(PROGRAM) };
+    command.args(unpacked.exists().then_some(&unpacked));
     command.args(["--config.file=alertmanager.yml", "--storage.path=data", "--cluster.listen-address="]);
     command.arg(format!("--web.listen-address={}", port.address()));
     let process = enclosure.spawn("Alertmanager", &mut command);

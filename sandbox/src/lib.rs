@@ -28,6 +28,7 @@ mod jars;
 mod jmx;
 mod jvm;
 mod large;
+mod mounts;
 mod oidc;
 mod port;
 mod registry;

@@ -1,12 +1,11 @@
-//! A small file system that can really be filled. It lies in a mount namespace of its own, which needs no privileges.
+//! A small file system that can really be filled. It lies in a mount namespace of its own.
 
 use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use crate::enclosure::{Enclosure, Process};
-use crate::{Cmak, CmakBuilder};
+use crate::{Cmak, CmakBuilder, mounts};
 
 const HOLD: &str = "mount -t tmpfs -o size=8m tmpfs disk && echo mounted && exec sleep infinity";
 
@@ -20,7 +19,7 @@ impl SmallDisk {
     pub fn mount() -> Self {
         let enclosure = Enclosure::new("disk");
         fs::create_dir(enclosure.dir().join("disk")).expect("create the mount point");
-        let holder = enclosure.spawn("unshare", Command::new("unshare").args(["-rm", "sh", "-c", HOLD]));
+        let holder = enclosure.spawn("unshare", &mut mounts::shell(HOLD));
         holder.wait_ready(|| holder.log().contains("mounted").then_some(()).ok_or("not mounted"));
         Self { holder, enclosure }
     }
@@ -32,11 +31,10 @@ impl SmallDisk {
 
     /// Prepares a server that keeps its data on this disk.
     pub fn cmak(&self, binary: impl AsRef<Path>) -> CmakBuilder {
-        let (target, binary) = (self.holder.id().to_string(), binary.as_ref().display().to_string());
-        let enter = ["nsenter", "--target", &target, "--user", "--mount", "--preserve-credentials", &binary];
-        enter
-            .into_iter()
-            .fold(Cmak::builder("/usr/bin/env"), CmakBuilder::argument)
+        mounts::enter(self.holder.id())
+            .iter()
+            .fold(Cmak::builder("/usr/bin/env"), |cmak, word| cmak.argument(word))
+            .argument(&binary.as_ref().display().to_string())
             .flag("cmak.data-dir", self.data_dir().display())
     }
 
