@@ -1,14 +1,12 @@
 //! How a service beside a Kafka cluster is reached over HTTP: a Connect cluster or a schema registry.
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
 
 use reqwest::Url;
-use serde::{Deserialize, Serialize};
 
-use super::{ClusterConfig, Secret};
+use super::Secret;
 
 const MAX_URL_BYTES: usize = 2000;
 
@@ -117,73 +115,6 @@ fn check_one_url(text: &str) -> Result<(), String> {
 impl fmt::Display for EndpointUrl {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.0.as_str().trim_end_matches('/'))
-    }
-}
-
-/// A cluster's endpoints as the store keeps them, secrets and all.
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-pub struct StoredEndpoints {
-    connect: BTreeMap<String, StoredEndpoint>,
-    schema_registry: Option<StoredEndpoint>,
-}
-
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-struct StoredEndpoint {
-    url: String,
-    user: Option<String>,
-    password: Option<String>,
-    trust_pem: Option<String>,
-    key_pem: Option<String>,
-    key_password: Option<String>,
-}
-
-impl StoredEndpoints {
-    pub fn of(config: &ClusterConfig) -> Self {
-        Self {
-            connect: config.connect.iter().map(|(name, it)| (name.clone(), StoredEndpoint::of(it))).collect(),
-            schema_registry: config.schema_registry.as_ref().map(StoredEndpoint::of),
-        }
-    }
-
-    pub fn restore(self, config: ClusterConfig) -> Result<ClusterConfig, String> {
-        let connect = self.connect.into_iter().map(|(name, it)| Ok((name, it.restore()?)));
-        Ok(ClusterConfig {
-            connect: connect.collect::<Result<_, String>>()?,
-            schema_registry: self.schema_registry.map(StoredEndpoint::restore).transpose()?,
-            ..config
-        })
-    }
-}
-
-impl StoredEndpoint {
-    fn of(endpoint: &Endpoint) -> Self {
-        let expose = |secret: &Secret| secret.expose().to_owned();
-        let pem = |keys: &Option<Keys>| match keys {
-            Some(Keys::Pem { text, key_password }) => (Some(expose(text)), key_password.as_ref().map(expose)),
-            _ => (None, None),
-        };
-        let (key_pem, key_password) = pem(&endpoint.identity);
-        Self {
-            url: endpoint.url.to_string(),
-            user: endpoint.user.clone(),
-            password: endpoint.password.as_ref().map(expose),
-            trust_pem: pem(&endpoint.trust).0,
-            key_pem,
-            key_password,
-        }
-    }
-
-    fn restore(self) -> Result<Endpoint, String> {
-        let key_password = self.key_password.map(Secret::new);
-        Ok(Endpoint {
-            url: self.url.parse().map_err(|fault| format!("the URL of a service {fault}"))?,
-            user: self.user,
-            password: self.password.map(Secret::new),
-            trust: self.trust_pem.map(|text| Keys::Pem { text: Secret::new(text), key_password: None }),
-            identity: self.key_pem.map(|text| Keys::Pem { text: Secret::new(text), key_password }),
-        })
     }
 }
 

@@ -5,9 +5,10 @@ use std::error::Error as StdError;
 
 use serde::{Deserialize, Serialize};
 
+use super::endpoints::StoredEndpoints;
 use super::transfer::Unreadable;
 use super::{Ephemeral, Error, Store};
-use crate::model::{Address, BrokerId, ClusterConfig, Jmx, Secret, StoredEndpoints, Tuning, ZkHosts};
+use crate::model::{Address, BrokerId, ClusterConfig, Jmx, Secret, Tuning, ZkHosts};
 
 /// The first table lets an instance start while ZooKeeper is down. The second keeps what an import brought from CMAK's
 /// configs for the next export.

@@ -3,6 +3,7 @@
 mod alerts;
 mod audit;
 mod clusters;
+mod endpoints;
 mod full_disk;
 mod leaders;
 mod leases;
