@@ -1,5 +1,7 @@
 //! One cluster at a glance: what is wrong, how big it is, and who controls it.
 
+use std::fmt::Display;
+
 use askama::Template;
 use axum::response::Response;
 
@@ -68,14 +70,11 @@ pub async fn show(page: ClusterPage) -> Response {
         })
         .text("State", "", |(_, source)| match (&source.failure, source.problems.first()) {
             _ if let Some(why) = &source.unsupported => Span::text("not offered").muted().title(why).into(),
-            (failure, _) if source.from_znodes => Span::badge("from ZooKeeper", Level::Warning)
-                .and(failure.as_ref().map(|failure| Span::text(&failure.cause).name().class("short"))),
-            (Some(failure), _) => {
-                Span::badge("failing", Level::Critical).and([Span::text(&failure.cause).name().class("short")])
+            (failure, _) if source.from_znodes => {
+                Span::badge("from ZooKeeper", Level::Warning).and(failure.as_ref().map(|failure| cause(&failure.cause)))
             }
-            (None, Some(problem)) => {
-                Span::badge("incomplete", Level::Warning).and([Span::text(problem).name().class("short")])
-            }
+            (Some(failure), _) => Span::badge("failing", Level::Critical).and([cause(&failure.cause)]),
+            (None, Some(problem)) => Span::badge("incomplete", Level::Warning).and([cause(problem)]),
             (None, None) => Span::badge("current", Level::Fine).into(),
         })
         .empty("Waiting for the first answer.")
@@ -92,6 +91,10 @@ pub async fn show(page: ClusterPage) -> Response {
         shell,
     };
     page.respond(Tab::Overview, Ok(view))
+}
+
+fn cause(text: impl Display) -> Span {
+    Span::text(text).muted().class("line").class("wrap")
 }
 
 fn once_read(source: &Freshness, value: Option<Span>) -> Cell {
