@@ -47,19 +47,16 @@ fn markers_and_aborted_records_count_in_kafkas_lag_but_not_in_the_effective_one(
 fn a_group_that_keeps_up_with_transactions_has_no_effective_lag_in_the_first_poll_after_one() {
     create("busy");
     let producer = transactional("busy");
-    let mut late = Vec::new();
-    for round in 0..6 {
+    for round in 0..5 {
         begin(&producer, "busy", 1, 1, 10);
         producer.commit_transaction(PATIENCE).unwrap();
         KAFKA.commit("prompt", &[("busy", 0, 2 * round + 1)]);
         let is_short = |row: &serde_json::Value| row["committed"] == 2 * round + 1 && row["end"] == 2 * round + 2;
         let group = api().wait_for("/groups/prompt", |group| is_short(&group["partitions"][0]));
         // The first marker is what shows that the topic has transactions.
-        late.extend((round > 0 && group["effectiveLag"] != 0).then_some(group));
+        assert!(round == 0 || group["effectiveLag"] == 0, "{group}");
         wait_for_group(&api(), "prompt", json!({"lag": 1, "effectiveLag": 0}));
     }
-    // The poll waits only briefly for the log, which a broker on busy cores can miss.
-    assert!(late.len() <= 1, "{late:?}");
 }
 
 #[test]
