@@ -28,7 +28,8 @@ stage() {
     install -D -m 644 packaging/cmak.default "$root/etc/default/cmak"
     install -D -m 644 packaging/cmak.1 "$root/usr/share/man/man1/cmak.1"
     install -D -m 644 -t "$root/usr/share/doc/cmak" README.md CHANGELOG.md CONTRIBUTING.md
-    install -D -m 644 -t "$root/usr/share/doc/cmak/docs" docs/*
+    cp -r --no-preserve=mode docs "$root/usr/share/doc/cmak/"
+    install -D -m 644 -t "$root/usr/share/cmak/monitoring" packaging/monitoring/*
 }
 
 # The epoch puts the packages above those of Yahoo's CMAK, which have the same name and reached version 3.
@@ -59,7 +60,7 @@ pack_zip() {
     local archive=$work/$name-linux-$HOSTTYPE.zip
     install -D "$binary" "$work/$name/bin/cmak"
     strip "$work/$name/bin/cmak"
-    cp -r conf docs README.md CHANGELOG.md CONTRIBUTING.md LICENSE "$work/$name/"
+    cp -r conf docs packaging/monitoring README.md CHANGELOG.md CONTRIBUTING.md LICENSE "$work/$name/"
     env -C "$work" zip -qrX "$archive" "$name"
     deliver "$archive"
 }

@@ -42,6 +42,7 @@ fi
 %files
 /usr/bin/cmak
 /usr/lib/systemd/system/cmak.service
+/usr/share/cmak
 %dir %attr(750, root, cmak) /etc/cmak
 %config(noreplace) /etc/cmak/application.conf
 %config(noreplace) %attr(600, root, root) /etc/default/cmak

@@ -1,9 +1,13 @@
 // Live refresh, and filters that work as you type. Every page works without this script.
 
+import "./charts.js";
+import { setCookie } from "./cookies.js";
 import "./finder.js";
 import { hasForm, keepAllFields, restoreTicks } from "./forms.js";
 import { onKey } from "./keys.js";
+import "./menus.js";
 import { morph } from "./morph.js";
+import { adoptBrowserZone } from "./zone.js";
 
 const REFRESH_MS = 3000;
 const TYPING_PAUSE_MS = 200;
@@ -90,6 +94,24 @@ function showInPlace(url) {
   void refresh();
 }
 
+/**
+ * The choice goes into the URL, so that a link shows the same, and into a cookie for the next visit.
+ * @param {HTMLFormElement} form
+ */
+function chooseColumns(form) {
+  const { parameter = "", cookie = "" } = form.dataset;
+  const chosen = new FormData(form).getAll(parameter).filter((key) => key !== "");
+  setCookie(cookie, chosen.join(":"));
+  const url = new URL(location.href);
+  url.searchParams.set(parameter, chosen.join(","));
+  showInPlace(url);
+}
+
+document.addEventListener("change", (event) => {
+  const form = event.target instanceof Element ? event.target.closest(".column-menu form") : null;
+  if (form instanceof HTMLFormElement) chooseColumns(form);
+});
+
 /** @type {number | undefined} */
 let typing;
 document.addEventListener("input", (event) => {
@@ -125,6 +147,9 @@ pause?.addEventListener("click", () => {
   pause.textContent = paused ? "Resume refresh" : "Pause refresh";
   refreshIfWanted();
 });
+
+// A page that is not live stays in the zone that it names, since loading it again could clear a form.
+if (adoptBrowserZone()) refreshIfWanted();
 
 document.addEventListener("visibilitychange", refreshIfWanted);
 setInterval(refreshIfWanted, REFRESH_MS);

@@ -11,6 +11,8 @@ use tempfile::TempDir;
 
 const SETTINGS: &str = "etc/cmak/application.conf";
 const ENVIRONMENT: &str = "etc/default/cmak";
+const MANUAL: &str = "usr/share/doc/cmak/docs";
+const MONITORING: &str = "usr/share/cmak/monitoring";
 
 #[test]
 #[ignore = "builds a Debian system, which takes minutes and needs root"]
@@ -31,6 +33,7 @@ fn the_debian_package_installs_runs_upgrades_and_leaves_its_state() {
     install(&old);
     assert!(root.join("etc/systemd/system/multi-user.target.wants/cmak.service").is_symlink());
     assert!(root.join("usr/share/man/man1/cmak.1.gz").is_file());
+    holds_the_manual_and_the_monitoring_files(&root.join(MANUAL), &root.join(MONITORING));
     assert_eq!(
         inside("stat -c '%U:%G %a' /etc/cmak /etc/default/cmak /var/lib/cmak"),
         "root:cmak 750\nroot:root 600\ncmak:cmak 700\n"
@@ -87,12 +90,14 @@ fn the_rpm_and_the_archive_hold_a_working_cmak() {
     }
     assert!(!files.contains("/var/lib"), "removing the package must leave the state");
     shell(r#"cd "$1" && rpm2cpio "$2" | cpio --extract --make-directories"#, &[work.path(), &rpm]);
+    holds_the_manual_and_the_monitoring_files(&work.path().join(MANUAL), &work.path().join(MONITORING));
     let cmak =
         Cmak::builder(work.path().join("usr/bin/cmak")).flag("config.file", work.path().join(SETTINGS).display());
     add_cluster(&cmak.start(), &kafka);
 
     shell(r#"unzip -q "$2" -d "$1""#, &[work.path(), &pack(work.path(), "0.0.1", "zip")]);
     let home = work.path().join("cmak-0.0.1");
+    holds_the_manual_and_the_monitoring_files(&home.join("docs"), &home.join("monitoring"));
     let cmak = Cmak::builder(home.join("bin/cmak")).without_flag("cmak.data-dir").without_flag("pidfile.path").start();
     add_cluster(&cmak, &kafka);
     assert!(home.join("data/cmak.db").is_file());
@@ -103,6 +108,13 @@ fn pack(folder: &Path, version: &str, kind: &str) -> PathBuf {
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/packaging/build.sh");
     let arguments = [script, env!("CARGO_BIN_EXE_cmak"), version, folder.to_str().unwrap(), kind];
     shell(r#""$@""#, &arguments.map(Path::new)).trim().into()
+}
+
+#[track_caller]
+fn holds_the_manual_and_the_monitoring_files(manual: &Path, monitoring: &Path) {
+    let project = Path::new(env!("CARGO_MANIFEST_DIR"));
+    shell(r#"diff --recursive --brief "$1" "$2""#, &[&project.join("docs"), manual]);
+    shell(r#"diff --recursive --brief "$1" "$2""#, &[&project.join("packaging/monitoring"), monitoring]);
 }
 
 /// The user, the environment and the command of the installed unit. A chroot has no systemd to apply the rest.

@@ -4,8 +4,10 @@ use std::ops::Deref;
 use std::panic::AssertUnwindSafe;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, LazyLock};
+use std::time::SystemTime;
 
 use cmak_engine::cluster::Cluster;
+use cmak_engine::timeline::{EventAuthor, OwnChange, OwnWrite};
 use cmak_model::{AuditOutcome, AuditRecord, Feature, ResourceScope, Role};
 use futures_util::FutureExt;
 use parking_lot::Mutex;
@@ -94,6 +96,21 @@ impl Permit {
         record.before = serde_json::to_value(before).unwrap_or_default();
         record.after = serde_json::to_value(after).unwrap_or_default();
         block_in_place(|| Handle::current().block_on(self.access.app.update_record(record.clone())));
+    }
+
+    /// Has the timeline name the caller on the events of a change. Call it once the write has succeeded.
+    pub fn attribute(&self, change: OwnChange) {
+        let author = self.access.caller.user.as_deref().map_or(EventAuthor::Unnamed, |user| match &user.token {
+            Some(token) => EventAuthor::Token { name: token.name.clone(), owner: user.name.clone() },
+            None => EventAuthor::User(user.name.clone()),
+        });
+        self.attribute_to(author, change);
+    }
+
+    pub fn attribute_to(&self, author: EventAuthor, change: OwnChange) {
+        let ended = SystemTime::now();
+        let began = SystemTime::try_from(self.record.lock().at).unwrap_or(ended);
+        self.access.app.attribute(OwnWrite { cluster: self.cluster.clone(), author, change, began, ended });
     }
 
     /// For a command that finds out as it runs what else it touches. The refusal names none of that.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use cmak_engine::history::{HistoryRange, TimeSeries};
 use cmak_engine::plans::PlanRunner;
 use cmak_engine::timeline::EventSearchResult;
-use cmak_model::{Cause, Feature, Findings, Role};
+use cmak_model::{Acceptances, BrokerId, Cause, ClusterStatus, Feature, Findings, Role};
 
 use super::Access;
 use super::gate::Need;
@@ -47,6 +47,15 @@ impl Access {
         self.app.findings(handle)
     }
 
+    pub fn status(&self, handle: &ClusterHandle) -> ClusterStatus {
+        self.app.status(handle)
+    }
+
+    /// They may name any subject, so a limited role may be shown only those that are among its findings.
+    pub fn acceptances(&self, handle: &ClusterHandle) -> Arc<Acceptances> {
+        self.app.acceptances(handle.name())
+    }
+
     pub async fn series(
         &self,
         handle: &ClusterHandle,
@@ -56,8 +65,19 @@ impl Access {
         self.app.series(handle, of, range).await
     }
 
+    pub async fn broker_series(
+        &self,
+        handle: &ClusterHandle,
+        brokers: Vec<BrokerId>,
+        range: HistoryRange,
+    ) -> Result<Vec<TimeSeries>, Error> {
+        self.app.broker_series(handle, brokers, range).await
+    }
+
+    /// Only those who may read the audit log learn which user made a change.
     pub async fn events(&self, handle: &Arc<ClusterHandle>, query: EventQuery) -> Result<EventSearchResult, Error> {
-        self.app.events(handle, query).await
+        let names_users = self.allows(Need::Admin) && self.allows(Feature::ReadAuditLog);
+        self.app.events(handle, query, names_users).await
     }
 
     pub fn history_error(&self) -> Option<Cause> {

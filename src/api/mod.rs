@@ -20,16 +20,26 @@ pub use paging::{ListQuery, Page, select, selection};
 pub use problem::Problem;
 pub use request::{JsonBody, PathParams, TextBody, bounded_list, given, required};
 use tower_http::catch_panic::CatchPanicLayer;
+use utoipa::openapi::OpenApi;
 use utoipa_axum::router::{OpenApiRouter, UtoipaMethodRouter};
 
 use crate::app::{App, Error};
+use crate::web::routes::Routes;
 
 pub type ApiResult<T> = Result<Json<T>, Problem>;
 
+/// The OpenAPI document, as it is without a context path.
+pub fn document() -> OpenApi {
+    openapi::finish(combine("", Routes::of_all_features().api).into_openapi())
+}
+
+fn combine(context: &str, routes: Vec<UtoipaMethodRouter<Arc<App>>>) -> OpenApiRouter<Arc<App>> {
+    routes.into_iter().fold(OpenApiRouter::with_openapi(openapi::start(context)), OpenApiRouter::routes)
+}
+
 /// Each route is registered once, for both the router and the OpenAPI document.
 pub fn router(context: &str, routes: Vec<UtoipaMethodRouter<Arc<App>>>) -> Router<Arc<App>> {
-    let router = OpenApiRouter::with_openapi(openapi::start(context));
-    let (router, document) = routes.into_iter().fold(router, OpenApiRouter::routes).split_for_parts();
+    let (router, document) = combine(context, routes).split_for_parts();
     let declared = Arc::new(parameters::DeclaredParameters::new(&document, &format!("{context}/api/v1")));
     router
         .route_layer(from_fn_with_state(declared, parameters::check))

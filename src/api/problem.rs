@@ -48,7 +48,7 @@ impl Problem {
 impl From<Error> for Problem {
     fn from(error: Error) -> Self {
         let (status, code) = match &error {
-            Error::Invalid(_) => (StatusCode::BAD_REQUEST, "invalid"),
+            Error::Invalid(_) | Error::InvalidParameter { .. } => (StatusCode::BAD_REQUEST, "invalid"),
             Error::Cluster(ClusterError::Rejected(_)) => (StatusCode::BAD_REQUEST, "rejected"),
             Error::FeatureDisabled(_) => (StatusCode::FORBIDDEN, "feature-disabled"),
             Error::ReadOnly(_) => (StatusCode::FORBIDDEN, "read-only"),

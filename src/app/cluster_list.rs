@@ -44,6 +44,7 @@ impl App {
     pub fn forget(&self, name: &str) {
         self.stop_runner(name);
         self.history_writer.history.forget(name);
+        self.acceptances.forget(name);
         hooks::cluster_removed(self, name);
         self.edit_list(|clusters| {
             clusters.remove(name);

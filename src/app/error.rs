@@ -33,6 +33,9 @@ pub enum Error {
     OffsetChangeSpent(i64),
     #[error("{0}")]
     Invalid(String),
+    /// `cause` goes on from the name, as "must be a whole number" does.
+    #[error("{name} {cause}.")]
+    InvalidParameter { name: String, cause: String },
     #[error("{0}")]
     Forbidden(String),
     #[error("{0}")]
@@ -63,6 +66,10 @@ pub enum Error {
 impl Error {
     pub fn unknown_topic(cluster: &str, topic: &str) -> Self {
         cluster::Error::UnknownTopic { cluster: cluster.to_owned(), topic: topic.to_owned() }.into()
+    }
+
+    pub fn invalid_parameter(name: &str, cause: impl ToString) -> Self {
+        Self::InvalidParameter { name: name.to_owned(), cause: cause.to_string() }
     }
 
     /// Refuses a command whose typed confirmation is wrong.

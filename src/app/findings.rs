@@ -5,13 +5,14 @@ use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, SystemTime};
 
-use cmak_model::{Cause, CheckInput, ConnectFlows, Feature, Findings, FindingsCache, Snapshot};
+use cmak_model::{Cause, CheckInput, ConnectFlows, Feature, Findings, Snapshot};
 use futures_util::FutureExt;
 use futures_util::future::join_all;
 use tokio::time::{Instant, sleep};
 
 use super::App;
 use super::cluster_handle::ClusterHandle;
+use super::findings_state::AcceptingCache;
 use super::flow_view::FlowView;
 
 /// How often it is checked whether mirrors are due to be measured.
@@ -23,7 +24,7 @@ const MEASUREMENT_TIMEOUT: Duration = Duration::from_secs(30);
 
 impl App {
     /// What is wrong with a cluster, as far as `handle` shows it. It asks Kafka nothing, and works out only the kinds
-    /// whose sources have changed since the last call.
+    /// whose sources have changed since the last call. Accepted findings are set apart, so nothing counts them.
     pub fn findings(&self, handle: &ClusterHandle) -> Arc<Findings> {
         let snapshot = handle.snapshot();
         let mirrors = handle.findings.mirrors.load_full();
@@ -35,16 +36,18 @@ impl App {
             mirrors: mirrors.as_ref(),
             shows_broker_config: self.allows(Feature::ReadBrokerConfig),
         };
+        let acceptances = self.acceptances(handle.name());
+        let now = SystemTime::now();
         let Some(view) = handle.view.as_ref().map(Arc::downgrade) else {
-            return handle.findings.cache.lock().findings(&input);
+            return handle.findings.cache.lock().findings(&input, acceptances, now);
         };
         let mut caches = handle.findings.limited.lock();
         caches.retain(|(view, _)| view.strong_count() > 0);
         let index = caches.iter().position(|(cached, _)| cached.ptr_eq(&view)).unwrap_or_else(|| {
-            caches.push((view, FindingsCache::default()));
+            caches.push((view, AcceptingCache::default()));
             caches.len() - 1
         });
-        caches[index].1.findings(&input)
+        caches[index].1.findings(&input, acceptances, now)
     }
 
     /// Ends when the app is dropped.

@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use cmak_engine::cluster::SnapshotObserver;
 use cmak_engine::history::{HistoryRange, HistoryRecorder, HistoryStore, SeriesMetric, SeriesSubject, TimeSeries};
-use cmak_engine::timeline::{EventKind, EventScope, EventSearch, EventSearchResult};
+use cmak_engine::timeline::{EventKind, EventScope, EventSearch, EventSearchResult, OwnWrite, StoredEvent};
 use cmak_model::{BrokerId, Cause, ClusterConfig, Feature, OffsetStorage};
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
@@ -45,6 +45,8 @@ pub struct EventQuery {
     pub broker: Option<BrokerId>,
     pub kind: Option<EventKind>,
     pub text: String,
+    pub shown_text: Option<fn(&StoredEvent) -> String>,
+    pub between: Option<[SystemTime; 2]>,
     pub skip: usize,
     pub take: usize,
     pub counts: bool,
@@ -122,24 +124,62 @@ impl App {
         let read = move |history: &HistoryStore| history.series(&cluster, subject.subject(), range, SystemTime::now());
         let mut series = self.read_history(read).await?;
         if hides_lag {
-            series.measures.retain(|&(metric, _)| metric != SeriesMetric::Lag);
+            series.remove(SeriesMetric::Lag);
         }
         Ok(series)
     }
 
-    pub async fn events(&self, handle: &Arc<ClusterHandle>, query: EventQuery) -> Result<EventSearchResult, Error> {
+    /// The series of each of these brokers, in their order.
+    pub async fn broker_series(
+        &self,
+        handle: &ClusterHandle,
+        brokers: Vec<BrokerId>,
+        range: HistoryRange,
+    ) -> Result<Vec<TimeSeries>, Error> {
+        let cluster = handle.name().to_owned();
+        let now = SystemTime::now();
+        let read = move |history: &HistoryStore| {
+            brokers.into_iter().map(|id| history.series(&cluster, SeriesSubject::Broker(id), range, now)).collect()
+        };
+        self.read_history(read).await
+    }
+
+    /// Has the timeline say who made a change.
+    pub fn attribute(&self, write: OwnWrite) {
+        self.history_writer.history.attribute(write);
+    }
+
+    /// `names_users` is whether the caller may know which user or token made a change.
+    pub async fn events(
+        &self,
+        handle: &Arc<ClusterHandle>,
+        query: EventQuery,
+        names_users: bool,
+    ) -> Result<EventSearchResult, Error> {
         let handle = handle.clone();
         let hidden_kind = (!self.allows(Feature::ReadBrokerConfig)).then_some(EventKind::BrokerConfig);
         let read = move |history: &HistoryStore| {
-            let EventQuery { event, ref topic, broker, kind, ref text, skip, take, counts } = query;
+            let EventQuery { event, ref topic, broker, kind, ref text, shown_text, between, skip, take, counts } =
+                query;
             let about = event
                 .map(EventScope::Event)
                 .or(topic.as_deref().map(EventScope::Topic))
                 .or(broker.map(EventScope::Broker));
             let sees: &(dyn Fn(&str) -> bool + Sync) = &|topic| handle.sees_topic(topic);
             let sees = Some(sees).filter(|_| !handle.sees_all_topics());
-            let search =
-                EventSearch { about: about.unwrap_or_default(), kind, hidden_kind, text, sees, skip, take, counts };
+            let search = EventSearch {
+                about: about.unwrap_or_default(),
+                kind,
+                hidden_kind,
+                text,
+                shown_text,
+                between,
+                names_users,
+                sees,
+                skip,
+                take,
+                counts,
+            };
             history.events(handle.name(), &search)
         };
         self.read_history(read).await

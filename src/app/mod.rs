@@ -1,5 +1,6 @@
 //! The running instance: its clusters, its store and its background tasks.
 
+mod acceptances;
 mod alerts;
 mod cluster_handle;
 mod cluster_list;
@@ -14,6 +15,7 @@ mod readiness;
 mod runners;
 mod scoped_view;
 mod shared_state;
+mod status;
 
 use std::collections::BTreeMap;
 use std::sync::atomic::AtomicBool;
@@ -43,6 +45,7 @@ pub struct App {
     /// Held while a cluster is added, changed or deleted, so that the store and the list above agree.
     pub changing: Mutex<()>,
     runners: runners::PlanRunners,
+    acceptances: acceptances::KnownAcceptances,
     shared_state: shared_state::SharedStateSync,
     pub alerts: Arc<cmak_engine::alerts::AlertService>,
     history_writer: history::HistoryWriter,
@@ -83,6 +86,7 @@ impl App {
             start_actor,
             changing: Mutex::default(),
             runners: Default::default(),
+            acceptances: Default::default(),
             shared_state: Default::default(),
             history_writer,
             views: Default::default(),

@@ -49,6 +49,7 @@ impl App {
     pub(super) async fn load_state(&self) -> Result<(), store::Error> {
         let Some(mut changes) = self.store.changes() else {
             self.apply_stored_clusters(self.store.clusters().await?).await;
+            self.load_acceptances().await;
             return hooks::state_loaded(self).await;
         };
         if self.store.hides_clusters().await? {
@@ -60,6 +61,7 @@ impl App {
                 self.set_state_error(Some("ZooKeeper has not answered yet".into()));
             }
             self.apply_stored_clusters(self.store.remembered_clusters().await?).await;
+            self.load_remembered_acceptances().await;
         }
         let task = sync_shared_state(self.this.clone(), changes);
         self.shared_state.task.lock().spawn(task);
@@ -82,6 +84,7 @@ impl App {
             let _changing = self.changing.lock().await;
             self.apply_stored_clusters(self.store.clusters().await?).await;
             self.save_local_copy().await;
+            self.load_acceptances().await;
             match hooks::state_loaded(self).await {
                 Err(store::Error::Shared(error @ cmak_zookeeper::Error::Znode { .. })) => {
                     self.warn_once(format!("no election schedule runs: {error}"));
@@ -154,7 +157,7 @@ impl App {
         }
     }
 
-    fn warn_once(&self, warning: String) {
+    pub(super) fn warn_once(&self, warning: String) {
         if self.shared_state.warnings.lock().insert(warning.clone()) {
             tracing::warn!("{warning}");
         }

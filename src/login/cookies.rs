@@ -5,6 +5,8 @@ use std::time::Duration;
 use axum::http::{HeaderMap, HeaderValue, header};
 use axum::response::Response;
 
+use crate::web::cookies;
+
 /// Browsers keep 4096 bytes of a cookie's name and value. A longer value goes into several.
 const PIECE_BYTES: usize = 3900;
 const MAX_PIECES: usize = 4;
@@ -20,13 +22,7 @@ pub struct CookieJar {
 
 impl CookieJar {
     pub fn new(headers: &HeaderMap, is_secure: bool) -> Self {
-        let lines = headers.get_all(header::COOKIE).into_iter();
-        // Another application's cookie may hold any bytes.
-        let pairs = lines.flat_map(|line| line.as_bytes().split(|&byte| byte == b';')).filter_map(|pair| {
-            let (name, value) = str::from_utf8(pair).ok()?.trim().split_once('=')?;
-            Some((name.to_owned(), value.to_owned()))
-        });
-        Self { sent: pairs.collect(), is_secure, changes: Vec::new() }
+        Self { sent: cookies::copied(headers), is_secure, changes: Vec::new() }
     }
 
     pub fn is_secure(&self) -> bool {

@@ -8,6 +8,7 @@ mod listeners;
 mod refusals;
 mod slow;
 mod tls;
+mod trailing_slash;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -49,8 +50,9 @@ pub fn router(app: Arc<App>) -> Router {
         routes
     };
     routes
-        .fallback(ui::not_found)
+        .fallback(trailing_slash::redirect_or_refuse)
         .layer(from_fn_with_state(app.clone(), refusals::record))
+        .layer(from_fn_with_state(app.clone(), crate::web::zone::apply_to_pages))
         .layer(DefaultBodyLimit::max(http.max_body_bytes))
         .layer(from_fn_with_state(body_budget::BodyBudget::new(http.max_body_bytes), body_budget::charge))
         .layer(from_fn_with_state(http.body_timeout, slow::limit_body_time))

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use cmak_engine::alerts::{AlertSettings, LAG_KIND, LagRule, Webhook, WebhookFormat, WebhookTarget};
+use cmak_engine::alerts::{AlertSettings, DIGEST_KIND, LAG_KIND, LagRule, Webhook, WebhookFormat, WebhookTarget};
 use cmak_hocon::units;
-use cmak_model::{LagVerdict, NamePatterns, SeverityLevel, check_name};
+use cmak_model::{LagVerdict, NamePatterns, Secret, SeverityLevel, check_name};
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 
 use super::diagnostics::DiagnosticLevel;
@@ -12,7 +12,7 @@ use super::reader::{self, Key, SettingEntry, SettingsReader, expected};
 use super::values::{names, secret};
 
 const MAX_NAME: usize = 64;
-const WEBHOOK_KEYS: [&str; 6] = ["url", "format", "headers", "level", "clusters", "kinds"];
+const WEBHOOK_KEYS: [&str; 7] = ["url", "format", "routing-key", "headers", "level", "clusters", "kinds"];
 const RULE_KEYS: [&str; 8] = ["clusters", "groups", "topics", "max-lag", "max-time-lag", "verdicts", "for", "level"];
 
 /// Elsewhere a misspelt key is a warning. Here it would leave an alert unsent.
@@ -34,8 +34,9 @@ fn webhook(reader: &mut SettingsReader, name: &str, block: &SettingEntry, settin
     let key = |name: &str| [block.key.join(name)];
     let url = secret(reader, &key("url"));
     let format = reader.get_or(&key("format"), "json", |text| {
-        text.parse::<WebhookFormat>().map_err(|_| expected("json, slack or alertmanager", text))
+        text.parse::<WebhookFormat>().map_err(|_| expected("json, slack, teams, pagerduty or alertmanager", text))
     });
+    let routing_key = secret(reader, &key("routing-key")).map(|key| Secret::new(key.expose().trim()));
     let headers = headers(reader, &key("headers"));
     let level = reader.get_or(&key("level"), "warning", level);
     let clusters = patterns(reader, &key("clusters"));
@@ -53,9 +54,23 @@ fn webhook(reader: &mut SettingsReader, name: &str, block: &SettingEntry, settin
         reader.report(DiagnosticLevel::Warning, &entry, "is empty, so nothing is sent to this webhook");
     }
     let format = format?;
-    let target = WebhookTarget::parse(url?.expose(), format);
+    let url = url?;
+    if (format == WebhookFormat::PagerDuty) != routing_key.is_some() {
+        let problem = if routing_key.is_some() {
+            "has a routing-key, which only the format pagerduty takes"
+        } else {
+            "needs a routing-key: the integration key of a PagerDuty service"
+        };
+        reader.report(DiagnosticLevel::Error, block, problem);
+    }
+    if format.pages() && kinds.0.iter().any(|kind| kind == DIGEST_KIND) {
+        let problem = format!("asks for {DIGEST_KIND}, which never pages; name the kinds of risk that it is to get");
+        reader.report(DiagnosticLevel::Error, block, problem);
+    }
+    let target = WebhookTarget::parse(url.expose(), format);
     let target = WebhookTarget {
         headers,
+        routing_key,
         ..target.map_err(|problem| reader.report(DiagnosticLevel::Error, &entry, problem)).ok()?
     };
     Some(Webhook { name: name.to_owned(), target, format, level: level?, clusters, kinds })
@@ -154,6 +169,7 @@ pub(super) fn read(reader: &mut SettingsReader) -> AlertSettings {
         clear_after: time("clear-after", defaults.clear_after, duration),
         batch: time("batch", defaults.batch, duration),
         resend: time("resend", defaults.resend, reader::interval),
+        digest: time("digest", defaults.digest, duration),
         console_url: reader
             .get(&key("console-url"), |text| (!text.is_empty()).then(|| text.parse()).transpose())
             .flatten(),

@@ -109,7 +109,7 @@ fn build(hocon: &HoconLoader, flags: &Flags, diagnostics: &mut Vec<Diagnostic>) 
     Ok(config)
 }
 
-fn read(reader: &mut SettingsReader, environment: &ProcessEnvironment, config_dir: Option<&Path>) -> Settings {
+pub fn read(reader: &mut SettingsReader, environment: &ProcessEnvironment, config_dir: Option<&Path>) -> Settings {
     let polling = PollIntervals::default();
     let timeouts = Timeouts::default();
     let http = server::http(reader, config_dir);
@@ -151,6 +151,9 @@ fn read(reader: &mut SettingsReader, environment: &ProcessEnvironment, config_di
     };
     clusters::check(reader, &settings);
     settings.roles.require_login(reader, settings.login.is_on());
+    if settings.login.has_only_ldap_groups() {
+        settings.roles.require_group_dns(reader);
+    }
     settings.login.check_provider(reader, &settings.roles);
     unsupported::check(reader);
     reader.warn_of_unknown_keys();

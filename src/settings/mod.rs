@@ -1,8 +1,10 @@
-//! Flags, the HOCON file and properties files, read into typed settings. `docs/configuration.md` lists the keys.
+//! Flags, the HOCON file and properties files, read into typed settings. `docs/keys.md` lists the keys.
 
 mod alerts;
 mod clusters;
 mod diagnostics;
+#[cfg(test)]
+mod documented_keys;
 mod endpoints;
 mod findings;
 mod flags;

@@ -186,9 +186,14 @@ impl<'a> SettingsReader<'a> {
         }
     }
 
+    /// Every key that has been asked for.
+    pub fn known_keys(&self) -> impl Iterator<Item = String> {
+        self.known.iter().map(Key::to_string)
+    }
+
     /// Warns of the keys that nothing asked for, if they are under one of our prefixes or look like one of our keys.
     pub fn warn_of_unknown_keys(&mut self) {
-        let known: Vec<_> = self.known.iter().map(Key::to_string).collect();
+        let known: Vec<_> = self.known_keys().collect();
         let mut examined = 0;
         for mut entry in (SettingEntry { key: Key(Vec::new()), value: self.root }).leaves() {
             // The source has put quotes around a first part that holds dots.

@@ -1,16 +1,24 @@
 //! The roles under `cmak.roles`, and how long the audit log is kept.
 
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use cmak_model::{NamePatterns, Role, RoleGrant};
+use regex::Regex;
 use strum::IntoEnumIterator;
 
 use super::diagnostics::DiagnosticLevel;
-use super::reader::{self, Key, SettingEntry, SettingsReader, expected};
+use super::reader::{self, Key, SettingEntry, SettingsReader, expected, quote};
 use super::values::names;
 
 const GRANT_KEYS: [&str; 8] =
     ["role", "users", "groups", "anonymous", "clusters", "topics", "consumer-groups", "read-records"];
+
+/// Parts of the form `attribute=value`, with commas between them. A backslash escapes a comma in a value.
+static DN: LazyLock<Regex> = LazyLock::new(|| {
+    let part = r"\s*([A-Za-z][A-Za-z0-9-]*|[0-9]+(\.[0-9]+)+)\s*=(\\.|[^,\\])+";
+    Regex::new(&format!("^{part}(,{part})*$")).expect("a valid pattern")
+});
 
 #[derive(Debug, Clone, Default)]
 pub struct RoleSettings {
@@ -35,6 +43,22 @@ impl RoleSettings {
         if let Some(entry) = reader.find(&Key::product("roles")).filter(|_| !self.grants.is_empty() && !login_is_on) {
             let problem = "is set, but there is no login; turn one on, or remove the roles";
             reader.report(DiagnosticLevel::Error, &entry, problem);
+        }
+    }
+
+    /// For when only a directory gives users their groups. It names each by its DN, so any other text matches nobody.
+    pub(super) fn require_group_dns(&self, reader: &mut SettingsReader) {
+        let blocks = reader.find(&Key::product("roles")).map(|roles| roles.fields()).unwrap_or_default();
+        for (name, block) in &blocks {
+            let groups = self.grants.iter().filter(|grant| grant.name == *name).flat_map(|grant| &grant.groups);
+            for group in groups.filter(|group| !DN.is_match(group)) {
+                let problem = format!(
+                    "has {}, which is no DN, so no LDAP group matches it; write the group's whole DN in quotes, such \
+                     as \"cn=ops,ou=groups,dc=example,dc=org\"",
+                    quote(group)
+                );
+                reader.report_if_set(DiagnosticLevel::Error, &[block.key.join("groups")], &problem);
+            }
         }
     }
 

@@ -69,6 +69,12 @@ pub(super) fn system_properties(reader: &mut SettingsReader, config_dir: Option<
     SYSTEM_PROPERTIES.into_iter().filter_map(read).collect()
 }
 
+/// The reader learns of these only when they are set.
+#[cfg(test)]
+pub(super) fn system_property_names() -> impl Iterator<Item = &'static str> {
+    SYSTEM_PROPERTIES.into_iter().map(|(name, _)| name)
+}
+
 fn value(reader: &mut SettingsReader, key: Key, kind: ZkPropertyType, config_dir: Option<&Path>) -> Option<Secret> {
     let keys = [key];
     Some(Secret::new(match kind {

@@ -6,11 +6,13 @@ use axum::extract::Request;
 use axum::http::StatusCode;
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
+use jiff::tz::TimeZone;
 use parking_lot::Mutex;
 
 use super::parts::Sheet;
 use crate::web::extract::QueryParams;
 use crate::web::uploads::{CSV, download, file_name};
+use crate::web::zone;
 
 const PARAMETER: &str = "csv";
 
@@ -38,7 +40,7 @@ pub async fn serve_csv(params: QueryParams, mut request: Request, next: Next) ->
     request.extensions_mut().insert(wanted.clone());
     let place: Vec<_> = request.uri().path().split('/').filter(|part| !["", "clusters"].contains(part)).collect();
     let name = file_name(&[place, vec![table]].concat().join("-"));
-    let page = next.run(request).await;
+    let page = zone::scope(TimeZone::UTC, next.run(request)).await;
     let CsvDownloadContent { sheet, warnings, complaints } = &*wanted.content.lock();
     match sheet {
         _ if page.status() != StatusCode::OK => page,

@@ -12,19 +12,19 @@ use axum::http::StatusCode;
 use axum::http::request::Parts;
 use axum::response::Response;
 use cmak_engine::cluster::Error as ClusterError;
-use cmak_model::{
-    BrokerId, Capability, Feature, Freshness, Metadata, ResourceScope, SeverityLevel, Snapshot, Topic, shorten,
-};
+use cmak_model::{BrokerId, Capability, Freshness, Metadata, ResourceScope, SeverityLevel, Snapshot, Topic, shorten};
 
 use super::download::CsvDownload;
 use super::outcome::OutcomePage;
 use super::parts::{Cell, Span, values};
 use super::render::{mark_if_unavailable, render};
-use super::shell::{ClusterBar, Link, Shell, old_kafka};
+use super::shell::{ClusterBar, Link, Navigation, Place, Shell, old_kafka, status};
 use super::tab::Tab;
 use crate::access::{Access, Command, Need};
 use crate::app::{App, ClusterHandle, Error, NOT_ANSWERED};
+use crate::web::cookies;
 use crate::web::extract::QueryParams;
+use crate::web::routes::matched_pattern;
 use crate::web::urls::{ClusterUrls, Urls};
 
 pub struct Page {
@@ -36,7 +36,10 @@ pub struct Page {
     pub repeatable: bool,
     /// Set if the request is for one of the page's tables as CSV.
     pub download: Option<CsvDownload>,
+    /// The route's pattern, without the context path. It is empty for a path that has no route.
+    pub(super) route: String,
     path: Vec<(String, String)>,
+    cookies: Vec<(String, String)>,
 }
 
 /// A page of an enabled cluster.
@@ -63,6 +66,10 @@ impl Page {
         self.path.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
     }
 
+    pub(super) fn cookie(&self, name: &str) -> Option<&str> {
+        self.cookies.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
+    }
+
     /// The cluster in the path, which may be unknown.
     pub fn cluster_name(&self) -> &str {
         self.path("cluster").unwrap_or("")
@@ -74,27 +81,27 @@ impl Page {
     }
 
     pub fn shell(&self, title: &str) -> Shell {
+        self.shell_at(Place::Outside(&self.route), title)
+    }
+
+    fn shell_at(&self, place: Place<'_>, title: &str) -> Shell {
         Shell {
             urls: self.urls.clone(),
             title: title.to_owned(),
             marks: Cell::default(),
             crumbs: Vec::new(),
             actions: Vec::new(),
+            views: Vec::new(),
             cluster: None,
-            menu: self.menu(),
+            navigation: Navigation::new(&self.app, &self.urls, place),
+            help: place.help(),
             age: None,
             notices: Vec::new(),
             live: false,
+            repeatable: self.repeatable,
             now: self.now,
             download: self.download.clone(),
         }
-    }
-
-    pub fn menu(&self) -> Vec<Link> {
-        let reads_audit = self.app.allows(Need::Admin) && self.app.allows(Feature::ReadAuditLog);
-        let audit = reads_audit.then(|| Link::new("Audit", self.urls.path("/audit")));
-        let account = self.app.caller.user.as_ref().map(|user| Link::new(&user.name, self.urls.path("/account")));
-        [Link::new("Alerts", self.urls.path("/alerts"))].into_iter().chain(audit).chain(account).collect()
     }
 
     pub async fn execute<C: Command>(&self, command: C) -> Result<C::Output, Error> {
@@ -178,19 +185,16 @@ impl ClusterPage {
 
     pub fn shell(&self, tab: Tab, title: &str) -> Shell {
         let versions = self.snapshot.broker_versions();
-        let health = self.handle.health(&self.snapshot).status;
         let read_only = self.handle.config.read_only.then(|| Span::badge("read-only", SeverityLevel::Notice));
-        let mut status =
-            Span::badge(health.label(), health.level()).and(read_only.into_iter().chain(old_kafka::badge(versions)));
+        let mut status = status::of(&self.app, &self.handle, &self.links);
+        status.0.extend(read_only.into_iter().chain(old_kafka::badge(versions)));
         if self.handle.is_limited() {
             status.0.push(values::partial_view());
             self.warn_download(values::PARTIAL_VIEW);
         }
-        let visible_tabs = Tab::all().filter(|&other| self.has_tab(other));
-        let tabs = visible_tabs.map(|other| (self.tab_link(other), other.path == tab.path)).collect();
 
-        let mut shell = self.page.shell(title);
-        shell.cluster = Some(ClusterBar { link: Link::new(self.name(), self.links.overview()), status, tabs });
+        let mut shell = self.page.shell_at(Place::Tab(&self.handle, tab), title);
+        shell.cluster = Some(ClusterBar { link: Link::new(self.name(), self.links.overview()), status });
         if tab.is_home() {
             shell.notices = old_kafka::summary(versions);
         } else if title != tab.label {
@@ -247,6 +251,8 @@ impl FromRequestParts<Arc<App>> for Page {
             now: SystemTime::now(),
             repeatable: parts.method.is_safe(),
             download: parts.extensions.get().cloned(),
+            route: matched_pattern(parts, &app.settings().http.context).unwrap_or("").to_owned(),
+            cookies: cookies::copied(&parts.headers),
             path: path.iter().flatten().map(|(key, value)| (key.to_owned(), value.to_owned())).collect(),
         })
     }

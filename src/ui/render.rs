@@ -4,12 +4,13 @@ use askama::Template;
 use axum::http::StatusCode;
 use axum::response::{Html, IntoResponse, Response};
 
+use super::forms::label_errors;
 use super::submission::stamp;
 use crate::app::Error;
 
 pub fn render(status: StatusCode, view: &impl Template) -> Response {
     match view.render() {
-        Ok(html) => (status, Html(stamp(html))).into_response(),
+        Ok(html) => (status, Html(stamp(label_errors(html)))).into_response(),
         Err(error) => {
             tracing::error!(%error, "a page could not be drawn");
             StatusCode::INTERNAL_SERVER_ERROR.into_response()

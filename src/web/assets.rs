@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use axum::extract::{Path, RawQuery};
-use axum::http::{StatusCode, header};
+use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use rust_embed::Embed;
@@ -27,9 +27,14 @@ fn routes() -> Routes {
     Routes::default().endpoint("/assets/{*file}", get(file)).in_cmak().endpoint("/vassets/{*file}", get(file)).in_cmak()
 }
 
-async fn file(Path(name): Path<String>, RawQuery(version): RawQuery) -> Response {
+/// A script imports another without the version, so the browser asks each time whether its copy is current.
+async fn file(Path(name): Path<String>, RawQuery(version): RawQuery, headers: HeaderMap) -> Response {
     let Some(file) = StaticFiles::get(&name) else { return StatusCode::NOT_FOUND.into_response() };
     let cache = if version.as_ref() == Some(&*VERSION) { "public, max-age=31536000, immutable" } else { "no-cache" };
-    ([(header::CONTENT_TYPE, file.metadata.mimetype()), (header::CACHE_CONTROL, cache)], file.data.clone())
-        .into_response()
+    let tag = format!("W/\"{}\"", *VERSION);
+    let caching = [(header::CACHE_CONTROL, cache), (header::ETAG, tag.as_str())];
+    if headers.get(header::IF_NONE_MATCH).is_some_and(|sent| sent.as_bytes() == tag.as_bytes()) {
+        return (StatusCode::NOT_MODIFIED, caching).into_response();
+    }
+    (caching, [(header::CONTENT_TYPE, file.metadata.mimetype())], file.data.clone()).into_response()
 }

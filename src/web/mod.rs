@@ -3,6 +3,7 @@
 pub mod assets;
 pub mod client;
 pub mod column;
+pub mod cookies;
 pub mod exports;
 pub mod extract;
 pub mod list;
@@ -11,3 +12,4 @@ pub mod probes;
 pub mod routes;
 pub mod uploads;
 pub mod urls;
+pub mod zone;

@@ -22,6 +22,7 @@ static RULES: LazyLock<BTreeMap<String, RouteRules>> = LazyLock::new(|| {
         merged.to_read = merged.to_read.or(rules.to_read);
         merged.to_write = merged.to_write.or(rules.to_write);
         merged.is_in_cmak |= rules.is_in_cmak;
+        merged.is_page |= rules.is_page;
     }
     all
 });
@@ -50,6 +51,7 @@ pub struct RouteRules {
     to_write: Option<Feature>,
     /// Whether it serves no more than CMAK does. Without roles, no other route can be excluded from the login.
     pub is_in_cmak: bool,
+    pub is_page: bool,
 }
 
 impl Routes {
@@ -70,8 +72,12 @@ impl Routes {
         RULES.keys().map(String::as_str)
     }
 
+    pub fn page_patterns() -> impl Iterator<Item = &'static str> {
+        RULES.iter().filter(|(_, rules)| rules.is_page).map(|(pattern, _)| pattern.as_str())
+    }
+
     pub fn page(mut self, path: &str, handlers: MethodRouter<Arc<App>>) -> Self {
-        self.rules.push((path.to_owned(), RouteRules::default()));
+        self.rules.push((path.to_owned(), RouteRules { is_page: true, ..RouteRules::default() }));
         self.pages.push((path.to_owned(), handlers));
         self
     }
@@ -126,15 +132,19 @@ impl Routes {
 impl RouteRules {
     /// `None` for a path that has no route.
     pub fn of(parts: &Parts, context: &str) -> Option<Self> {
-        let matched = parts.extensions.get::<MatchedPath>()?.as_str();
-        let pattern = match matched.strip_prefix(context).unwrap_or(matched) {
-            "" => "/",
-            pattern => pattern,
-        };
-        Some(RULES.get(pattern).copied().unwrap_or_default())
+        Some(RULES.get(matched_pattern(parts, context)?).copied().unwrap_or_default())
     }
 
     pub fn feature(self, writes: bool) -> Option<Feature> {
         if writes { self.to_write } else { self.to_read }
     }
+}
+
+/// The pattern of the request's route, without the context path.
+pub fn matched_pattern<'a>(parts: &'a Parts, context: &str) -> Option<&'a str> {
+    let matched = parts.extensions.get::<MatchedPath>()?.as_str();
+    Some(match matched.strip_prefix(context).unwrap_or(matched) {
+        "" => "/",
+        pattern => pattern,
+    })
 }

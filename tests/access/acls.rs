@@ -130,7 +130,7 @@ fn acls_that_could_never_match_are_refused() {
     }
     let path = page("/acls/create?preset=consumer");
     let refused = Page::post(cmak, &path, &[("principal", "User:bad"), ("topic", "a b"), ("step", "apply")]);
-    refused.failed(400, "group: This field is required").failed(400, "cannot hold ' '");
+    refused.failed(400, "Group: This field is required").failed(400, "cannot hold ' '");
     assert_eq!(refused.attributes("#topic", "value"), ["a b"]);
     assert_eq!(api.get("/acls?principal=User:bad")["acls"], json!([]));
 }

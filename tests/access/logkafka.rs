@@ -57,7 +57,7 @@ fn life_through_the_forms(server: &ZooKeeper) {
     assert_eq!(Page::get(cmak, "/clusters/c/logkafkas").text(".empty"), "There is no Logkafka entry.");
     Page::get(cmak, ENTRY).failed(200, "has no entry for");
     Page::post(cmak, &format!("{ENTRY}/enableConfig"), &[]).failed(200, "has no entry for");
-    post(cmak, CREATE, "app.log", &[("topic", "t")]).failed(400, "log_path: log path is illegal, must be absolute");
+    post(cmak, CREATE, "app.log", &[("topic", "t")]).failed(400, "Log path: log path is illegal, must be absolute");
     post(cmak, CREATE, LOG, &[("topic", "t"), ("batch", "1")]).failed(200, "Unknown configuration \"batch\"");
 
     let form = Page::get(cmak, "/clusters/c/createLogkafka");

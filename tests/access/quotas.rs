@@ -16,7 +16,7 @@ fn every_kind_of_entity_gets_its_quotas(rig: &Rig) {
     for patch in [
         json!({"user": "q/a b", "values": {"producer_byte_rate": 5_000_000_000_i64, "request_percentage": 12.5}}),
         json!({"user": "<default>", "values": {"controller_mutation_rate": 70000}}),
-        json!({"user": "q", "clientId": "app", "values": {"consumer_byte_rate": 2048}}),
+        json!({"user": "q", "clientId": "app", "values": {"consumer_byte_rate": "2KiB/s"}}),
         json!({"user": "q", "clientId": "<default>", "values": {"consumer_byte_rate": 4096}}),
         json!({"clientId": "app", "values": {"producer_byte_rate": 1024}}),
         json!({"ip": "<default>", "values": {"connection_creation_rate": 100_000}}),

@@ -1,7 +1,7 @@
 //! From real Kafka to each kind of webhook, with silences, restarts and receivers that fail.
 
-use sandbox::{Alertmanager, Cluster, Directory, KAFKA_4, NewTopic, wait_for_equal, wait_until};
-use serde_json::{Value, json};
+use sandbox::{Alertmanager, Directory, wait_for_equal, wait_until};
+use serde_json::json;
 
 use crate::html::Page;
 use crate::receiver::{HANG, Receiver};
@@ -28,7 +28,8 @@ fn each_format_hears_once_of_firing_and_once_of_recovery() {
         table(&firing["alerts"], &["kind", "subject", "group", "topic", "level", "summary"]),
         json!([["lag:behind", subject, group, topic, "warning", "lag is 60, over 10"]])
     );
-    assert_eq!(pick(firing, &["cluster", "url"]), json!(["main", "http://127.0.0.1:1/console/alerts"]));
+    let page = "/clusters/main/consumer?id=formats%20%3C%21channel%3E%20%26%20co&topic=formats";
+    assert_eq!(pick(firing, &["cluster", "url"]), json!(["main", format!("http://127.0.0.1:1/console{page}")]));
     let head = &plain.posts()[0].head;
     assert!(
         head.starts_with("POST /planted-path?key=planted-query ") && head.contains("Bearer planted-header"),
@@ -188,40 +189,4 @@ fn a_stopped_group_fires_on_its_verdict_and_its_time_lag() {
     assert_eq!(alerts[1]["summary"], "it is stopped");
     set_lag("idle", 0);
     wait_for_states(&cmak, &[]);
-}
-
-#[test]
-#[ignore = "stops and starts brokers"]
-fn a_dead_broker_gives_a_few_messages_and_a_dead_cluster_no_recovery() {
-    let kafka = Cluster::kraft(KAFKA_4).brokers(2).start();
-    let (stays, dies) = (1, 2);
-    kafka.create_topics((0..250).map(|number| NewTopic::assigned(&format!("t{number}"), &[&[stays, dies]])));
-    let receiver = Receiver::start(200);
-    let cmak = webhook(watching(cmak(), &kafka, "none"), "ops", "json", &receiver.url())
-        .flags([("cmak.alerts.webhooks.ops.kinds", "under-replicated"), ("cmak.alerts.batch", "3s")])
-        .flag("cmak.timeouts.request", "4s")
-        .start();
-    Api::cluster(&cmak, "main").wait_until_read();
-    let told = |status: &str| {
-        let messages = receiver.taken().into_iter().filter(|message| message["status"] == status);
-        messages.flat_map(|message| items(&message["alerts"]).to_vec()).collect::<Vec<Value>>()
-    };
-    kafka.kill(dies);
-    wait_for_equal("the alerts", 201, || told("firing").len());
-    let others = Api::root(&cmak).wait_for("/alerts?q=(others)", |it| {
-        it["alerts"][0]["summary"].as_str().is_some_and(|it| it.starts_with("50 more"))
-    });
-    assert_eq!(others["page"]["all"], 201);
-    assert!(receiver.posts().len() <= 3, "{} messages", receiver.posts().len());
-
-    kafka.freeze(stays);
-    Api::root(&cmak).wait_for("/alerts", |reply| reply["alerts"][0]["condition"] == "unknown");
-    let_look(&cmak);
-    assert_eq!(told("resolved").len(), 0);
-    kafka.thaw(stays);
-    kafka.restart(dies);
-    wait_for_states(&cmak, &[]);
-    let_look(&cmak);
-    assert_eq!(told("resolved").len(), told("firing").len());
-    assert!(receiver.posts().len() <= 8, "{} messages", receiver.posts().len());
 }

@@ -33,7 +33,7 @@ fn writes(name: &str, nowhere: &Port) -> [(&'static str, Value); 6] {
         ("/C/plans", json!({"topics": ["disk"]})),
         ("/C/offset-changes", json!({"group": "disk", "to": "offset", "offset": 99})),
         ("/tokens", json!({"name": name})),
-        ("/C/silences", json!({"subject": "nothing", "comment": name, "minutes": 60})),
+        ("/C/silences", json!({"subject": "topic:nothing", "comment": name, "minutes": 60})),
         ("/C/topics", json!({"name": format!("disk-{name}"), "partitions": 1, "replicationFactor": 1})),
     ]
 }

@@ -1,5 +1,6 @@
 //! Alerts: their way from real Kafka to webhooks, fail-over, and a full disk.
 
+mod dead_broker;
 mod delivery;
 mod fail_over;
 mod full_disk;

@@ -13,8 +13,9 @@ fn check(alerts: &str) -> (bool, String) {
 fn the_example_of_the_manual_is_accepted() {
     let manual = include_str!("../../docs/alerts.md");
     let example = manual.split_once("```hocon\ncmak.alerts {\n").unwrap().1.split_once("\n}\n```").unwrap().0;
-    let example =
-        example.replace("${SLACK_URL}", "\"https://127.0.0.1:1/planted\"").replace("${PAGER_TOKEN}", "planted");
+    let example = example.replace("${SLACK_URL}", "\"https://127.0.0.1:1/planted\"");
+    let example = example.replace("https://events.pagerduty.com", "https://127.0.0.1:1");
+    let example = example.replace("${PAGERDUTY_KEY}", "planted");
     let (accepted, output) = check(&example);
     assert!(
         accepted && !output.contains("cmak.alerts is") && output.contains("webhooks.chat.url = (hidden)"),
@@ -31,7 +32,10 @@ fn mistakes_are_named_and_secrets_are_not() {
         ("webhooks.w = \"http://127.0.0.1:1/planted\"".to_owned(), "must be a block"),
         ("webhooks.w.url = \"ftp://127.0.0.1/planted\"".to_owned(), "must start with http"),
         ("webhooks.w.url = planted".to_owned(), "is not a URL"),
-        (hook("format = teams"), "json, slack or alertmanager"),
+        (hook("format = pigeon"), "json, slack, teams, pagerduty or alertmanager"),
+        (hook("format = pagerduty"), "needs a routing-key"),
+        (hook("routing-key = planted"), "only the format pagerduty takes"),
+        (hook("format = pagerduty, routing-key = planted, kinds = [standing-risks]"), "never pages"),
         (hook("levle = critical"), "levle is not one of the keys"),
         (hook("kinds = [under-replicatd]"), "the nearest is under-replicated"),
         (hook("headers { \"a b\" = planted }"), "is not a name"),

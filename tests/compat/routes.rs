@@ -36,7 +36,7 @@ pub const PAGES: &[(&str, Gate, &str)] = &[
     ("/updateCluster?c=c", Clusters, "ZooKeeper"),
     ("C", Open, "Live brokers"),
     ("C/brokers", Open, "127.0.0.1"),
-    ("C/brokers/1", Open, "events"),
+    ("C/brokers/1", Open, "Listeners"),
     ("C/brokers/1/updateConfig", Clusters, "config of broker 1"),
     ("C/topics", Open, "quiet"),
     ("C/topics/events", Open, "elder"),

@@ -51,6 +51,10 @@ fn an_operator_mirrors_a_topic_and_fails_a_group_over() {
     let first = api.wait_for(FLOW, |it| it["recordsBehind"] == 1234 && it["secondsBehind"].is_f64());
     let grew = |flow: &Value, field: &str, by: f64| flow[field].as_f64() > first[field].as_f64().map(|it| it + by);
     api.wait_for(FLOW, |it| grew(it, "secondsBehind", 2.0) && grew(it, "copiedHeartbeatAgeMillis", 2000.0));
+    let is_behind =
+        |clients: &Value| clients.as_array().unwrap().iter().any(|it| it["mirror"]["recordsBehind"] == 1234);
+    api.wait_for("/topics/source.orders/flow", |it| is_behind(&it["writers"]));
+    Api::cluster(&RIG.cmak, "east").wait_for("/topics/orders/flow", |it| is_behind(&it["readers"]));
     browser.visit(&format!("/clusters/west{FLOW}"));
     browser.see("1,234");
     browser.click(COPIER);

@@ -30,6 +30,7 @@ fn a_connector_is_created_steered_and_deleted() {
     problem(&api.try_send("POST", CONNECTORS, json!({"name": name, "config": config})), 409, "conflict");
     api.wait_for(&own, |it| it["tasks"][0]["state"] == "RUNNING" && it["topics"] == json!(["lines"]));
     api.wait_for(&format!("{own}/offsets"), |it| it["offsets"][0]["offset"]["position"] == 8);
+    Page::wait_for(&RIG.cmak, "/clusters/west/topics/lines/flow", |page| page.text("#writers h3").contains("& more"));
     let listed = api.get(&format!("{CONNECTORS}?q=lines"));
     assert_eq!(
         (&listed["connectors"][0]["name"], &listed["connectors"][0]["state"]),

@@ -68,5 +68,5 @@ pub fn stale_data_says_so(scene: &Scene) {
     let empty = scene.get("/clusters/east/topics/payments?csv=group");
     assert!(empty.status == 503 && empty.text().starts_with("No group reads this topic. But: "), "{empty:?}");
     let unjudged = scene.get("/findings?q=nothing-of-the-kind&csv=finding");
-    assert!(unjudged.status == 503 && unjudged.text().contains("could be judged in east"), "{unjudged:?}");
+    assert!(unjudged.status == 503 && unjudged.text().contains("could be checked in east"), "{unjudged:?}");
 }

@@ -52,8 +52,10 @@ struct Operator<'a> {
 pub fn every_form_acts_once(scene: &Scene) {
     let mut operator = Operator { scene, browser: scene.browser(), posted: BTreeSet::new(), repeats: 0 };
     operator.browser.devtools("Network.enable", json!({}));
-    let parts: [fn(&mut Operator<'_>); _] =
-        [topics, lists, groups, access, brokers, plans, leaders, connectors, mirrors, logkafka, clusters, account];
+    let parts: [fn(&mut Operator<'_>); _] = [
+        findings, topics, lists, groups, access, brokers, plans, leaders, connectors, mirrors, logkafka, clusters,
+        account,
+    ];
     let failed = parts.iter().filter(|part| catch_unwind(AssertUnwindSafe(|| part(&mut operator))).is_err()).count();
     assert_eq!(failed, 0, "parts failed, each with its message above");
     assert!(operator.repeats > 0, "no double click was sent twice");
@@ -65,6 +67,19 @@ pub fn every_form_acts_once(scene: &Scene) {
     let missed: Vec<_> = routes.iter().filter(is_missed).filter(|route| takes_posts(route)).collect();
     assert!(missed.is_empty(), "no form was sent to these: {missed:#?}");
     operator.browser.runtime.block_on(operator.browser.client.clone().close()).unwrap();
+}
+
+fn findings(operator: &mut Operator<'_>) {
+    let subject = "kind=single-replica&subject=topic:single";
+    operator.open(&format!("/clusters/west/acceptances/new?{subject}"), "Accept");
+    operator.send(&[("#reason", "It is a cache.")], "Accept", "Accepted 1 finding");
+    operator.open(&format!("/clusters/west/acceptances/withdraw?{subject}"), "Withdraw");
+    operator.send(&[], "Withdraw", "Withdrew the acceptance");
+
+    let rate = [("leader.replication.throttled.rate", "1000000")];
+    operator.scene.west.tools().alter_configs(sandbox::tools::Entity::Broker(1), &rate, &[]);
+    operator.open("/clusters/west/throttles/delete", "Remove throttles");
+    operator.send(&[], "Remove throttles", "Removed the throttles");
 }
 
 fn topics(operator: &mut Operator<'_>) {
@@ -121,7 +136,7 @@ fn groups(operator: &mut Operator<'_>) {
     operator.open("/clusters/west/consumer/reset?id=billing", "Preview");
     keep_screenshot(&operator.browser, "form-reset");
     operator.send(&[("#to", "latest")], "Preview", "Commit these offsets");
-    operator.send(&[], "Commit these offsets", "Changed 1 commit");
+    operator.send(&[], "Commit these offsets", "Changed 1 offset");
     operator.open("/clusters/west/consumer/import?id=billing", "Preview");
     operator.send(&[("#csv", "orders,0,7")], "Preview", "Commit these offsets");
     operator.open("/clusters/west/consumer/delete?id=billing", "Delete group");
@@ -212,9 +227,9 @@ fn plans(operator: &mut Operator<'_>) {
 }
 
 fn leaders(operator: &mut Operator<'_>) {
-    operator.open("/clusters/west/brokers/2", "Demote");
+    operator.open("/clusters/west/brokers/2?view=maintenance", "Demote");
     operator.send(&[("[name=force]", "true")], "Demote", "");
-    operator.open("/clusters/west/brokers/2", "Restore");
+    operator.open("/clusters/west/brokers/2?view=maintenance", "Restore");
     operator.send(&[], "Restore", "Done!");
     operator.open("/clusters/west/leader/elect?topic=orders", "Elect");
     operator.send(&[], "Elect", "");

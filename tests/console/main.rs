@@ -14,6 +14,7 @@ mod support;
 
 mod downloads;
 mod forms;
+mod frame;
 mod map;
 mod scene;
 mod search;
@@ -28,6 +29,10 @@ const PARTS: &[fn(&Scene)] = &[
     search::names_are_found_closest_first,
     search::the_keyboard_reaches_a_result,
     search::reading_and_forms_need_no_script,
+    frame::menus_outlast_a_refresh_and_close_when_left,
+    frame::a_chosen_column_is_remembered,
+    frame::times_follow_the_browsers_zone,
+    frame::a_phone_reaches_the_sidebar_without_a_script,
     map::it_agrees_with_kafkas_tool,
     downloads::a_list_comes_whole_with_exact_figures,
     tour::the_audit_sees_a_planted_fault,

@@ -53,7 +53,7 @@ pub fn an_outage_comes_first(scene: &Scene) {
     assert_eq!(single.texts("#partition-list td:nth-child(n + 3)"), ["", "", "offline", "leader", "", ""]);
     let stop_check = format!("/clusters/west/brokers/{LOST_BROKER}");
     scene.wait_for(&format!("{stop_check}/stop-check"), |check| check["verdict"] == "yes");
-    assert_eq!(scene.page(&stop_check).text("#maintenance .badge"), "Already down");
+    assert_eq!(scene.page(&format!("{stop_check}?view=maintenance")).text("#maintenance .badge"), "Already down");
     scene.page("/clusters/west/map?topic=absent").failed(200, "absent");
 }
 

@@ -73,7 +73,7 @@ pub fn reading_and_forms_need_no_script(scene: &Scene) {
     submit("#finder [name=q]", "piled");
     follow("piled");
     follow("Topics");
-    browser.wait_for_text("Summed offsets");
+    browser.wait_for("return document.querySelector('h1')?.textContent", |title| *title == "Topics");
     submit("#topic-search", "single");
     browser.wait_for_text("1 of ");
     follow("Create topic");

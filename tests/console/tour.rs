@@ -20,7 +20,9 @@ const UNLINKED: &[&str] = &[
     "/search?q=orders",
     "/clusters/east/services/connect",
     "/clusters/east/services/schemaRegistry",
+    "/clusters/west/acceptances/withdraw?kind=skewed",
     "/clusters/west/assignment/cancel",
+    "/clusters/west/throttles/delete",
     "/clusters/west/assignments/run",
     "/clusters/west/brokers/1/unregister",
     "/clusters/west/leader/schedule/cancel",
@@ -35,8 +37,11 @@ const UNLINKED: &[&str] = &[
 const MAIN_PAGES: [&str; 9] =
     ["", "/findings", "/brokers", "/map", "/topics", "/topics/orders", "/consumers", "/history", "/leader"];
 const IDS: &str = "return [...document.querySelectorAll('[id]')].map(element => element.getAttribute('id'))";
-/// Parameters that make another page of the same route.
-const VARIANTS: [&str; 2] = ["topic", "view"];
+/// How the URLs end whose tables must fit 1,280 px without scrolling sideways.
+const MAIN_LISTS: [&str; 7] = ["/", "/brokers", "/topics", "/consumers", "/connect", "/alerts", "/audit"];
+const IS_PAGE_TOO_WIDE: &str = "return document.documentElement.scrollWidth > innerWidth";
+const IS_TABLE_TOO_WIDE: &str =
+    "return [...document.querySelectorAll('.scroll')].some(box => box.scrollWidth > box.clientWidth)";
 
 /// First with all well, and then with every broker and the worker gone.
 pub fn every_page_passes(scene: &Scene) {
@@ -55,7 +60,9 @@ pub fn every_page_passes(scene: &Scene) {
     .collect();
     while let Some(url) = queue.pop_front() {
         let (path, query) = url.split_once('?').unwrap_or((&url, ""));
-        let variant = VARIANTS.map(|name| query.split('&').any(|pair| pair.starts_with(&format!("{name}="))));
+        // Each view is another page of the same route, and so is the route narrowed to any topic.
+        let parameter = |start: &str| query.split('&').find_map(|pair| pair.strip_prefix(start));
+        let variant = (parameter("topic=").is_some(), parameter("view=").map(str::to_owned));
         if !seen.insert((route_of(&routes, path), variant)) {
             continue;
         }
@@ -72,7 +79,8 @@ pub fn every_page_passes(scene: &Scene) {
     };
     let missed: Vec<_> = routes.iter().filter(is_missed).collect();
     pages.extend(["", "/brokers", "/brokers/1", "/topics/orders"].map(|path| format!("/clusters/east{path}")));
-    inspect(scene, "well", &pages);
+    let help = ["/help?q=lag", "/help/keys", "/help/runbooks/dead-broker", "/api-docs/create_topic"].map(str::to_owned);
+    inspect(scene, "well", &[&pages[..], &help[..]].concat());
     assert!(missed.is_empty(), "no link leads to these: {missed:#?}");
     scene.lose_everything();
     inspect(scene, "failing", &pages);
@@ -123,10 +131,16 @@ fn inspect(scene: &Scene, state: &str, pages: &[String]) {
         if BTreeSet::from_iter(&ids).len() < ids.len() {
             faults.push(format!("{url} has an id twice: {ids:?}"));
         }
+        if browser.run(IS_PAGE_TOO_WIDE, Value::Null) == true {
+            faults.push(format!("{url} is wider than 1,280 px"));
+        }
+        if MAIN_LISTS.iter().any(|end| url.ends_with(end)) && browser.run(IS_TABLE_TOO_WIDE, Value::Null) == true {
+            faults.push(format!("a table of {url} does not fit 1,280 px"));
+        }
         keep_screenshot(&browser, &name);
         look("dark", 390);
         faults.extend(browser.audit(Some("color-contrast")));
-        if browser.run("return document.documentElement.scrollWidth > innerWidth", Value::Null) == true {
+        if browser.run(IS_PAGE_TOO_WIDE, Value::Null) == true {
             faults.push(format!("{url} is wider than a phone"));
         }
         keep_screenshot(&browser, &format!("{name}.phone"));
@@ -144,7 +158,9 @@ fn check_downloads(scene: &Scene, url: &str) -> u16 {
         let (page, path) = (scene.page(url), url.split('?').next().unwrap());
         let mut links = page.attributes(".card:has(> .scroll) .csv", "href");
         links.extend(page.attributes(".actions a[href*='format=csv']", "href"));
-        assert_eq!(BTreeSet::from_iter(&links).len(), page.texts("table").len(), "the downloads of {url}: {links:?}");
+        // The tables of the manual and of the API reference are text, not data.
+        let tables = page.texts("table").len() - page.texts(".manual table").len();
+        assert_eq!(BTreeSet::from_iter(&links).len(), tables, "the downloads of {url}: {links:?}");
         for link in links {
             let link = if link.starts_with('?') { format!("{path}{link}") } else { link };
             try_download(scene, &link).and_then(|rows| rows.first().map(drop).ok_or(format!("{link} has no row")))?;

@@ -5,6 +5,7 @@
 mod html;
 mod metrics;
 mod ready;
+mod rules;
 mod story;
 #[allow(dead_code, unused_imports, unused_macros)]
 #[path = "../kafka/support.rs"]

@@ -1,12 +1,12 @@
 //! `/metrics`, judged by promtool and by Kafka's own tools.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::io::Write;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
-use sandbox::{cache_dir, wait_until};
+use sandbox::{Samples, promtool, samples, wait_for_equal, wait_until};
 
-use crate::story::Scene;
+use crate::story::{Scene, volume};
 use crate::support::problem;
 
 /// The names are kafka_exporter's, and its dashboards need them.
@@ -14,9 +14,6 @@ const LINT: [&str; 2] = [
     "kafka_consumergroup_current_offset_sum non-histogram and non-summary metrics should not have \"_sum\" suffix",
     "kafka_consumergroup_lag_sum non-histogram and non-summary metrics should not have \"_sum\" suffix",
 ];
-
-/// Values by series.
-type Samples = BTreeMap<String, f64>;
 
 pub fn figures_are_kafkas(scene: &Scene) {
     let (tools, mut expected) = (scene.kafka.tools(), Samples::new());
@@ -31,10 +28,14 @@ pub fn figures_are_kafkas(scene: &Scene) {
         let (ends, starts) = (scope.spawn(|| tools.end_offsets()), scope.spawn(|| tools.start_offsets()));
         (tools.describe_topics(), ends.join().unwrap(), starts.join().unwrap(), tools.offsets_of_group("gone"))
     });
+    let at_min_isr = listed_by_kafka(scene, "at");
+    assert!(at_min_isr.contains(",topic=\"pair\",partition=\"0\""), "{at_min_isr:?}");
     for (name, topic) in topics {
         expect("topic_partitions", &format!(",topic=\"{name}\""), topic.partitions.len() as i64);
         for it in topic.partitions {
             let labels = format!(",topic=\"{name}\",partition=\"{}\"", it.id);
+            expect("cluster_partition_atminisr", &labels, at_min_isr.contains(&labels).into());
+            expect("cluster_partition_underminisr", &labels, 0);
             let mut expect = |figure: &str, value| expect(&format!("topic_partition_{figure}"), &labels, value);
             expect("leader", it.leader.unwrap().into());
             expect("replicas", it.replicas.len() as i64);
@@ -64,6 +65,8 @@ pub fn figures_are_kafkas(scene: &Scene) {
         (ours == expected).then_some(()).ok_or(format!("missing {missing:?}, extra {extra:?}"))
     });
 
+    disks_are_kafkas(scene);
+
     let all = scrape(scene, "?cluster=c&cluster=c");
     for (series, value) in [
         (r#"kafka_consumergroup_lag_sum{cluster="c",consumergroup="odd \"<b>\\\né",topic="sound"}"#, 0.0),
@@ -74,10 +77,17 @@ pub fn figures_are_kafkas(scene: &Scene) {
         (r#"cmak_findings{cluster="c",kind="offline",level="critical"}"#, 0.0),
         (r#"cmak_poll_up{cluster="c",source="topic-configs"}"#, 1.0),
         (r#"cmak_cluster_up{cluster="c"}"#, 1.0),
+        (r#"cmak_broker_up{cluster="c",broker="2"}"#, 1.0),
+        (r#"cmak_plan_active{cluster="c"}"#, 0.0),
     ] {
         assert_eq!(all.get(series), Some(&value), "{series} in {all:#?}");
     }
     assert!(all[r#"cmak_consumergroup_lag_seconds{cluster="c",consumergroup="gone",topic="sound",type="KF"}"#] >= 2.0);
+    assert_eq!(
+        all.keys().find(|series| series.contains("_per_second") || series.contains("_cpu_")),
+        None,
+        "JMX is off"
+    );
     let coarse = scrape(scene, "?partitions=false");
     assert!(coarse.keys().all(|series| !series.contains("partition=")));
     assert!(
@@ -89,6 +99,39 @@ pub fn figures_are_kafkas(scene: &Scene) {
     problem(&scene.cmak.get("/metrics?cluster=other"), 404, "unknown-cluster");
     assert!(problem(&scene.cmak.get("/metrics?partitions=no"), 400, "invalid").contains("true or false"));
     assert!(problem(&scene.cmak.get("/metrics?topic=t"), 400, "invalid").contains("no such parameter"));
+}
+
+fn disks_are_kafkas(scene: &Scene) {
+    let dirs = scene.kafka.tools().log_dirs();
+    assert_eq!(dirs.len(), 3);
+    for dir in dirs {
+        let of_broker = format!("cluster=\"c\",broker=\"{}\"", dir.broker);
+        let of_dir = |figure| format!("cmak_log_dir_{figure}_bytes{{{of_broker},path=\"{}\"}}", dir.path);
+        let bytes = dir.replicas.iter().map(|replica| replica.bytes).sum::<u64>() as f64;
+        for series in [format!("cmak_broker_disk_bytes{{{of_broker}}}"), of_dir("replica")] {
+            wait_for_equal(&series, Some(bytes), || scrape(scene, "").get(&series).copied());
+        }
+        wait_until("the volume's figures to be those of df", || {
+            let (all, (size, used)) = (scrape(scene, ""), volume(&dir.path));
+            let [total, usable] = ["total", "usable"].map(|figure| all[&of_dir(figure)] as i64 / 1024);
+            // Other tests write to the volume meanwhile.
+            let is_close = (total - size).abs() <= 1 && (total - usable - used).abs() <= size / 50;
+            is_close.then_some(()).ok_or((total, usable, size, used))
+        });
+    }
+}
+
+/// The labels of the partitions with a leader that `kafka-topics` lists as `at` or `under` min ISR.
+fn listed_by_kafka(scene: &Scene, relation: &str) -> BTreeSet<String> {
+    let option = format!("--{relation}-min-isr-partitions");
+    let output = scene.kafka.tools().run("org.apache.kafka.tools.TopicCommand", &["--describe", &option]);
+    let labels = |line: &str| match line.split_whitespace().collect::<Vec<_>>()[..] {
+        ["Topic:", topic, "Partition:", id, "Leader:", leader, ..] if leader != "none" => {
+            Some(format!(",topic=\"{topic}\",partition=\"{id}\""))
+        }
+        _ => None,
+    };
+    output.lines().filter_map(labels).collect()
 }
 
 pub fn unknowns_are_left_out(scene: &Scene) {
@@ -104,12 +147,28 @@ pub fn unknowns_are_left_out(scene: &Scene) {
             .then_some(())
             .ok_or(format!("{left:?}"))
     });
+
+    for relation in ["at", "under"] {
+        let listed = listed_by_kafka(scene, relation);
+        assert!(!listed.is_empty(), "no partition is {relation} min ISR");
+        let start = format!("kafka_cluster_partition_{relation}minisr{{cluster=\"c\"");
+        wait_for_equal(&start, listed, || {
+            let ones = scrape(scene, "").into_iter().filter(|&(_, value)| value == 1.0);
+            let labels = ones.filter_map(|(it, _)| Some(it.strip_prefix(&start)?.strip_suffix('}')?.to_owned()));
+            labels.collect::<BTreeSet<_>>()
+        });
+    }
+    let (all, of_victim) = (scrape(scene, ""), format!("{{cluster=\"c\",broker=\"{}\"", scene.victim()));
+    let left: Vec<_> = all.keys().filter_map(|series| Some(series.split_once(&of_victim)?.0)).collect();
+    assert_eq!(left, ["cmak_broker_leaders", "cmak_broker_replicas", "cmak_broker_up"]);
+    assert_eq!(all[&format!("cmak_broker_up{of_victim}}}")], 0.0);
 }
 
 pub fn stale_data_is_left_out(scene: &Scene) {
     let all = scrape(scene, "");
     let is_ours = |it: &str| {
-        ["cmak_poll_", "cmak_findings", "cmak_cluster_up", "cmak_build"].iter().any(|name| it.starts_with(name))
+        let ours = ["cmak_poll_", "cmak_findings", "cmak_cluster_up", "cmak_build", "cmak_plan_active"];
+        ours.iter().any(|name| it.starts_with(name))
     };
     assert_eq!(all.keys().find(|series| !is_ours(series)), None);
     assert_eq!(all[r#"cmak_cluster_up{cluster="c"}"#], 0.0);
@@ -120,20 +179,14 @@ pub fn stale_data_is_left_out(scene: &Scene) {
 }
 
 fn scrape(scene: &Scene, query: &str) -> Samples {
-    let (reply, mut samples) = (scene.cmak.get(&format!("/metrics{query}")), Samples::new());
+    let reply = scene.cmak.get(&format!("/metrics{query}"));
     assert_eq!((reply.status, reply.header("content-type")), (200, Some("text/plain; version=0.0.4; charset=utf-8")));
-    for (series, value) in
-        reply.text().lines().filter(|line| !line.starts_with('#')).map(|it| it.rsplit_once(' ').unwrap())
-    {
-        assert_eq!(samples.insert(series.to_owned(), value.parse().unwrap()), None, "{series} comes twice");
-    }
-    samples
+    samples(reply.text())
 }
 
 /// All that promtool has to say. Text that it cannot parse is one of the things.
 fn lint(scene: &Scene) -> Vec<String> {
-    let unpacked = cache_dir().join("promtool/usr/bin/promtool");
-    let mut promtool = Command::new(if unpacked.exists() { unpacked } else { "promtool".into() })
+    let mut promtool = promtool()
         .args(["check", "metrics"])
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())

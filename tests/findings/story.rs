@@ -71,7 +71,7 @@ impl Scene {
         self.wait_for("leftover-throttle", &["broker:1", "topic:throttled"]);
         let drift = self.wait_for("config-drift", &["config-key:log.cleaner.backoff.ms"]);
         assert!(drift[0]["detail"].as_str().unwrap().starts_with("999 on broker 1; "), "{drift}");
-        assert_eq!(self.finding("skewed", "topic:lopsided")["detail"], "too many leaders on 1 of 2 brokers");
+        assert_eq!(self.finding("skewed", "topic:lopsided")["detail"], "1 of 2 brokers has too many leaders");
 
         let dir = &self.kafka.log_dirs(1)[0];
         let _filler = fill_past_one_percent(dir);
@@ -100,7 +100,7 @@ impl Scene {
         let unused =
             ["lopsided", "one-rack", "pair", "single-too", "strict", "throttled"].map(|it| format!("topic:{it}"));
         let found = self.wait_for("unused-topic", &unused.each_ref().map(String::as_str));
-        assert!(found[0]["detail"].as_str().unwrap().contains(" s of watching"), "{found}");
+        assert!(found[0]["detail"].as_str().unwrap().starts_with("nothing was written for at least"), "{found}");
         self.wait_for("group-abandoned", &["group:gone", &format!("group:{ODD}")]);
         let stopped = self.wait_for("group-stopped", &["group:gone"]);
         assert!(stopped[0]["detail"].as_str().unwrap().starts_with("28 records behind"), "{stopped}");
@@ -158,7 +158,8 @@ impl Scene {
     fn a_broker_dies(&self) {
         let victim = format!("broker:{}", self.victim());
         self.kafka.kill(self.victim());
-        assert_eq!(self.wait_for("broker-down", &[&victim])[0]["fix"]["label"], "Drain it");
+        let down = self.wait_for("broker-down", &[&victim]);
+        assert!(down[0]["fix"].is_null() && down[0]["advice"].to_string().contains("add a broker first"), "{down}");
         let offline = self.wait_for("offline", &["topic:left-alone", "topic:single"]);
         assert_eq!((&offline[1]["detail"], &offline[1]["fix"]), (&json!("1 of 3 partitions"), &Value::Null));
         assert_eq!(self.wait_for("under-min-isr", &["topic:pair"])[0]["fix"]["label"], "Move to live brokers");
@@ -216,7 +217,7 @@ impl Scene {
 }
 
 /// The size of a folder's volume and what is not available of it, in kB.
-fn volume(dir: &str) -> (i64, i64) {
+pub fn volume(dir: &str) -> (i64, i64) {
     let df = String::from_utf8(Command::new("df").args(["-Pk", dir]).output().unwrap().stdout).unwrap();
     let sizes: Vec<i64> = df.lines().nth(1).unwrap().split_whitespace().filter_map(|it| it.parse().ok()).collect();
     (sizes[0], sizes[0] - sizes[2])

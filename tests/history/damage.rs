@@ -45,7 +45,7 @@ fn pages_stay_small_with_a_full_day_and_bad_parameters_are_named() {
             let reply = cmak.get(&format!("/clusters/c/{path}range={range}"));
             assert!(reply.text().len() < 60_000 && !reply.text().contains("<b>"), "{path}: {}", reply.text().len());
             let page = Page::from(reply);
-            assert_eq!(page.texts(".chart svg").len(), charts, "{path}");
+            assert_eq!(page.texts(".chart .plot").len(), charts, "{path}");
             assert_eq!(page.text(".ranges [aria-current]").replace(' ', ""), range);
         }
     }

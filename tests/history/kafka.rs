@@ -34,6 +34,7 @@ fn changes_made_with_kafkas_tools_and_a_killed_broker_show_and_last() {
     figures_equal_those_of_the_tools(&kafka, &api);
     topics_and_configs_change(&kafka, &api);
     a_broker_dies_and_returns(&kafka, &cmak);
+    only_our_own_change_has_an_author(&api);
 
     let before = api.get("/timeline?size=1000")["events"].take();
     assert!(cmak.terminate().success());
@@ -123,6 +124,12 @@ fn a_broker_dies_and_returns(kafka: &Cluster, cmak: &Cmak) {
     );
 }
 
+fn only_our_own_change_has_an_author(api: &Api<'_>) {
+    api.send("POST", "/topics", json!({"name": "ours", "partitions": 1, "replicationFactor": 1}));
+    assert_eq!(event(api, "topic=ours&q=a+cmak+user")["author"], "a cmak user");
+    assert_eq!(event(api, "show=topic-deleted&topic=made")["author"], Value::Null);
+}
+
 fn a_limited_role_sees_only_its_own(cmak: &Cmak) {
     let get =
         |path: &str| cmak.request("GET", &path.replace("/C/", "/api/v1/clusters/c/")).basic("team", "secret").send();
@@ -131,7 +138,7 @@ fn a_limited_role_sees_only_its_own(cmak: &Cmak) {
     let events = (1..20).map(|id| format!("/clusters/c/history/event?event={id}"));
     let paths = ["/C/timeline", "/C/timeline?broker=2", "/clusters/c/history", "/clusters/c/brokers/2/history"];
     for path in events.chain(paths.map(str::to_owned)) {
-        let text = get(&path).text().replace(" hidden>", "").replace("\"hidden\" name", "");
+        let text = get(&path).text().replace(" hidden>", "").replace("aria-hidden", "").replace("\"hidden\" name", "");
         // The filter offers a kind of event that has the word in its name.
         let text = text.replace("topic-deleted-or-hidden", "").replace("topic deleted or hidden", "");
         assert!(!text.contains("hidden") && !text.contains("made"), "{path}: {text}");

@@ -59,10 +59,14 @@ fn sums_and_shares_say_when_they_lack_a_broker() {
             Api::cluster(&cmak, name).wait_for(path, |report| messages(report) == json!([305, [2]]));
         }
         assert_eq!(metrics(&cmak, name, 1)["messagesInPercent"], Value::Null);
-        let page = Page::get(&cmak, &format!("/clusters/{name}/brokers"));
+        let page = Page::get(&cmak, &format!("/clusters/{name}/brokers?view=metrics"));
         assert_eq!(page.column("#metrics", "Count")[0], "≥ 305");
         assert!(page.text("#metrics").contains("lack broker 2") && page.text("#notices").contains("Incomplete JMX"));
     }
+
+    // These brokers also serve the test of the dashboard, which would otherwise start its own.
+    drop(cmak);
+    crate::monitoring::every_query_works(&kafka);
 }
 
 #[test]
@@ -90,6 +94,7 @@ fn a_dead_broker_leaves_the_sums_and_returns_after_a_gap() {
     counts.dedup();
     assert!(counts.windows(2).any(|pair| pair == [json!(100), Value::Null]), "{counts:?}");
     assert_eq!(pick(items(&report["history"]).last().unwrap(), &["messageCount", "complete"]), json!([7, true]));
-    let line = Page::get(&cmak, "/clusters/c/brokers/2").attributes("#metrics .chart path.exact", "d").remove(0);
+    let line =
+        Page::get(&cmak, "/clusters/c/brokers/2?view=metrics").attributes("#metrics .chart path.exact", "d").remove(0);
     assert!(line.matches('M').count() >= 2, "{line}");
 }

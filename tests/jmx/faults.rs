@@ -48,7 +48,7 @@ fn a_failure_is_unknown_with_its_cause() {
     let idle = api.get("/topics/idle");
     assert_eq!(pick(&idle, &["metrics", "bytesInPerSecond"]), json!([null, null]));
     assert!(idle["metricsError"].as_str().unwrap().starts_with("broker 1: cannot connect"), "{idle}");
-    for path in ["", "/brokers", "/brokers/1", "/topics/idle"] {
+    for path in ["", "/brokers?view=metrics", "/brokers/1?view=metrics", "/topics/idle?view=metrics"] {
         let shown = Page::get(&cmak, &format!("/clusters/closed{path}")).text("#metrics");
         assert!(shown.contains("cannot connect") && !shown.contains("/s") && !shown.contains('%'), "{path}: {shown}");
     }

@@ -36,23 +36,25 @@ fn counts_and_rates_are_those_that_java_reads() {
     problem(&api.try_get("/brokers/7/metrics"), 404, "unknown-broker");
 
     let page = |path: &str| Page::get(&cmak, &format!("/clusters/c{path}"));
-    for (path, charts) in [("", 3), ("/brokers", 3), ("/brokers/1", 6), ("/topics/orders.v1", 3)] {
+    for (path, charts) in
+        [("", 3), ("/brokers?view=metrics", 3), ("/brokers/1?view=metrics", 6), ("/topics/orders.v1?view=metrics", 3)]
+    {
         let page = page(path);
         let counts = page.column("#metrics", "Count");
         assert_eq!(
-            (counts.len(), counts[0].as_str(), page.texts("#metrics .chart svg").len()),
+            (counts.len(), counts[0].as_str(), page.texts("#metrics .chart .plot").len()),
             (6, "1,234", charts),
             "{path}"
         );
     }
-    assert_eq!(page("/brokers/1").fact("Share of bytes in"), "100.000%");
-    assert_eq!(page("/brokers").column("#node-list", "JMX port"), [SCENE.plain.number().to_string()]);
-    assert_eq!(page("/topics/idle").column("#metrics section:first-child", "1 min"), ["no traffic"; 6]);
+    assert_eq!(page("/brokers/1?view=metrics").fact("Share of bytes in"), "100.000%");
+    assert_eq!(page("/brokers?view=metrics").column("#node-list", "JMX port"), [SCENE.plain.number().to_string()]);
+    assert_eq!(page("/topics/idle?view=metrics").column("#metrics section:first-child", "1 min"), ["no traffic"; 6]);
     assert_eq!(
-        page("/topics/idle").texts("#metrics .columns section + section td"),
+        page("/topics/idle?view=metrics").texts("#metrics .columns section + section td"),
         ["1", "no traffic", "no traffic", "no traffic"]
     );
-    assert_eq!(page("/topics?q=idle").column("#topic-list", "Bytes in"), ["no traffic"]);
+    assert_eq!(page("/topics?q=idle&columns=bytesIn").column("#topic-list", "Bytes in"), ["no traffic"]);
 }
 
 #[test]
@@ -75,7 +77,7 @@ fn a_cluster_without_jmx_looks_neither_stale_nor_failing() {
         pick(&api.get("/brokers/1"), &["metrics", "metricsError"]),
         json!([null, "JMX is off for this cluster"])
     );
-    let page = Page::get(&cmak, "/clusters/c/brokers/1");
+    let page = Page::get(&cmak, "/clusters/c/brokers/1?view=metrics");
     assert_eq!(page.attributes("#metrics a", "href"), ["/updateCluster?c=c"]);
     assert!(!page.text("#notices").contains("JMX"));
 

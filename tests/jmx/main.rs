@@ -7,6 +7,7 @@ mod figures;
 #[path = "../kafka/html.rs"]
 mod html;
 mod judge;
+mod monitoring;
 mod old_kafka;
 mod scene;
 mod security;

@@ -52,6 +52,7 @@ fn manage_a_topic(shared: &Shared, context: &str, address_field: &str, address: 
     browser.fill("[aria-label='retention.ms']", "3600000");
     click("Create topic");
     click("Go to the topic");
+    click("Config");
     browser.wait_for_text("3600000 (1 h)");
 
     click("Edit config");
@@ -67,6 +68,7 @@ fn manage_a_topic(shared: &Shared, context: &str, address_field: &str, address: 
     browser.fill("#partitions", "4");
     click("Add partitions");
     click("Go to the topic");
+    click("Partitions 4");
     browser.wait_for_text("4 partitions");
 
     click("Delete…");
@@ -83,24 +85,24 @@ fn a_live_page_keeps_scroll_and_focus_and_says_when_it_is_cut_off() {
     kafka.create_topic(NewTopic::new("watched", 45, 1));
     let cmak = cmak().flag("cmak.clusters.c.bootstrap-servers", kafka.bootstrap_servers()).start();
     let browser = Browser::start();
-    browser.open(&format!("{}/clusters/c/topics/watched?sort=end&order=desc", cmak.origin()));
+    browser.open(&format!("{}/clusters/c/topics/watched?view=partitions&sort=end&order=desc", cmak.origin()));
     browser.wait_for_text("45 partitions");
 
-    browser.run("document.querySelector('#inherited').open = true; document.querySelector('tr[data-key=\"30\"] a').focus(); document.activeElement.scrollIntoView({block: 'center'}); window.seenAt = document.activeElement.getBoundingClientRect().top", Value::Null);
+    browser.run("document.querySelector('tr[data-key=\"30\"] a').focus(); document.activeElement.scrollIntoView({block: 'center'}); window.seenAt = document.activeElement.getBoundingClientRect().top", Value::Null);
     kafka.produce("watched", &[(44, 1234)]);
     browser.wait_for_text("1,234");
-    let state = "return [document.activeElement.closest('tr').dataset.key, scrollY > 500 && Math.abs(document.activeElement.getBoundingClientRect().top - seenAt) < 50, document.querySelector('#inherited').open,
+    let state = "return [document.activeElement.closest('tr').dataset.key, scrollY > 500 && Math.abs(document.activeElement.getBoundingClientRect().top - seenAt) < 50,
         document.querySelector('#partition-list tbody tr').dataset.key]";
     assert_eq!(
         browser.run(state, Value::Null),
-        json!(["30", true, true, "44"]),
+        json!(["30", true, "44"]),
         "one row moved to the top, and nothing else changed"
     );
 
     browser.type_keys("f44");
     browser.wait_for_text("1 of 45 partitions");
     let state = "return [location.search, document.activeElement.value]";
-    assert_eq!(browser.run(state, Value::Null), json!(["?sort=end&order=desc&q=44", "44"]));
+    assert_eq!(browser.run(state, Value::Null), json!(["?view=partitions&sort=end&order=desc&q=44", "44"]));
     assert_eq!(browser.errors(), [""; 0]);
 
     cmak.kill();

@@ -17,6 +17,10 @@ const AUDIT: &str = "const [runOnly, answer] = arguments;
         .flatMap(rule => rule.nodes.filter(node => ['serious', 'critical'].includes(node.impact)).slice(0, 3)
         .map(node => `${location.pathname}${location.search}: ${rule.id}: ${node.html} ${node.failureSummary}`))), error => answer([`${error}`]))";
 
+const OPEN_ITS_MENU: &str =
+    "const found = document.evaluate(arguments[0], document, null, XPathResult.FIRST_ORDERED_NODE_TYPE);
+    found.singleNodeValue?.closest('details.menu:not([open])')?.querySelector('summary').click()";
+
 pub struct Browser {
     pub client: Client,
     pub runtime: Runtime,
@@ -45,10 +49,14 @@ impl Browser {
         self.click_on(&format!("//*[self::a or self::button][normalize-space()='{text}']"));
     }
 
+    /// Opens the menu that it is in, if any.
     pub fn click_on(&self, xpath: &str) {
         self.run("window.left = false", Value::Null);
         wait_until(xpath, || {
-            self.runtime.block_on(async { self.client.find(Locator::XPath(xpath)).await?.click().await })
+            self.runtime.block_on(async {
+                self.client.execute(OPEN_ITS_MENU, vec![json!(xpath)]).await?;
+                self.client.find(Locator::XPath(xpath)).await?.click().await
+            })
         });
         self.wait_for("return !('left' in window) && document.readyState === 'complete'", |loaded| *loaded == true);
         assert_eq!(self.audit(None), [""; 0]);

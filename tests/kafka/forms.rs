@@ -82,7 +82,7 @@ fn bodies_may_be_json_or_multipart_and_have_a_limit() {
     let body = json!({"topic": "form-json", "partitions": 2, "replication": 1, "configs": [{"name": "retention.bytes", "value": "1048576"}]});
     Page::from(create().json(&body).send()).done();
     assert_eq!(
-        Page::get(&KRAFT.cmak, "/clusters/main/topics/form-json").column("#config", "Value"),
+        Page::get(&KRAFT.cmak, "/clusters/main/topics/form-json?view=config").column("#config", "Value"),
         ["1048576 (1 MiB)"]
     );
 
@@ -103,9 +103,7 @@ fn a_refused_topic_comes_back_as_it_was_typed() {
         [("topic", "a\"><b>/c"), ("partitions", "0"), (&retention, "soon"), ("extraConfigs", "\nsegment.ms=600000")];
 
     let refused = form.submit(cmak, path, &typed);
-    refused
-        .failed(400, "partitions: Must be a whole number from 1 to 10000")
-        .failed(400, "topic: The name cannot hold");
+    refused.failed(400, "Partitions: Must be a whole number from 1 to 10000").failed(400, "Name: The name cannot hold");
     let fields = refused.fields();
     assert!(typed.iter().all(|&(name, value)| fields.contains(&(name.to_owned(), value.to_owned()))), "{fields:?}");
 
@@ -114,7 +112,10 @@ fn a_refused_topic_comes_back_as_it_was_typed() {
     let refused = refused.submit(cmak, path, &[(&refused.config_field("retention.ms"), ""), ("replication", "4")]);
     refused.failed(200, "InvalidReplicationFactor");
     refused.submit(cmak, path, &[("replication", "3")]).done();
-    assert_eq!(Page::get(cmak, "/clusters/main/topics/form-refused").column("#config", "Key"), ["segment.ms"]);
+    assert_eq!(
+        Page::get(cmak, "/clusters/main/topics/form-refused?view=config").column("#config", "Key"),
+        ["segment.ms"]
+    );
 }
 
 #[test]
@@ -129,9 +130,10 @@ fn an_edit_is_previewed_and_does_not_undo_one_made_meanwhile() {
     let path = "/clusters/main/topics/form-edit/updateConfig";
     let form = Page::wait_for(cmak, path, |page| !page.fields().is_empty());
     assert_eq!(form.submit(cmak, path, &[]).text(".empty"), "Nothing would change.");
+    assert_eq!(form.submit(cmak, path, &[("extraConfigs", "segment.ms=10m")]).text(".empty"), "Nothing would change.");
     form.submit(cmak, path, &[(&form.config_field("retention.ms"), "soon")]).failed(200, "soon");
 
-    let typed = [(&*form.config_field("retention.ms"), "7200000"), (&*form.config_field("flush.ms"), "")];
+    let typed = [(&*form.config_field("retention.ms"), "2h"), (&*form.config_field("flush.ms"), "")];
     let preview = form.submit(cmak, path, &typed);
     assert_eq!(preview.column("main", "Before"), ["9", "3600000 (1 h)"]);
     assert_eq!(preview.column("main", "After"), ["removed, so the inherited value applies", "7200000 (2 h)"]);
@@ -175,10 +177,10 @@ fn a_cluster_is_tested_added_edited_disabled_and_deleted() {
     let zk_hosts = ZOOKEEPER.kafka.zk_hosts();
     let form = Page::get(&cmak, "/addCluster");
     form.submit(&cmak, "/clusters", &[])
-        .failed(400, "name: This field is required")
+        .failed(400, "Name: This field is required")
         .failed(400, "Give the bootstrap servers");
     form.submit(&cmak, "/clusters", &[("name", "c"), ("zkHosts", &zk_hosts), ("jmxEnabled", "on")])
-        .failed(400, "jmxEnabled: Must be true or false");
+        .failed(400, "Read metrics through JMX: Must be true or false");
     let tested =
         form.submit(&cmak, "/clusters", &[("zkHosts", &zk_hosts), ("listener", "NOPE"), ("operation", "Test")]);
     assert!(tested.column("main", "Detail")[0].contains("no broker has a listener named NOPE"));
@@ -200,7 +202,7 @@ fn a_cluster_is_tested_added_edited_disabled_and_deleted() {
     let operation = |operation| Page::post(&cmak, "/clusters/c", &[("operation", operation)]);
     operation("Delete").failed(200, "Cannot delete enabled cluster : c");
     operation("Enable").failed(200, "Cannot enable already enabled cluster : c");
-    operation("Stop").failed(400, "operation: Must be");
+    operation("Stop").failed(400, "Disable or Delete (field operation)");
     operation("Disable").done();
     Page::get(&cmak, "/clusters/c/topics").failed(200, "Unknown cluster : c");
 

@@ -10,7 +10,7 @@ use crate::requests::operations;
 use crate::support::{self, Api, KRAFT, MAIN, column, problem};
 use crate::writes::*;
 
-const FORMS: [(&str, &str); 24] = [
+const FORMS: [(&str, &str); 27] = [
     ("/topics/gated/produce", PRODUCE),
     ("/acls/create", ACCESS),
     ("/scramUsers/create", ACCESS),
@@ -35,6 +35,9 @@ const FORMS: [(&str, &str); 24] = [
     ("/consumer/delete?id=g", GROUPS),
     ("/topics/gated/purge", PURGE),
     ("/silences/new", ALERTS),
+    ("/acceptances/new", FINDINGS),
+    ("/acceptances/withdraw", FINDINGS),
+    ("/throttles/delete", CLUSTERS),
 ];
 
 fn start(features: impl Iterator<Item = &'static str>, read_only: bool) -> Cmak {

@@ -14,24 +14,26 @@ fn a_topic_its_broker_and_its_group_show_the_same_numbers(shared: &Shared) {
     kafka.commit("page-reader", &[("page-skewed", 0, 100), ("page-skewed", 1, i64::MAX)]);
 
     let topic = Page::wait_for(cmak, "/clusters/main/topics/page-skewed", |page| {
-        page.column("#group-list", "Lag") == ["commit beyond the end 1,400"]
+        page.column("#most-lag", "Lag") == ["commit beyond the end 1,400"]
     });
-    let figures = ["Summed offsets", "Spread", "Skew", "Leader skew", "Under-replicated", "Preferred leaders"]
+    let figures = ["Sum of end offsets", "Spread", "Skew", "Leader skew", "Under-replicated", "Preferred leaders"]
         .map(|label| topic.fact(label));
     assert_eq!(figures, ["1,507", "100%", "33%", "33%", "0%", "100%"]);
     assert_eq!(topic.texts("#figures .note")[1], "Brokers that hold more replicas than an even split: 1 of 3.");
-    assert_eq!(topic.column("#partition-list", "Replicas"), ["2 3", "2 3", "2 3", "2 3", "2 1"]);
-    assert_eq!(topic.column("#partition-list", "End offset"), ["1,500", "7", "0", "0", "0"]);
+    let partitions = Page::get(cmak, "/clusters/main/topics/page-skewed?view=partitions");
+    assert_eq!(partitions.column("#partition-list", "Replicas"), ["2 3", "2 3", "2 3", "2 3", "2 1"]);
+    assert_eq!(partitions.column("#partition-list", "End offset"), ["1,500", "7", "0", "0", "0"]);
     assert_eq!(topic.column("#broker-list", "Broker"), ["1", "2 skewed leader-skewed", "3"]);
     assert!(topic.text("#age").starts_with("Updated "));
 
-    let broker = Page::get(cmak, "/clusters/main/brokers/2?q=page-skewed");
-    assert_eq!(broker.column("#topic-list", "Leaders"), ["5"]);
+    let broker_tab = |query: &str| Page::get(cmak, &format!("/clusters/main/brokers/2?view={query}"));
+    assert_eq!(broker_tab("topics&q=page-skewed").column("#topic-list", "Leaders"), ["5"]);
+    let broker = broker_tab("overview");
     assert_eq!(broker.fact("Rack"), "b");
     assert!(broker.fact("Listeners").contains(&format!("OUTSIDE://{} (PLAINTEXT)", kafka.address_on(2, "OUTSIDE"))));
-    assert_eq!(broker.column(".columns", "Path"), kafka.log_dirs(2));
+    assert_eq!(broker_tab("log-dirs").column("#content", "Path"), kafka.log_dirs(2));
 
-    let group = Page::get(cmak, &topic.attributes("#group-list td a", "href")[0]);
+    let group = Page::get(cmak, &format!("{}?view=partitions", topic.attributes("#most-lag td a", "href")[0]));
     assert_eq!(group.text("h1"), "page-reader on page-skewed");
     assert_eq!(group.column("#partition-list", "Committed")[..3], ["100", "9,223,372,036,854,775,807", "none"]);
     assert_eq!(
@@ -41,7 +43,7 @@ fn a_topic_its_broker_and_its_group_show_the_same_numbers(shared: &Shared) {
 
     let overview = Page::get(cmak, "/clusters/main");
     assert_eq!(overview.fact("Mode"), if shared.is_kraft { "KRaft" } else { "ZooKeeper" });
-    let beyond_end = overview.attributes(".faults a[href$=beyond-end]", "href");
+    let beyond_end = overview.attributes("#problems a[href$=beyond-end]", "href");
     assert!(Page::get(cmak, &beyond_end[0]).column("main", "Group").contains(&"page-reader".to_owned()));
     kafka.delete_group("page-reader");
 }

@@ -220,5 +220,9 @@ fn forms_make_plans_and_keep_what_was_typed(shared: &Shared) {
     let fields = [("pick.typed-0", "true"), ("dir", &elsewhere)];
     assert_eq!(steps(Page::post(&cmak, "/clusters/main/brokers/1/logDirs", &fields)), [format!("1 {elsewhere}")]);
     let throttled = [("step", "run"), ("throttle", "fast")];
-    keeps(Page::post(&cmak, "/clusters/main/plans/1", &throttled).failed(400, "throttle"), "throttle", "fast");
+    keeps(
+        Page::post(&cmak, "/clusters/main/plans/1", &throttled).failed(400, "Throttle, in MB/s: "),
+        "throttle",
+        "fast",
+    );
 }

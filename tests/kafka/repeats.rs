@@ -130,7 +130,7 @@ fn a_reset_has_no_target_until_one_is_chosen() {
     let path = "/clusters/main/consumer/reset?id=unchosen";
     let form = open_form(cmak, path);
     assert_eq!(form.attributes("#to option:first-child", "value"), [""]);
-    form.submit(cmak, path, &[]).failed(400, "to: This field is required");
+    form.submit(cmak, path, &[]).failed(400, "Reset to: This field is required");
     wait_until("a preview", || {
         let reply = open_form(cmak, path).submit(cmak, path, &[("to", "latest")]);
         (reply.status == 303).then_some(()).ok_or_else(|| reply.text("main"))

@@ -143,7 +143,7 @@ fn the_openapi_document_describes_what_every_route_answers() {
     call("add_cluster", settings);
     Api::cluster(&cmak, "c").wait_until_read();
     let reads = "list_clusters get_cluster list_brokers get_broker list_topics get_topic get_topic_config list_groups \
-                 get_group find_group test_connection get_map search";
+                 get_group find_group test_connection get_map search get_topic_flow";
     reads.split(' ').for_each(|id| call(id, json!({})));
     let reads = "get_broker_config get_default_config list_differences get_loggers check_stop get_leaders \
                  get_election_schedule cancel_election_schedule restore_broker list_reassignments list_offset_changes";
@@ -155,6 +155,7 @@ fn the_openapi_document_describes_what_every_route_answers() {
     }
     call("create_silence", json!({"comment": "described", "minutes": 1}));
     ["list_alerts", "get_alert_setup", "list_silences"].into_iter().for_each(|id| call(id, json!({})));
+    call("list_acceptances", json!({}));
     ["list_all_findings", "get_findings", "list_findings_of_kind"].into_iter().for_each(|id| call(id, json!({})));
     ["list_open_transactions", "list_stranded_transactions"].into_iter().for_each(|id| call(id, json!({})));
     call("elect_leaders", json!({"topic": "described", "partitions": [0]}));
@@ -189,8 +190,9 @@ fn the_openapi_document_describes_what_every_route_answers() {
     unanswered.retain(|(.., operation)| !elsewhere.iter().any(|tag| operation["tags"][0] == *tag));
     // These answer with a file, or with a type that was checked above, or would disturb the shared cluster.
     let left: BTreeSet<_> = unanswered.iter().filter_map(|(.., operation)| operation["operationId"].as_str()).collect();
-    let excused = "export_plan export_rollback export_offsets preview_import delete_offsets delete_group pace_plan \
-                   pause_plan resume_plan demote_broker unregister_broker set_election_schedule cancel_reassignments \
+    let excused = "accept_findings withdraw_acceptance \
+                   export_plan export_rollback export_offsets preview_import delete_offsets delete_group pace_plan \
+                   discard_plan pause_plan resume_plan demote_broker unregister_broker set_election_schedule cancel_reassignments \
                    export_audit export_messages list_schemas end_silence test_webhook abort_transaction";
     assert_eq!(left, excused.split(' ').collect());
 }

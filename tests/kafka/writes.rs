@@ -19,6 +19,7 @@ pub const CONNECTORS: &str = "ConnectorManagerFeature";
 pub const MIRRORS: &str = "MirrorManagerFeature";
 pub const SERVICES: &str = "ServiceManagerFeature";
 pub const TRANSACTIONS: &str = "TransactionManagerFeature";
+pub const FINDINGS: &str = "FindingManagerFeature";
 pub const ALERTS: &str = "AlertManagerFeature";
 
 /// A route with its body, its feature, and whether it writes to Kafka. `C` is the cluster.
@@ -86,6 +87,8 @@ pub fn api_writes(servers: &str) -> Vec<Write> {
         ("PATCH C/mirrors/flow?source=a", json!({"topics": "t"}), MIRRORS, true),
         ("DELETE C/mirrors/flow?source=a&confirm=a", none(), MIRRORS, true),
         ("POST C/mirrors/fail-over", json!({"source": "a", "group": "g"}), GROUPS, true),
+        ("POST C/acceptances", json!({"kind": "skewed", "reason": "r"}), FINDINGS, false),
+        ("DELETE C/acceptances/skewed", none(), FINDINGS, false),
         ("POST C/silences", json!({"comment": "c", "minutes": 1}), ALERTS, false),
         ("DELETE C/silences/1", none(), ALERTS, false),
         ("POST /alerts/webhooks/w/test", none(), ALERTS, false),
@@ -103,6 +106,7 @@ pub fn api_writes(servers: &str) -> Vec<Write> {
         ("POST C/plans/1/pause", none(), MOVES, true),
         ("POST C/plans/1/resume", none(), MOVES, true),
         ("POST C/plans/1/cancel", none(), MOVES, true),
+        ("DELETE C/plans/1", none(), MOVES, false),
         ("POST C/reassignments/cancel", json!({"partitions": [], "confirm": "main"}), CANCEL, true),
     ]
 }

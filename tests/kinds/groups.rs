@@ -38,7 +38,7 @@ fn a_share_groups_lag_leaves_out_what_was_acknowledged_out_of_order() {
     assert_same(&group["members"], &members, &[("id", "CONSUMER-ID"), ("host", "HOST"), ("clientId", "CLIENT-ID")]);
     assert!(members.iter().all(|member| member["ASSIGNMENT"] == "jobs:0"), "{members:?}");
     assert!(items(&group["members"]).iter().all(|member| member["assignment"] == json!({"jobs": [0]})), "{group}");
-    let page = view.page_text("/consumers/workers/type/KF");
+    let page = view.page_text("/consumers/workers/type/KF?view=partitions");
     assert!(page.contains("Start offset") && page.contains("2 members") && !page.contains("Reset offsets"), "{page}");
 
     let purge = RIG.cmak.send_json("POST", &view.api_path("/topics/jobs/purge/preview"), &json!({})).json();
@@ -84,7 +84,7 @@ fn a_streams_group_shows_its_tasks_and_can_be_reset_once_it_has_stopped() {
         assert_eq!(member["tasks"]["processId"], judged["PROCESS"]);
         assert_eq!(member["tasks"]["active"], json!(active_tasks(&judged["ASSIGNMENTS"])), "{judged:?}");
     }
-    let page = view.page_text("/consumers/counter/type/KF");
+    let page = view.page_text("/consumers/counter/type/KF?view=tasks");
     assert!(["0_0", "0_1", "1_0", "1_1"].iter().all(|task| page.contains(task)), "{page}");
 
     let reset = json!({"group": "counter", "to": "earliest", "topic": "words"});

@@ -116,6 +116,11 @@ fn a_hanging_one_is_found_and_aborted(kafka: &Cluster, cmak: &Cmak) {
     let stranded = view.wait_for("both strays", "/transactions/stranded", |reply| {
         items(&reply["transactions"]).len() == 2 && reply["transactions"][0]["heldBack"] == 7
     });
+    view.wait_for("the producer of two partitions", "/topics/ledger/flow", |flow| {
+        items(&flow["writers"]).iter().any(|it| {
+            it["name"] == "<b>sound" && it["producer"]["id"] == sound.producer_id && it["producer"]["partitions"] == 2
+        })
+    });
     let [hanging, suspect] = items(&stranded["transactions"]) else { unreachable!() };
     assert_eq!(json!([hanging["verdict"], hanging["transactionalId"]]), json!(["hanging", "broken"]));
     assert_eq!(json!([suspect["verdict"], suspect["partition"]]), json!(["suspect", 3]));

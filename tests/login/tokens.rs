@@ -85,7 +85,7 @@ fn the_account_page_makes_lists_and_revokes_tokens() {
     };
     let name = "<b>nightly</b> é";
     let refused = make(name, "9999");
-    assert!(refused.failed(400, "days").fields().contains(&("name".to_owned(), name.to_owned())));
+    assert!(refused.failed(400, "Days until it expires: ").fields().contains(&("name".to_owned(), name.to_owned())));
     let token = json!({"token": make(name, "30").attributes("#token", "value")[0]});
     assert_eq!(with_token(&cmak, &token).json()["grants"][0]["role"], "operator");
     make(name, "30").failed(200, "already have");

@@ -65,7 +65,7 @@ fn pages_cover_every_record_once_in_the_order_of_time() {
     }
     problem(&api.try_get("/topics/never-made/messages"), 404, "unknown-topic");
     let refused = Page::get(&RIG.cmak, "/clusters/main/topics/paged/messages?offset=x&value=kept");
-    assert_eq!(refused.failed(400, "offset must be").attributes("#value", "value"), ["kept"]);
+    assert_eq!(refused.failed(400, "From the offset: It must be").attributes("#value", "value"), ["kept"]);
 }
 
 #[test]

@@ -99,7 +99,7 @@ fn a_group_is_read_beside_its_namesake_in_kafka() {
     assert_eq!(links, ["KF", "ZK"].map(|kind| format!("/clusters/main/consumers/twin/type/{kind}")));
     assert_eq!(links.iter().map(|link| Page::get(&scene.cmak, link).fact("Lag")).collect::<Vec<_>>(), ["9", "11"]);
     assert!(
-        Page::get(&scene.cmak, "/clusters/main/topics/t")
+        Page::get(&scene.cmak, "/clusters/main/topics/t?view=groups")
             .attributes("a", "href")
             .iter()
             .any(|link| link.ends_with("twin/topic/t/type/ZK"))

@@ -146,7 +146,12 @@ fn on_cmaks_settings_no_link_leads_to_a_refusal() {
             continue;
         }
         let reply = stock.get(url.split('#').next().unwrap());
-        assert_eq!(missing_feature(&reply), None, "{url}");
+        // The manual may quote a refusal, and has pictures.
+        if path.starts_with("/help/") {
+            assert_eq!(reply.status, 200, "{url}");
+        } else {
+            assert_eq!(missing_feature(&reply), None, "{url}");
+        }
         if reply.header("content-type").is_some_and(|kind| kind.starts_with("text/html")) {
             queue.extend(Page::from(reply).attributes("a", "href").into_iter().filter(|href| href.starts_with('/')));
         }

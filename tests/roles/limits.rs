@@ -57,6 +57,7 @@ fn findings_and_metrics_hold_only_what_a_role_shows() {
     assert!(
         metrics("team").contains(own) && !metrics("team").contains("hidden") && metrics("admin").contains("hidden")
     );
+    assert!(metrics("admin").contains("cmak_plan_active") && !metrics("team").contains("cmak_plan_"));
     assert!(!metrics("nobody").contains("cluster="));
     assert_eq!(ask(&RIG.cmak, "team", "GET /metrics?cluster=hidden-cluster").send().status, 403);
     let token = send("viewer", "POST /api/v1/tokens", json!({"name": "scraper"})).json();

@@ -20,12 +20,15 @@ const RULES: [(&str, &str); 18] = [
         "nobody",
         "^GET /(api/(health|ready|status/clusters|v1/clusters|v1/openapi.json)|(api/v1/)?(findings|search)|metrics)?$",
     ),
-    ("nobody", " (/api/v1)?/(account|tokens|login|logout|assets|vassets)"),
+    ("nobody", " (/api/v1)?/(account|tokens|login|logout|assets|vassets|help|api-docs)"),
     ("nobody", "^GET (/api/v1)?/alerts"),
     ("admin", "/alerts/webhooks/"),
     ("admin", "/sessions/end"),
     ("operator", " /clusters/.*/silences/"),
-    ("admin", "/(addCluster|updateCluster|connection-test|audit|services|mirrors/new|unregister|transactions/abort)"),
+    (
+        "admin",
+        "/(addCluster|updateCluster|connection-test|audit|services|mirrors/new|unregister|transactions/abort|throttles)",
+    ),
     // Only the admin is given `read-records`.
     ("admin", "^GET .*/messages"),
     ("admin", "^[^G].*/clusters(/[^/]+(/enable|/disable)?)?$"),
@@ -36,7 +39,10 @@ const RULES: [(&str, &str); 18] = [
     ("admin", "/mirrors/edit$|^PATCH .*/mirrors/flow$"),
     ("operator", "^[^G]|/(acls|access|scram-users|scramUsers|quotas)"),
     ("operator", " /clusters/.*/(createTopic|addPartitions|confirm_delete|updateConfig|purge|produce|reset|import)$"),
-    ("operator", " /clusters/.*/(confirm|run|assignment/cancel|manual|elect|unclean|logDirs|consumer/delete)$"),
+    (
+        "operator",
+        " /clusters/.*/(acceptances/(new|withdraw)|confirm|run|assignment/cancel|manual|elect|unclean|logDirs|consumer/delete)$",
+    ),
     ("operator", "/connect/[^/]+/(new|connectors/[^/]+/(edit|delete))$|/mirrors/delete$"),
 ];
 

@@ -10,7 +10,7 @@ use crate::fake_cluster::FakeCluster;
 use crate::receiver::Receiver;
 use crate::server::Server;
 
-fn alerting(receiver: &Receiver, kinds: &str, more: &[(&str, &str)]) -> Server {
+pub fn alerting(receiver: &Receiver, kinds: &str, more: &[(&str, &str)]) -> Server {
     let url = receiver.url();
     let flags = [
         ("cmak.alerts.interval", "100ms"),

@@ -1,11 +1,20 @@
 //! Pages and the API on snapshots that are built by hand. The router runs in this process, and no Kafka does.
 
+mod alert_causes;
 mod alerts;
 mod audit;
+mod brokers;
 mod fake_cluster;
+mod findings;
+mod forms;
+mod frame;
+mod help;
+mod history;
 #[allow(dead_code)]
 #[path = "../kafka/html.rs"]
 mod html;
+mod metrics;
+mod plans;
 #[allow(dead_code)]
 #[path = "../alerts/receiver.rs"]
 mod receiver;
@@ -14,3 +23,5 @@ mod receiver;
 mod route_list;
 mod routes;
 mod server;
+mod topic_flow;
+mod topics;

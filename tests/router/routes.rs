@@ -31,6 +31,8 @@ pub fn url_of(route: &str) -> String {
         "{topic}" => "orders",
         "{group}" => "billing",
         "{type}" => "KF",
+        "{*page}" => "architecture",
+        "{operation}" => "list_topics",
         "{kind}" => "offline",
         other if other.starts_with('{') => "1",
         other => other,
@@ -65,6 +67,8 @@ const NOT_FROM_A_SNAPSHOT: &[&str] = &[
     r"/brokers/\{\w+\}/(config|updateConfig|loggers|updateLogger)$",
     // These need a service, or something that only Kafka or an operator makes.
     r"(?i)logkafka|/connect/|/mirrors/|/schemas$|/transactions/abort$|\{(change|silence|token)\}|/history/event$",
+    // These need a finding, or an accepted one.
+    "/(acceptances/(new|withdraw)|throttles/delete)$",
     // A cluster from the config file has no form for its settings.
     "^/updateCluster$|/services/",
     // These are not about a cluster, or lead to the page of a topic that is named like a form.
@@ -144,6 +148,18 @@ fn shop_server() -> Server {
 #[test]
 fn every_route_serves_a_healthy_cluster() {
     assert_all(&answers(&shop_server()), |answer| answer.failure.is_none());
+}
+
+#[test]
+fn every_page_links_to_a_page_of_the_manual() {
+    let server = shop_server();
+    let mut links = BTreeSet::new();
+    for answer in answers(&server).into_iter().filter(Answer::is_page) {
+        let link = Page::from(answer.reply).attributes("#page-help", "href").pop();
+        links.insert(link.unwrap_or_else(|| panic!("{} has no link to its help", answer.route)));
+    }
+    links.retain(|link| server.get(link.split('#').next().unwrap()).status != 200);
+    assert!(links.is_empty(), "the manual lacks {links:?}");
 }
 
 #[test]

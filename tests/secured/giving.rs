@@ -108,7 +108,7 @@ fn the_form_takes_pasted_properties_and_pem_and_shows_none_of_them() {
 
     // Neither the test nor a refusal loses what was typed.
     let refused = tested.submit(&cmak, "/clusters", &[]);
-    refused.failed(400, "name: This field is required").submit(&cmak, "/clusters", &[("name", "c")]).done();
+    refused.failed(400, "Name: This field is required").submit(&cmak, "/clusters", &[("name", "c")]).done();
     cmak.restart();
     wait_for_topic(&cmak, "c", true);
     tested.submit(&cmak, "/clusters", &[("name", "d")]).failed(400, "no longer held");

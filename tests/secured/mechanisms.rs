@@ -205,7 +205,7 @@ fn describe_rights_alone_give_useful_pages() {
     for (path, words) in [
         ("", "Live brokers"),
         ("/brokers", "127.0.0.1"),
-        ("/brokers/1", TOPIC),
+        ("/brokers/1?view=topics", TOPIC),
         ("/topics", TOPIC),
         ("/topics/orders", "billing"),
         ("/topics/orders", "an ACL is missing"),

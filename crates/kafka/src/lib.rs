@@ -26,6 +26,7 @@ mod metadata;
 mod newer_groups;
 mod offsets;
 mod placement;
+mod producers;
 mod raw;
 mod records;
 mod sasl;

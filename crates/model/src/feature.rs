@@ -59,6 +59,8 @@ pub enum Feature {
     TransactionManager,
     #[strum(serialize = "AlertManagerFeature")]
     AlertManager,
+    #[strum(serialize = "FindingManagerFeature")]
+    FindingManager,
     #[strum(serialize = "ReadAuditLogFeature")]
     ReadAuditLog,
     #[strum(serialize = "ApiTokensFeature")]

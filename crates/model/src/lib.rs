@@ -10,6 +10,7 @@ mod checks;
 mod clock_jump;
 mod cluster;
 mod cluster_config;
+mod config_values;
 mod connect;
 mod csv_rows;
 mod endpoint;
@@ -49,9 +50,9 @@ pub use broker_keys::{
     FOLLOWER_REPLICAS, LEADER_RATE, LEADER_REPLICAS, THROTTLE_RATES,
 };
 pub use checks::{
-    AvailabilityImpact, ClusterHealth, DataLoss, HealthFault, HealthFaultKind, HealthStatus, RETENTION_KEYS,
-    ReplicaCounts, ReplicaDistribution, ReplicaState, Retention, SafetyChecker, StaleBefore, StopCheck, StopRisk,
-    StopVerdict, TopicFault, UnreliableReason, inherited_retention, percent_over,
+    AvailabilityImpact, ClusterHealth, ClusterHighlights, DataLoss, HealthFault, HealthFaultKind, HealthStatus,
+    RETENTION_KEYS, ReplicaCounts, ReplicaDistribution, ReplicaState, Retention, SafetyChecker, StaleBefore, StopCheck,
+    StopRisk, StopVerdict, TopicFault, UnreliableReason, inherited_retention, percent_over,
 };
 pub use clock_jump::ClockJump;
 pub use cluster::{
@@ -59,11 +60,14 @@ pub use cluster::{
     ConfigEntry, ConfigSource, ControllerInfo, ControllerMode, HangingStatus, KafkaVersion, KeyHelp, Listener, LogDir,
     LogDirs, Metadata, OFFSETS_TOPIC, OpenTransaction, Partition, PartitionId, PartitionReassignment,
     PartitionTransaction, PolledTopicConfig, PolledTopicConfigs, Quorum, QuorumMember, REMOTE_LOG_TOPIC, Reassignments,
-    Registration, ReplicaSize, ResourceConfig, StrandedTransaction, TRANSACTIONS_TOPIC, Topic, TopicId, TopicSizes,
-    TopicStatKind, TopicStats, Transactions, ZkAvailability, ZkClusterState, is_internal, metadata_version_name,
-    millis_of_time, readable_bytes, time_from_millis,
+    Registration, ReplicaSize, ResourceConfig, StrandedTransaction, TRANSACTIONS_TOPIC, Topic, TopicId, TopicProducer,
+    TopicSizes, TopicStatKind, TopicStats, Transactions, ZkAvailability, ZkClusterState, is_internal,
+    metadata_version_name, millis_of_time, readable_bytes, time_from_millis,
 };
 pub use cluster_config::{ClusterConfig, JmxConfig, MAX_TOPIC_NAME, SaslMechanism, SecurityProtocol, check_name};
+pub use config_values::{
+    ConfigUnit, UnitError, config_choices, config_type_name, plain_config_value, readable_config_value,
+};
 pub use connect::{
     CONNECTOR_CLASS, ConnectPlugin, ConnectState, Connector, ConnectorConfig, ConnectorOffset, ExecutionState,
     ExecutionStatus, HIDDEN_VALUE, PluginKey, SecretKeys, connector_version, could_redirect_secrets, has_secret_name,
@@ -73,8 +77,10 @@ pub use endpoint::{EndpointUrl, HttpEndpoint, KeyMaterial};
 pub use excerpt::{LONG_STRING_BYTES, long_json_strings, shorten};
 pub use feature::Feature;
 pub use findings::{
-    CheckGap, CheckGapScope, CheckInput, CheckResult, Finding, FindingDetail, FindingKind, FindingStatus,
-    FindingSubject, FindingThresholds, Findings, FindingsCache, MirrorProgress, count, readable_duration,
+    Acceptance, Acceptances, CheckGap, CheckGapScope, CheckInput, CheckResult, ClusterProblem, ClusterStatus, Finding,
+    FindingDetail, FindingKind, FindingStatus, FindingSubject, FindingThresholds, Findings, FindingsCache,
+    FiringLagRule, FixAction, MirrorProgress, Remedies, Remedy, SkewCause, TooManyAcceptances, count,
+    readable_duration,
 };
 pub use fixtures::{config, metadata, part, seeded, topic};
 pub use groups::{
@@ -88,13 +94,13 @@ pub use kafka_access::{
     ANY_PRINCIPAL, Acl, AclChange, AclOperation, AclResource, AclRules, AclVerdict, CLUSTER_RESOURCE, DEFAULT_ENTITY,
     Grantee, MAX_ACLS_AT_ONCE, PatternType, Permission, PrincipalAuthorization, QUOTA_KEYS, QuotaEdit, QuotaEntity,
     QuotaEntityName, QuotaValues, ResourceType, SCRAM_ITERATIONS, ScramCredentials, ScramMechanism, ScramPassword,
-    TopicAuthorization, acl_host, check_principal, check_scram_user,
+    TopicAuthorization, acl_host, check_principal, check_scram_user, quote_if_padded,
 };
 pub use lag::{
-    BatchProbe, CatchUpEstimate, EndOffsetSample, Group, GroupCount, GroupTopic, KnownLog, Lag, LagPoll, LagSettings,
-    LagStatus, LagTotal, LagVerdict, LogDetails, LogEndOffsets, MAYBE_MARKERS, OffsetsSnapshot, PartitionEndOffset,
-    PartitionLag, ProbeKind, ProbeRequest, ProbeResponse, ProbedBatch, RemoteLogExtent, RestoredGroup, RetentionRisk,
-    SavedLagState, TimeLag, TopicEndOffsets, TopicLog,
+    BatchProbe, CatchUpEstimate, CommitRate, EndOffsetSample, Group, GroupCount, GroupTopic, KnownLog, Lag, LagPoll,
+    LagSettings, LagStatus, LagTotal, LagVerdict, LogDetails, LogEndOffsets, MAYBE_MARKERS, OffsetsSnapshot,
+    PartitionEndOffset, PartitionLag, ProbeKind, ProbeRequest, ProbeResponse, ProbedBatch, RemoteLogExtent,
+    RestoredGroup, RetentionRisk, SavedLagState, TimeLag, TopicEndOffsets, TopicLog,
 };
 pub use leaders::{
     CORDONED_LOG_DIRS, DemotionSummary, Demotions, ElectionSchedule, LeaderAction, LeaderOutcome, LeaderPlan,

@@ -68,6 +68,11 @@ impl CmakBuilder {
         self
     }
 
+    /// What [`Cmak::dir`] will be.
+    pub fn dir(&self) -> &Path {
+        self.enclosure.dir()
+    }
+
     /// Starts the server, and returns once it listens.
     pub fn start(self) -> Cmak {
         let (process, url) = self.serve();
@@ -128,7 +133,7 @@ impl Cmak {
 
     /// The working folder. The data lies in its `data`.
     pub fn dir(&self) -> &Path {
-        self.setup.enclosure.dir()
+        self.setup.dir()
     }
 
     /// What the server has printed, on both streams, since it was last started.

@@ -40,12 +40,17 @@ pub struct MirrorMaker {
 impl Worker {
     /// `group` tells the workers of one Kafka cluster apart.
     pub fn start(kafka: &Cluster, group: &str) -> Self {
-        Self::launch(kafka, group, None)
+        Self::start_on(Port::reserve(), kafka, group, &[])
+    }
+
+    /// A worker whose address is known before it starts. `more` wins over the sandbox's own settings.
+    pub fn start_on(port: Port, kafka: &Cluster, group: &str, more: &[(&str, &str)]) -> Self {
+        Self::launch(port, kafka, group, None, more)
     }
 
     /// A worker that asks for a password. On [`Worker::tls_url`] it also asks for a certificate from `authority`.
     pub fn secured(kafka: &Cluster, group: &str, authority: &Authority) -> Self {
-        Self::launch(kafka, group, Some(authority))
+        Self::launch(Port::reserve(), kafka, group, Some(authority), &[])
     }
 
     pub fn url(&self) -> String {
@@ -70,13 +75,16 @@ impl Worker {
         self.process.log()
     }
 
+    pub fn is_running(&self) -> bool {
+        self.process.status().is_none()
+    }
+
     pub fn kill(&self) {
         self.process.kill();
     }
 
-    fn launch(kafka: &Cluster, group: &str, authority: Option<&Authority>) -> Self {
-        let (enclosure, port, tls_port) =
-            (Enclosure::new("connect"), Port::reserve(), authority.map(|_| Port::reserve()));
+    fn launch(port: Port, kafka: &Cluster, group: &str, authority: Option<&Authority>, more: &[(&str, &str)]) -> Self {
+        let (enclosure, tls_port) = (Enclosure::new("connect"), authority.map(|_| Port::reserve()));
         let mut settings = common_settings();
         let mut set = |key: &str, value: &str| drop(settings.insert(key.to_owned(), value.to_owned()));
         set("bootstrap.servers", &kafka.bootstrap_servers());
@@ -86,6 +94,9 @@ impl Worker {
         set("value.converter", BYTES);
         for kind in ["config", "offset", "status"] {
             set(&format!("{kind}.storage.topic"), &format!("{group}-{kind}"));
+        }
+        for (key, value) in more {
+            set(key, value);
         }
         let mut command = Jvm::new(&ARTIFACTS).command(HEAP_MEGABYTES);
         let certificate = authority.map(|authority| authority.issue("worker", &["127.0.0.1"]));

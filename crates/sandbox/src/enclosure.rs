@@ -172,7 +172,7 @@ impl Drop for Process {
 }
 
 /// A test that fails while it holds a lock must not fail the other tests that share the sandbox.
-pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 

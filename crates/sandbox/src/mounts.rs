@@ -9,8 +9,14 @@ static NAMESPACES: LazyLock<Option<&[&str]>> = LazyLock::new(|| {
     choices.into_iter().find(|choice| unshare(choice).arg("true").output().is_ok_and(|output| output.status.success()))
 });
 
+const UNAVAILABLE: &str = "this needs a mount namespace, but `unshare -rm true` and `unshare -m true` both fail";
+
+pub(crate) fn check_available() -> Result<(), &'static str> {
+    if NAMESPACES.is_some() { Ok(()) } else { Err(UNAVAILABLE) }
+}
+
 fn namespaces() -> &'static [&'static str] {
-    NAMESPACES.expect("this test needs a mount namespace, but `unshare -rm true` and `unshare -m true` both fail")
+    NAMESPACES.expect(UNAVAILABLE)
 }
 
 fn unshare(namespaces: &[&str]) -> Command {

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::net::TcpStream;
+use std::sync::Arc;
 use std::time::Duration;
 
 use sandbox::tools::Entity;
-use sandbox::{Cluster, IPV6_LISTENER, KAFKA_3, KAFKA_4, LargeCluster, NewTopic, wait_for_equal};
+use sandbox::{Cluster, IPV6_LISTENER, KAFKA_3, KAFKA_4, LargeCluster, NewTopic, SmallDisk, wait_for_equal};
 
 const ODD_GROUPS: [&str; 4] = ["", "a b/#%?", "plain", "заказы 🚚"];
 
@@ -23,6 +24,24 @@ fn kafka_4_with_kraft() {
     assert_eq!(cluster.tools().group_states()["modern"].assignor.as_deref(), Some("uniform"));
     drop(member);
     check_faults(&cluster);
+}
+
+#[test]
+#[ignore = "slow, and only the demo adds brokers"]
+fn an_added_broker_writes_to_its_small_disk() {
+    let disk = Arc::new(SmallDisk::try_mount(16).unwrap());
+    let cluster = Cluster::kraft(KAFKA_4).spare_brokers(1).small_disk(2, disk.clone()).start();
+    assert_eq!(cluster.broker_ids(), [1]);
+    assert_eq!([cluster.add_broker(), cluster.add_broker()], [Some(2), None]);
+    cluster.wait_until_settled();
+
+    // Each of the two log dirs gets one partition.
+    cluster.create_topic(NewTopic::assigned("large", &[&[2], &[2]]));
+    assert_eq!(cluster.topic_names(), ["large"]);
+    let producer = cluster.producer();
+    (0..160).for_each(|number| producer.send("large", Some(number % 2), b"key", &[0; 100 << 10]));
+    producer.flush();
+    assert!((48..55).contains(&disk.used_percent()), "{}", disk.used_percent());
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use cmak_model::{BrokerId, ClusterConfig, OffsetChange};
+use cmak_model::{Acceptances, BrokerId, ClusterConfig, OffsetChange};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
@@ -41,6 +41,8 @@ pub struct ClusterDump {
     pub(crate) throttles: ThrottleLedgers,
     pub(crate) saved_assignments: BTreeMap<String, String>,
     pub(crate) offset_changes: Vec<OffsetChangeDump>,
+    #[serde(skip_serializing_if = "Acceptances::is_empty")]
+    pub(crate) acceptances: Acceptances,
 }
 
 impl StateDump {
@@ -119,6 +121,7 @@ impl ClusterDump {
             ("a throttle", self.throttles.values().all(|ledger| is_json(ledger))),
             ("the id of an offset change", are_valid_ids(self.offset_changes.iter().map(|change| change.id))),
             ("an offset change", self.offset_changes.iter().all(is_change)),
+            ("its number of accepted findings", self.acceptances.is_within_limits()),
         ];
         match checks.into_iter().find(|(_, passed)| !passed) {
             Some((part, _)) => Err(format!("{part} is wrong")),

@@ -7,7 +7,7 @@ use crate::dump::{ClusterDump, StateDump};
 use crate::error::Error;
 use crate::registry::{ClusterImport, RegistryEntry};
 use crate::repositories::jobs::JobCollection;
-use crate::repositories::{demotions, elections};
+use crate::repositories::{acceptances, demotions, elections};
 use crate::store::Store;
 
 /// The clusters that an import wrote, and those that were there already.
@@ -43,6 +43,7 @@ impl Store {
             throttles: self.throttle_ledgers(name).await?.into_iter().collect(),
             saved_assignments: entry.saved_assignments.into_iter().collect(),
             offset_changes: self.export_offset_changes(name).await?,
+            acceptances: self.acceptances(name).await?,
         })
     }
 
@@ -102,6 +103,7 @@ impl Store {
         let mut changes = self.prepare_offset_changes_import(&name, dump.offset_changes).await?;
         changes.extend(demotions::import_changes(&name, dump.demotions)?);
         changes.push(elections::import_change(&name, dump.schedule)?);
+        changes.push(acceptances::import_change(&name, &dump.acceptances)?);
         // A plan becomes active last, when all that it needs is there.
         changes.extend(self.prepare_plans_import(&name, dump.plans, &dump.throttles).await?);
         Ok(ClusterImport { name, entry, changes })

@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 
 use cmak_engine::plans::{PlanDraft, PlanStep, StoredPlan};
-use cmak_model::{ConfigChange, HIDDEN_VALUE, LeaderOutcome, LeaderReport, Partition, SecretKeys, Snapshot};
+use cmak_engine::timeline::{EventAuthor, OwnChange};
+use cmak_model::{
+    ConfigChange, HIDDEN_VALUE, LeaderAction, LeaderOutcome, LeaderReport, Partition, SecretKeys, Snapshot,
+};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -44,7 +47,15 @@ pub fn record_present_leaders(permit: &Permit, snapshot: &Snapshot, is_affected:
     permit.changes(leaders, ());
 }
 
+/// It also has the timeline say who moved them.
 pub fn record_leaders(permit: &Permit, report: &LeaderReport) {
+    let is_changed = |outcome| matches!(outcome, LeaderOutcome::Elected | LeaderOutcome::Reordered);
+    let changed = report.results.iter().filter(|result| is_changed(result.outcome));
+    let change = OwnChange::Leaders(changed.map(|result| result.id.clone()).collect());
+    match report.action {
+        LeaderAction::Scheduled => permit.attribute_to(EventAuthor::Schedule, change),
+        _ => permit.attribute(change),
+    }
     let results = report.results.iter().filter(|result| result.outcome != LeaderOutcome::NotNeeded);
     let states = results.map(|result| {
         let after = json!({ "leader": result.leader, "replicas": &*result.replicas, "result": result.outcome.label() });

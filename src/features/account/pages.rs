@@ -12,7 +12,7 @@ use strum::IntoEnumIterator;
 use crate::access::Need;
 use crate::features::account::rows::TokenColumn;
 use crate::login::{ApiTokenRecord, ApiTokenRequest, DEFAULT_TOKEN_DAYS};
-use crate::ui::parts::{format, values};
+use crate::ui::parts::values;
 use crate::ui::{Cell, Form, LabeledValue, Link, Page, Shell, Span, Table, done, number, render};
 use crate::web::routes::Routes;
 
@@ -209,6 +209,5 @@ fn owner(token: &ApiTokenRecord) -> Cell {
 }
 
 fn expiry(token: &ApiTokenRecord) -> Cell {
-    Span::text(format::time(token.expires()))
-        .and(token.is_expired().then(|| Span::badge("expired", SeverityLevel::Warning)))
+    Span::time(token.expires()).and(token.is_expired().then(|| Span::badge("expired", SeverityLevel::Warning)))
 }

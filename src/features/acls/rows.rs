@@ -9,7 +9,7 @@ columns!(
     AclColumn,
     &'a Acl,
     RESOURCE = text("resource", "Resource", |row| row.resource.name.as_str().into()),
-    TYPE = text("type", "Type", |row| row.resource.kind.name().into()),
+    TYPE = text("type", "Resource type", |row| row.resource.kind.name().into()),
     PRINCIPAL = text("principal", "Principal", |row| row.principal.as_str().into()),
     HOST = text("host", "Host", |row| row.host.as_str().into()),
     OPERATION = text("operation", "Operation", |row| row.operation.name().into()),
@@ -52,7 +52,7 @@ columns!(
     PrincipalColumn,
     PrincipalAuthorization<'a>,
     PRINCIPAL = text("principal", "Principal", |row| row.principal.into()),
-    HOST = text("host", "From", |row| row.host.as_str().into()),
+    HOST = text("host", "Host", |row| row.host.as_str().into()),
     VERDICT = text("verdict", "Verdict", |row| row.verdict.key().into()),
 );
 

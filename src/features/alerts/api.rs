@@ -4,12 +4,13 @@ use std::time::{Duration, SystemTime};
 
 use axum::Json;
 use axum::http::StatusCode;
-use cmak_engine::alerts::{ConditionState, SenderRole};
+use cmak_engine::alerts::{ConditionState, SenderRole, subject_path};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
-use super::commands::{AlertRow, CreateSilence, EndSilence, TestWebhook, read_alert_report};
+use super::commands::{CreateSilence, EndSilence, TestWebhook};
+use super::report::{AlertRow, InnerRow, read_alert_report};
 use crate::access::Access;
 use crate::api::{ApiResult, JsonBody, ListQuery, Page, PathParams, Problem, paging, time};
 use crate::web::extract::QueryParams;
@@ -66,6 +67,29 @@ struct Alert {
     fired_at: Option<String>,
     #[schema(format = DateTime)]
     silenced_until: Option<String>,
+    /// The path of its subject's page in the console, without the context path.
+    path: String,
+    /// What a broker that is down explains, or the kinds in the digest of standing risks.
+    inside: Vec<AlertInnerKind>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct AlertInnerKind {
+    kind: String,
+    level: &'static str,
+    /// How many subjects have it. Null for a caller who sees only a part of the cluster.
+    count: Option<usize>,
+    /// Up to 50, the worst first.
+    subjects: Vec<AlertInnerSubject>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct AlertInnerSubject {
+    subject: String,
+    topic: Option<String>,
+    group: Option<String>,
+    level: &'static str,
+    summary: String,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -137,7 +161,7 @@ struct Silence {
 struct NewSilence {
     /// `*` stands for any text, and is the default.
     kind: Option<String>,
-    /// An alert's subject, topic or group. `*` stands for any text, and is the default.
+    /// An alert's subject, such as `broker:3`, or the name of a topic or group. `*` stands for any text, and is the default.
     subject: Option<String>,
     comment: String,
     /// How long it lasts.
@@ -261,6 +285,8 @@ impl From<AlertRow<'_>> for Alert {
         let alert = row.alert.clone();
         Self {
             id: alert.about.id(row.cluster),
+            path: subject_path(row.cluster, &alert.about),
+            inside: row.inside.iter().map(AlertInnerKind::from).collect(),
             state: row.state(),
             condition: match alert.seen {
                 ConditionState::Present => "present",
@@ -279,6 +305,20 @@ impl From<AlertRow<'_>> for Alert {
             fired_at: alert.fired_at.map(time),
             silenced_until: row.silence.map(|silence| time(silence.expires)),
         }
+    }
+}
+
+impl From<&InnerRow<'_>> for AlertInnerKind {
+    fn from(row: &InnerRow) -> Self {
+        let subjects = row.subjects.iter().map(|inner| AlertInnerSubject {
+            subject: inner.about.subject.clone(),
+            topic: inner.about.topic.clone(),
+            group: inner.about.group.clone(),
+            level: inner.level.name(),
+            summary: inner.summary.clone(),
+        });
+        let level = row.inner.level.name();
+        Self { kind: row.inner.kind.clone(), level, count: row.count, subjects: subjects.collect() }
     }
 }
 

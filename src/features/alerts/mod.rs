@@ -3,7 +3,9 @@
 pub mod api;
 mod commands;
 pub mod pages;
+mod report;
 mod rows;
+mod subjects;
 
 use crate::web::routes::Mount;
 

@@ -2,7 +2,7 @@
 
 use cmak_engine::alerts::Silence;
 
-use super::commands::AlertRow;
+use super::report::AlertRow;
 use crate::web::column::{Value, columns};
 use crate::web::list::Row;
 
@@ -23,7 +23,9 @@ impl Row for AlertRow<'_> {
     }
 
     fn any_text(&self, test: &dyn Fn(&str) -> bool) -> bool {
-        test(self.cluster) || test(&self.alert.about.kind) || test(&self.alert.about.subject)
+        let inside = self.inside.iter().flat_map(|row| &row.subjects).map(|subject| &subject.about);
+        let mut keys = [&self.alert.about].into_iter().chain(inside);
+        test(self.cluster) || keys.any(|about| test(&about.kind) || test(&about.subject))
     }
 
     fn filters() -> Vec<(&'static str, &'static str)> {

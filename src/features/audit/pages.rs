@@ -12,28 +12,19 @@ use serde_json::Value;
 
 use super::views;
 use crate::app::Error;
-use crate::ui::parts::{format, values};
-use crate::ui::{Cell, LabeledValue, Link, Page, Shell, Span, Table, render};
+use crate::ui::parts::values;
+use crate::ui::{Cell, Form, LabeledValue, Link, Page, Shell, Span, Table, render};
 use crate::web::list::ListSelection;
 use crate::web::routes::Routes;
-
-/// The form's fields, each with its label and an example.
-const FIELDS: [(&str, &str, &str); 4] = [
-    ("user", "User", ""),
-    ("cluster", "Cluster", ""),
-    ("since", "Since (UTC)", "2026-01-31 12:00"),
-    ("until", "Until", ""),
-];
 
 #[derive(Template)]
 #[template(path = "audit/list.html")]
 struct AuditListPage {
     shell: Shell,
-    /// Each of [`FIELDS`], with what was typed.
-    fields: Vec<((&'static str, &'static str, &'static str), String)>,
+    form: Form,
     /// The table's own parameters, which the form passes on.
     kept: Vec<(String, String)>,
-    table: Result<Table, Vec<String>>,
+    table: Option<Table>,
 }
 
 #[derive(Template)]
@@ -56,35 +47,44 @@ pub fn routes() -> Routes {
 
 async fn list(page: Page) -> Response {
     let (selection, _) = ListSelection::parse::<AuditRecord>(&page.params, "");
-    let table = match views::search(&page.app, &page.params, &selection).await {
-        Ok(slice) => Ok(Table::fetched(&page, "record", selection, slice)
-            .text("Time", |row| time(row).link(page.urls.path(&format!("/audit/{}", row.id))))
-            .text("User", user)
-            .text("From", |row| or_none(row.address.as_deref()))
-            .text("Action", |row| Span::text(&row.action).code())
-            .text("Cluster", |row| or_none(Some(&row.cluster)).class("short"))
-            .text("Subject", |row| or_none(Some(&row.subject)))
-            .text("Outcome", |row| outcome(row.outcome).title(row.error.as_deref().unwrap_or(row.outcome.name())))
-            .without_download()
-            .empty("Nothing has been changed or refused yet.")
-            .build()),
+    let mut form: Form = page.params.0.iter().cloned().collect();
+    let params = form.with_picked_times(&page.params, &["since", "until"]);
+    let table = match views::search(&page.app, &params, &selection).await {
         Err(error @ Error::Forbidden(_)) => return page.fail(&error),
-        Err(error) => Err(error.messages()),
+        _ if !form.is_valid() => None,
+        Ok(slice) => Some(
+            Table::fetched(&page, "record", selection, slice)
+                .text("Time", |row| time(row).link(page.urls.path(&format!("/audit/{}", row.id))))
+                .text("User", user)
+                .text("From", |row| or_none(row.address.as_deref()))
+                .text("Action", |row| Span::text(&row.action).code())
+                .text("Cluster", |row| or_none(Some(&row.cluster)).class("short"))
+                .text("Subject", |row| or_none(Some(&row.subject)))
+                .text("Outcome", |row| outcome(row.outcome).title(row.error.as_deref().unwrap_or(row.outcome.name())))
+                .stacked()
+                .without_download()
+                .empty("Nothing has been changed or refused yet.")
+                .build(),
+        ),
+        Err(error) => {
+            form.fail(&error);
+            None
+        }
     };
     let export = |text, format| {
         let mut query = form_urlencoded::Serializer::new(String::new());
-        let query = query.append_pair("format", format).extend_pairs(&page.params.0).finish();
+        let query = query.append_pair("format", format).extend_pairs(&params.0).finish();
         Link::new(text, page.urls.path(&format!("/audit/export?{query}")))
     };
     let view = AuditListPage {
         shell: (page.shell("Audit log"))
-            .action(table.is_ok(), export("Download CSV", "csv"))
-            .action(table.is_ok(), export("Download JSON Lines", "jsonl")),
-        fields: FIELDS.map(|field| (field, page.params.get(field.0).unwrap_or("").to_owned())).into(),
+            .action(table.is_some(), export("Download CSV", "csv"))
+            .action(table.is_some(), export("Download JSON Lines", "jsonl")),
+        form,
         kept: page.params.0.iter().filter(|(name, _)| ["q", "show", "size"].contains(&&**name)).cloned().collect(),
         table,
     };
-    render(if view.table.is_ok() { StatusCode::OK } else { StatusCode::BAD_REQUEST }, &view)
+    render(if view.table.is_some() { StatusCode::OK } else { StatusCode::BAD_REQUEST }, &view)
 }
 
 async fn export(page: Page) -> Response {
@@ -132,12 +132,13 @@ fn changes(page: &Page, AuditRecord { before, after, .. }: &AuditRecord) -> Tabl
         .text("What", |row| Span::text(row.0).name())
         .text("Before", |row| cell(row.1))
         .text("After", |row| cell(row.2))
+        .stacked()
         .empty("No change is recorded.")
         .build()
 }
 
 fn time(record: &AuditRecord) -> Span {
-    Span::text(format::time(record.at.try_into().unwrap_or(UNIX_EPOCH)))
+    Span::time(record.at.try_into().unwrap_or(UNIX_EPOCH))
 }
 
 fn user(record: &AuditRecord) -> Cell {

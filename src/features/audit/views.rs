@@ -82,7 +82,7 @@ fn filter(app: &Access, params: &QueryParams) -> Result<AuditFilter, Error> {
     app.require(Need::Admin)?;
     let get = |name| params.get(name).map(str::trim).filter(|value| !value.is_empty());
     let time = |name| {
-        let wrong = || Error::Invalid(format!("{name} must be a time such as 2026-01-31 or 2026-01-31T12:00:00Z."));
+        let wrong = || Error::invalid_parameter(name, "must be a time such as 2026-01-31 or 2026-01-31T12:00:00Z");
         get(name).map(|text| parse_time(text).ok_or_else(wrong)).transpose()
     };
     let words: Vec<_> = get("q").unwrap_or("").split_whitespace().map(str::to_owned).collect();
@@ -91,9 +91,9 @@ fn filter(app: &Access, params: &QueryParams) -> Result<AuditFilter, Error> {
     }
     if let Some(name) = ["q", "user"].into_iter().find(|name| get(name).is_some_and(|text| text.len() > MAX_TEXT_BYTES))
     {
-        return Err(Error::Invalid(format!("{name} has at most {MAX_TEXT_BYTES} bytes.")));
+        return Err(Error::invalid_parameter(name, format!("has at most {MAX_TEXT_BYTES} bytes")));
     }
-    let wrong_outcome = || Error::Invalid("show must be done, failed, unknown, refused or unfinished.".to_owned());
+    let wrong_outcome = || Error::invalid_parameter("show", "must be done, failed, unknown, refused or unfinished");
     Ok(AuditFilter {
         words,
         outcome: get("show").map(|name| AuditOutcome::named(name).ok_or_else(wrong_outcome)).transpose()?,

@@ -1,6 +1,7 @@
 //! The commands that work on brokers themselves.
 
 use cmak_engine::cluster::{AcceptedWrite, BrokerConfigScope};
+use cmak_engine::timeline::OwnChange;
 use cmak_model::{BrokerId, ConfigChange, FOLLOWER_RATE, Feature, LEADER_RATE, Role};
 
 use super::operations::{BrokerConfigEdit, check_broker_config, edit_broker_config};
@@ -48,7 +49,14 @@ impl Command for EditBrokerConfig {
         self.require_features(permit)?;
         let record = |changes: &[ConfigChange]| states::record_config(permit, changes);
         let cluster = permit.cluster()?;
-        Ok(edit_broker_config(&cluster, &self.edit, &record).await?)
+        let (changes, write) = edit_broker_config(&cluster, &self.edit, &record).await?;
+        let broker = match self.edit.scope {
+            BrokerConfigScope::Broker(id) | BrokerConfigScope::Loggers(id) => Some(id),
+            BrokerConfigScope::AllBrokers => None,
+        };
+        let keys = changes.iter().map(|change| change.name.clone()).collect();
+        permit.attribute(OwnChange::BrokerConfig { broker, keys });
+        Ok((changes, write))
     }
 }
 

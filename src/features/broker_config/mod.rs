@@ -6,6 +6,8 @@ mod operations;
 pub mod pages;
 mod rows;
 
+pub use operations::BrokerConfigEdit;
+
 use crate::web::routes::Mount;
 
 inventory::submit!(Mount(&[pages::routes, api::routes]));

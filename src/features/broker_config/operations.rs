@@ -13,6 +13,7 @@ use cmak_zookeeper::VersionedZnodeKind;
 use crate::features::config_edits::operations::{
     ConfigChangeCallback, ConfigPreview, RetentionReduction, data_loss, keep_eligible_leaders,
 };
+use crate::features::config_edits::units::plain_values;
 
 /// It has no `Debug`, since its values may be passwords.
 pub struct BrokerConfigEdit {
@@ -88,7 +89,11 @@ async fn send_broker_config(
     if !cluster.is_unchanged(edit.read_version, keys.read_version(), znode).await {
         return Err(Error::Changed { what: format!("The {}", edit.scope) });
     }
-    let changes = keys.changes(&edit.wanted);
+    let java_type = |key: &str| {
+        let takes_units = !matches!(edit.scope, BrokerConfigScope::Loggers(_)) && !keys.is_secret(key);
+        takes_units.then(|| keys.description_of(key).map_or("", |described| described.help.kind))
+    };
+    let changes = keys.changes(&plain_values(&edit.wanted, java_type)?);
     if matches!(edit.scope, BrokerConfigScope::AllBrokers) {
         keep_eligible_leaders(guard.metadata.topics.values(), &changes)?;
     }

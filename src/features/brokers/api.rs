@@ -1,12 +1,15 @@
 //! Reading brokers.
 
+use std::collections::BTreeSet;
+
 use axum::Json;
 use cmak_model as model;
-use cmak_model::{JmxConfig, PollSource};
+use cmak_model::{BrokerId, JmxConfig, PollSource};
 use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
+use super::demoted::demoted_brokers;
 use super::rows::BrokerRow;
 use crate::access::Access;
 use crate::api::{ApiResult, Freshness, ListQuery, Page, PathParams, Problem, select};
@@ -48,6 +51,8 @@ struct BrokerSummary {
     silent: bool,
     /// None of its log dirs takes new replicas.
     cordoned: bool,
+    /// Its leaderships were handed over for maintenance. Null while cmak cannot read its own state.
+    demoted: Option<bool>,
     /// Null while the controller is unknown.
     controller: Option<bool>,
     /// For a broker that is down, the last one seen.
@@ -120,10 +125,11 @@ pub async fn list_brokers(
     params: QueryParams,
 ) -> ApiResult<BrokerList> {
     let handle = app.enabled_cluster(&cluster)?;
+    let demoted = demoted_brokers(app.unfiltered(), &cluster).await;
     let snapshot = handle.snapshot();
     handle.require(&snapshot.metadata)?;
     let (rows, page) = select(&params, BrokerRow::all(&snapshot))?;
-    let brokers = rows.iter().map(|row| BrokerSummary::new(row, &handle.config.jmx)).collect();
+    let brokers = rows.iter().map(|row| BrokerSummary::new(row, &handle.config.jmx, demoted.as_ref())).collect();
     Ok(Json(BrokerList { brokers, page, freshness: Freshness::of(&handle, &snapshot, SOURCES) }))
 }
 
@@ -132,6 +138,7 @@ pub async fn list_brokers(
 pub async fn get_broker(app: Access, PathParams((cluster, id)): PathParams<(String, String)>) -> ApiResult<Broker> {
     let id = id.parse().map_err(|_| Problem::in_field("id", "expected a broker's id, which is a whole number"))?;
     let handle = app.enabled_cluster(&cluster)?;
+    let demoted = demoted_brokers(app.unfiltered(), &cluster).await;
     let snapshot = handle.snapshot();
     let metadata = handle.require(&snapshot.metadata)?;
     let Some(row) = BrokerRow::find(&snapshot, id) else {
@@ -144,7 +151,7 @@ pub async fn get_broker(app: Access, PathParams((cluster, id)): PathParams<(Stri
     });
     let listeners: Vec<_> = snapshot.listeners(&row.broker).into_iter().map(Listener::new).collect();
     Ok(Json(Broker {
-        summary: BrokerSummary::new(&row, &handle.config.jmx),
+        summary: BrokerSummary::new(&row, &handle.config.jmx, demoted.as_ref()),
         jmx_port: snapshot.jmx_port(&handle.config.jmx, id),
         listeners: Some(listeners).filter(|listeners| !listeners.is_empty()),
         log_dirs: row.log_dirs().map(|dirs| dirs.iter().map(LogDir::new).collect()),
@@ -154,7 +161,7 @@ pub async fn get_broker(app: Access, PathParams((cluster, id)): PathParams<(Stri
 }
 
 impl BrokerSummary {
-    fn new(row: &BrokerRow<'_>, jmx: &JmxConfig) -> Self {
+    fn new(row: &BrokerRow<'_>, jmx: &JmxConfig, demoted: Option<&BTreeSet<BrokerId>>) -> Self {
         let model::Broker { id, live, address, rack, load } = &row.broker;
         let metrics = row.snapshot.jmx(jmx).and_then(|metrics| BrokerMetrics::new(metrics, *id));
         Self {
@@ -162,6 +169,7 @@ impl BrokerSummary {
             live: *live,
             silent: row.is_silent(),
             cordoned: row.is_cordoned(),
+            demoted: demoted.map(|demoted| demoted.contains(id)),
             controller: row.snapshot.controller().map(|_| row.is_controller()),
             host: address.as_ref().map(|address| address.host.clone()),
             port: address.as_ref().map(|address| address.port),

@@ -1,9 +1,9 @@
 //! The brokers of a cluster.
 
 pub mod api;
+mod demoted;
 pub mod pages;
 pub mod rows;
-mod traffic;
 
 use crate::ui::Tab;
 use crate::web::routes::Mount;

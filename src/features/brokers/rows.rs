@@ -1,6 +1,6 @@
 //! A broker, live or dead.
 
-use cmak_model::{Broker, BrokerId, BrokerMetrics, HealthFaultKind, LogDir, MeterKind, Snapshot};
+use cmak_model::{Broker, BrokerId, BrokerMetrics, HealthFaultKind, LogDir, MeterKind, Partition, Snapshot};
 
 use crate::web::column::{Value, columns};
 use crate::web::list::Row;
@@ -8,6 +8,27 @@ use crate::web::list::Row;
 pub struct BrokerRow<'a> {
     pub broker: Broker,
     pub snapshot: &'a Snapshot,
+}
+
+/// How many of the partitions that have a replica on a broker are in trouble. None is counted twice.
+#[derive(Default)]
+pub struct PartitionFaults {
+    pub offline: usize,
+    pub under_replicated: usize,
+}
+
+impl PartitionFaults {
+    pub fn on<'a>(broker: BrokerId, partitions: impl Iterator<Item = &'a Partition>) -> Self {
+        let mut faults = Self::default();
+        for partition in partitions.filter(|partition| partition.replicas.contains(&broker)) {
+            if partition.is_offline() {
+                faults.offline += 1;
+            } else if partition.is_under_replicated() {
+                faults.under_replicated += 1;
+            }
+        }
+        faults
+    }
 }
 
 impl<'a> BrokerRow<'a> {
@@ -29,6 +50,11 @@ impl<'a> BrokerRow<'a> {
 
     pub fn is_cordoned(&self) -> bool {
         self.snapshot.is_cordoned(self.broker.id)
+    }
+
+    pub fn partition_faults(&self) -> PartitionFaults {
+        let topics = self.snapshot.metadata.get().into_iter().flat_map(|metadata| metadata.topics.values());
+        PartitionFaults::on(self.broker.id, topics.flat_map(|topic| topic.partitions.iter()))
     }
 
     /// `None` if the broker did not describe them.

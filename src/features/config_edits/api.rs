@@ -36,6 +36,7 @@ pub struct Setting {
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct ConfigPatch {
     /// The keys to touch: a value sets an override and null removes it. Others are left alone.
+    /// A duration or a size may have a unit, as in `3d`, `10GB` or `512MiB`, and retention may be `unlimited`.
     pub configs: BTreeMap<String, Option<String>>,
     /// Refuses the edit if the config no longer has this version.
     pub read_version: Option<i32>,

@@ -3,14 +3,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use askama::Template;
-use cmak_model::{ConfigEntry, PolledTopicConfigs, ResourceConfig};
+use cmak_model::{
+    ConfigEntry, PolledTopicConfigs, ResourceConfig, config_choices, config_type_name, readable_config_value,
+};
 
+use super::units::comparable;
 use crate::ui::parts::values;
 use crate::ui::{Cell, Form, describe_change};
 
-/// Shown first, along with those that are set. The rest are folded away.
+/// Shown first and in this order, before the others that are set. The rest are folded away.
 const COMMON_KEYS: [&str; 5] =
-    ["cleanup.policy", "max.message.bytes", "min.insync.replicas", "retention.bytes", "retention.ms"];
+    ["retention.ms", "retention.bytes", "cleanup.policy", "min.insync.replicas", "max.message.bytes"];
 
 /// Takes `key=value` lines, for keys that the table lacks.
 const EXTRA: &str = "extraConfigs";
@@ -36,7 +39,11 @@ struct EditorRow {
     was: String,
     /// What applies while the field is blank.
     inherited: Cell,
-    kind: &'static str,
+    type_name: &'static str,
+    choices: &'static [&'static str],
+    /// The value in a larger unit, or else the choices.
+    hint: String,
+    error: Option<String>,
     help: String,
 }
 
@@ -66,7 +73,8 @@ fn touched_rows(form: &mut Form) -> BTreeMap<String, Option<String>> {
         let Some(key) = form.required_text(&format!("{item}.name")) else { continue };
         let value = form.text(&format!("{item}.value"));
         let was = format!("{item}.was");
-        if !form.has(&was) || value != form.text(&was) {
+        let is_same = comparable(&key, value.as_deref().unwrap_or("")) == comparable(&key, form.value(&was));
+        if !form.has(&was) || !is_same {
             let is_empty = form.has(&was) && value.as_deref() == Some(EMPTY);
             touched.entry(key).or_insert(if is_empty { Some(String::new()) } else { value });
         }
@@ -116,7 +124,7 @@ impl ConfigEditor {
         let common = COMMON_KEYS.into_iter().filter(|key| help.is_none_or(|help| help.contains_key(*key)));
         let keys: BTreeSet<&str> = known.chain(offered).chain(common).chain(typed.keys().map(String::as_str)).collect();
 
-        let mut prominent = Vec::new();
+        let mut prominent: Vec<EditorRow> = Vec::new();
         let mut folded = Vec::new();
         for (index, key) in keys.into_iter().enumerate() {
             let entry = current.and_then(|config| config.entry(key));
@@ -128,18 +136,24 @@ impl ConfigEditor {
             let is_prominent =
                 COMMON_KEYS.contains(&key) || typed.contains_key(key) || entry.is_some_and(ConfigEntry::is_override);
             let section = if is_prominent { &mut prominent } else { &mut folded };
+            let value =
+                typed.get(key).map_or_else(|| shown(entry), |value| value.as_deref().map(in_field).unwrap_or_default());
+            let java_type = help.map_or("", |help| help.kind);
+            let choices = config_choices(key, java_type);
             section.push(EditorRow {
                 field: format!("configs[{index}]"),
                 key: key.to_owned(),
-                value: typed
-                    .get(key)
-                    .map_or_else(|| shown(entry), |value| value.as_deref().map(in_field).unwrap_or_default()),
+                hint: readable_config_value(key, &value).unwrap_or_else(|| choices.join(" · ")),
+                value,
                 was: shown(entry),
                 inherited: inherited.map(values::config_value).unwrap_or_default(),
-                kind: help.map_or("", |help| help.kind),
+                type_name: config_type_name(key, java_type),
+                choices,
+                error: form.rejection_of(key).filter(|_| typed.contains_key(key)).map(str::to_owned),
                 help: help.map(|help| help.text.clone()).unwrap_or_default(),
             });
         }
+        prominent.sort_by_key(|row| COMMON_KEYS.iter().position(|key| *key == row.key).unwrap_or(COMMON_KEYS.len()));
         Self {
             prominent,
             folded,
@@ -173,6 +187,7 @@ mod tests {
     fn only_touched_fields_are_wanted() {
         let rows = [
             ("same", Some("1"), " 1 "),
+            ("same.ms", Some("3600000"), "1h"),
             ("hidden", Some(""), ""),
             ("edited", Some("1"), "2"),
             ("cleared", Some("1"), ""),

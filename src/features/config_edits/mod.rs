@@ -4,3 +4,4 @@ pub mod api;
 pub mod config_editor;
 pub mod operations;
 pub mod preview;
+pub mod units;

@@ -4,26 +4,25 @@ use axum::Json;
 use cmak_model as model;
 use cmak_model::{CheckGapScope, CheckResult, FindingKind};
 use serde::Serialize;
-use strum::VariantArray;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
-use super::fixes::{FindingLinks, FixLink};
-use super::rows::{ClusterFindings, FINDING_SOURCES, FindingKindRow};
+use super::fixes::FindingLinks;
+use super::rows::{ClusterFindings, FINDING_SOURCES, FindingKindRow, parse_kind};
 use crate::access::Access;
 use crate::api::{ApiResult, Freshness, ListQuery, Page, PathParams, select};
-use crate::app::Error;
+use crate::ui::Link;
 use crate::web::extract::QueryParams;
 use crate::web::routes::Routes;
 
-/// How many subjects that could not be judged are named.
+/// How many subjects that could not be checked are named.
 const DOUBTS_NAMED: usize = 20;
 
 #[derive(Serialize, ToSchema)]
 pub struct AllFindings {
     kinds: Vec<FoundKind>,
     page: Page,
-    /// The clusters in which some kinds could not be judged.
+    /// The clusters in which some kinds could not be checked.
     unjudged: Vec<UnjudgedCluster>,
 }
 
@@ -31,10 +30,12 @@ pub struct AllFindings {
 pub struct FindingsOfCluster {
     /// The kinds that have findings, the worst first.
     kinds: Vec<FoundKind>,
-    /// The kinds that could not be judged in full. One may be in `kinds` as well.
+    /// The kinds that could not be checked in full. One may be in `kinds` as well.
     unjudged: Vec<UnjudgedKind>,
-    /// The kinds that were judged in full and have no findings.
+    /// The kinds that were checked in full and have no findings.
     clear: Vec<&'static str>,
+    /// How many findings are accepted. They are not in `kinds`.
+    accepted: usize,
     freshness: Freshness,
 }
 
@@ -72,6 +73,8 @@ struct SubjectFinding {
     detail: String,
     /// The path of the subject's page.
     page: String,
+    /// What to do about it, in words. Null while the finding is stale.
+    advice: Option<String>,
     fix: Option<FindingFix>,
 }
 
@@ -120,7 +123,7 @@ async fn list_all_findings(app: Access, params: QueryParams) -> ApiResult<AllFin
     }))
 }
 
-/// Get a cluster's findings by kind, and what could not be judged
+/// Get a cluster's findings by kind, and what could not be checked
 #[utoipa::path(get, path = "/clusters/{cluster}/findings", tag = "findings",
     responses((status = OK, body = FindingsOfCluster)))]
 async fn get_findings(app: Access, PathParams(cluster): PathParams<String>) -> ApiResult<FindingsOfCluster> {
@@ -130,6 +133,7 @@ async fn get_findings(app: Access, PathParams(cluster): PathParams<String>) -> A
         kinds: FindingKindRow::ranked(&cluster).iter().map(|row| FoundKind::new(&app, row)).collect(),
         unjudged: findings.unjudged().map(|(kind, doubt)| UnjudgedKind::new(kind, doubt)).collect(),
         clear: findings.clear().map(FindingKind::key).collect(),
+        accepted: findings.accepted_count(),
         freshness: Freshness::of(handle, snapshot, &FINDING_SOURCES),
     }))
 }
@@ -143,10 +147,7 @@ async fn list_findings_of_kind(
     PathParams((cluster, key)): PathParams<(String, String)>,
 ) -> ApiResult<FindingsOfKind> {
     let cluster = ClusterFindings::of(&app, app.enabled_cluster(&cluster)?);
-    let kind = FindingKind::parse(&key).ok_or_else(|| {
-        let kinds = FindingKind::VARIANTS.iter().map(|kind| kind.key()).collect::<Vec<_>>().join(", ");
-        Error::NotFound(format!("There is no kind of finding {key:?}. The kinds are: {kinds}."))
-    })?;
+    let kind = parse_kind(&key)?;
     let judgement = cluster.findings.kind(kind);
     let fix_links = FindingLinks::new(&app, &cluster.handle, &cluster.snapshot);
     let (rows, page) = select(&params, judgement.found())?;
@@ -178,12 +179,14 @@ impl FoundKind {
 
 impl SubjectFinding {
     fn new(fix_links: &FindingLinks, judgement: &CheckResult, finding: &model::Finding) -> Self {
+        let guidance = fix_links.guidance(judgement, finding);
         Self {
             subject: finding.subject.key(),
             level: finding.level.name(),
             detail: finding.detail.to_string(),
             page: fix_links.page(&finding.subject),
-            fix: fix_links.fix(judgement, finding).map(Into::into),
+            advice: guidance.advice,
+            fix: guidance.fix.map(Into::into),
         }
     }
 }
@@ -200,8 +203,8 @@ impl UnjudgedKind {
     }
 }
 
-impl From<FixLink> for FindingFix {
-    fn from(fix: FixLink) -> Self {
-        Self { label: fix.label, page: fix.href }
+impl From<Link> for FindingFix {
+    fn from(fix: Link) -> Self {
+        Self { label: fix.text, page: fix.href }
     }
 }

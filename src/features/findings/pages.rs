@@ -7,14 +7,17 @@ use axum::routing::get;
 use cmak_model::{CheckGap, CheckGapScope, CheckResult, Finding, FindingKind, FindingSubject, Findings, SeverityLevel};
 
 use super::TAB;
-use super::fixes::{FindingLinks, FixLink};
+use super::acceptances::forms::{accept_link, withdraw_link};
+use super::acceptances::list::table as accepted_table;
+use super::cells::{detail, level, subject};
+use super::fixes::FindingLinks;
 use super::rows::{ClusterFindings, FINDING_SOURCES, FindingColumn, FindingKindColumn, FindingKindRow, UnjudgedColumn};
 use crate::features::clusters::pages::list::trouble_with_state;
 use crate::ui::parts::format;
 use crate::ui::{Cell, ClusterPage, Link, Notice, Page, Shell, Span, Table, TablesPage, render};
 use crate::web::routes::Routes;
 
-/// How many subjects that could not be judged are named.
+/// How many subjects that could not be checked are named.
 const DOUBTS_NAMED: usize = 3;
 
 #[derive(Template)]
@@ -22,10 +25,11 @@ const DOUBTS_NAMED: usize = 3;
 struct ClusterFindingsPage {
     shell: Shell,
     kinds: Vec<FindingKindSection>,
-    /// The kinds that were judged in full and have no findings.
+    /// The kinds that were checked in full and have no findings.
     clear: Vec<&'static str>,
-    /// Each reason with the kinds that it keeps from being judged.
+    /// Each reason with the kinds that it keeps from being checked.
     doubts: Vec<(String, Cell)>,
+    accepted: Option<Table>,
 }
 
 struct FindingKindSection {
@@ -33,8 +37,10 @@ struct FindingKindSection {
     level: Cell,
     title: Cell,
     meaning: &'static str,
-    fix_all: Option<FixLink>,
-    /// Each with its subject, evidence and fix.
+    runbook: Option<String>,
+    /// For all of its subjects at once.
+    actions: Vec<Link>,
+    /// Each with its subject, its evidence and advice, and its links.
     first_few: Vec<[Cell; 3]>,
     rest: Option<Link>,
 }
@@ -50,27 +56,6 @@ async fn of_cluster(page: ClusterPage) -> Response {
     let cluster = [ClusterFindings::of(&page.app, page.handle.clone())];
     let findings = &cluster[0].findings;
     let fix_links = FindingLinks::new(&page.app, &page.handle, &page.snapshot);
-    let kind = |row: FindingKindRow| FindingKindSection {
-        key: row.kind.key(),
-        level: badge(row.judgement.level()).into(),
-        title: title(&fix_links, &row)
-            .and(counted(row.judgement).map(Span::muted).into_iter().chain(stale(row.judgement))),
-        meaning: row.kind.meaning(),
-        fix_all: fix_links.fix_all(row.kind, row.judgement),
-        first_few: (row.first_few().iter())
-            .map(|finding| {
-                [
-                    subject(&fix_links, finding).into(),
-                    detail(finding).into(),
-                    fix(fix_links.fix(row.judgement, finding)),
-                ]
-            })
-            .collect(),
-        rest: (row.judgement.found().len() > row.first_few().len()).then(|| {
-            let more = format::integer(row.judgement.found().len() - row.first_few().len());
-            Link::new(format!("and {more} more"), fix_links.list(row.kind))
-        }),
-    };
     let ranked = FindingKindRow::ranked(&cluster);
     if page.download.is_some() {
         fill_download(&page, &ranked, &fix_links);
@@ -80,20 +65,53 @@ async fn of_cluster(page: ClusterPage) -> Response {
         shell: shell(&page, "Findings")
             .action(!ranked.is_empty(), Link::new("CSV", page.links.path("/findings?csv=findings")))
             .action(true, Link::new("All clusters", page.urls.path("/findings"))),
-        kinds: ranked.into_iter().map(kind).collect(),
+        kinds: ranked.iter().map(|row| section(&page, &fix_links, row)).collect(),
         clear: findings.clear().map(FindingKind::title).collect(),
         doubts: doubts(findings),
+        accepted: accepted_table(&page, findings, None),
     };
     render(StatusCode::OK, &view)
+}
+
+fn section(page: &ClusterPage, fix_links: &FindingLinks, row: &FindingKindRow) -> FindingKindSection {
+    let found = row.judgement.found();
+    let mut first_few = Vec::new();
+    let mut last_advice = None;
+    for finding in row.first_few() {
+        let guidance = fix_links.guidance(row.judgement, finding);
+        let new_advice = guidance.advice.as_ref().filter(|_| guidance.advice != last_advice);
+        first_few.push([
+            subject(fix_links, &finding.subject).into(),
+            detail(finding).and(new_advice.map(|advice| Span::text(advice).class("advice"))),
+            fix(guidance.fix).0.into_iter().chain(accept(page, finding)).collect(),
+        ]);
+        last_advice = guidance.advice;
+    }
+    let more = found.len() - first_few.len();
+    FindingKindSection {
+        key: row.kind.key(),
+        level: level(row.judgement.level()).into(),
+        title: title(fix_links, row)
+            .and(counted(row.judgement).map(Span::muted).into_iter().chain(stale(row.judgement))),
+        meaning: row.kind.meaning(),
+        runbook: fix_links.runbook(row.kind),
+        actions: fix_links
+            .fix_all(row.kind, row.judgement)
+            .into_iter()
+            .chain(accept_all(page, row.kind, found))
+            .collect(),
+        first_few,
+        rest: (more > 0).then(|| Link::new(format!("and {} more", format::integer(more)), fix_links.list(row.kind))),
+    }
 }
 
 /// The page names the first few of each kind, and its download all of them.
 fn fill_download(page: &Page, ranked: &[FindingKindRow], fix_links: &FindingLinks) {
     let all = ranked.iter().flat_map(|row| row.judgement.found().iter().map(move |finding| (row, finding)));
     Table::plain(page, "Findings", all)
-        .text("Level", |(_, finding)| badge(finding.level))
+        .text("Level", |(_, finding)| level(finding.level))
         .text("Finding", |(row, _)| Span::text(row.kind.title()).and(stale(row.judgement)))
-        .text("Subject", |(_, finding)| subject(fix_links, finding))
+        .text("Subject", |(_, finding)| subject(fix_links, &finding.subject))
         .text("Evidence", |(_, finding)| detail(finding))
         .empty("Nothing was found.")
         .build();
@@ -102,7 +120,7 @@ fn fill_download(page: &Page, ranked: &[FindingKindRow], fix_links: &FindingLink
 fn warn_of_unjudged(page: &Page, clusters: &[ClusterFindings]) {
     let incomplete: Vec<_> = clusters.iter().filter(is_partly_unjudged).map(|cluster| cluster.handle.name()).collect();
     if !incomplete.is_empty() {
-        page.warn_download(&format!("Not every kind of finding could be judged in {}.", incomplete.join(", ")));
+        page.warn_download(&format!("Not every kind of finding could be checked in {}.", incomplete.join(", ")));
     }
 }
 
@@ -119,19 +137,28 @@ async fn of_kind(page: ClusterPage) -> Response {
     let fix_links = FindingLinks::new(&page.app, &page.handle, &page.snapshot);
     let mut shell = shell(&page, kind.title());
     shell.marks.0.extend(stale(judgement));
-    shell.actions.extend(fix_links.fix_all(kind, judgement).map(|fix| Link::new(fix.label, fix.href).primary()));
+    shell.actions.extend(fix_links.fix_all(kind, judgement).map(Link::primary));
+    shell.actions.extend(accept_all(&page, kind, judgement.found()));
+    shell.actions.extend(withdraw_link(&page, kind, None).filter(|_| judgement.accepted().len() > 1));
+    shell.actions.extend(fix_links.runbook(kind).map(|href| Link::new("Runbook", href)));
     shell.doubts(judgement.gap().map(|doubt| {
         let subjects = gap_subjects(doubt).map(|names| format!(" for {names}")).unwrap_or_default();
-        Notice::new(SeverityLevel::Notice, format!("This cannot be judged{subjects}:"), format!("{}.", doubt.cause))
+        Notice::new(SeverityLevel::Notice, format!("Not checked{subjects}:"), format!("{}.", doubt.cause))
     }));
     let table = Table::main(&page, "finding", judgement.found())
         .note(kind.meaning())
-        .text("Subject", |finding| subject(&fix_links, finding))
-        .drawn(FindingColumn::LEVEL, |finding| badge(finding.level))
+        .text("Subject", |finding| subject(&fix_links, &finding.subject))
+        .drawn(FindingColumn::LEVEL, |finding| level(finding.level))
         .text("Evidence", |finding| detail(finding))
-        .text("Fix", |finding| fix(fix_links.fix(judgement, finding)))
+        .text("What to do", |finding| {
+            Cell::from_iter(fix_links.guidance(judgement, finding).advice.map(|text| Span::text(text).class("wrap")))
+        })
+        .text("Fix", |finding| fix(fix_links.guidance(judgement, finding).fix))
+        .text("", |finding| Cell::from_iter(accept(&page, finding)))
+        .stacked()
         .empty(if judgement.gap().is_some() { "None is known." } else { "There is none." });
-    render(StatusCode::OK, &TablesPage { shell, tables: vec![table.build()] })
+    let tables = [table.build()].into_iter().chain(accepted_table(&page, &findings, Some(kind))).collect();
+    render(StatusCode::OK, &TablesPage { shell, tables })
 }
 
 pub async fn of_all_clusters(page: Page) -> Response {
@@ -146,20 +173,22 @@ pub async fn of_all_clusters(page: Page) -> Response {
     let incomplete: Vec<_> = clusters.iter().filter(is_partly_unjudged).collect();
     warn_of_unjudged(&page, &clusters);
     let found = Table::main(&page, "finding", FindingKindRow::ranked(&clusters))
-        .drawn(FindingKindColumn::LEVEL, |row| badge(row.judgement.level()))
+        .drawn(FindingKindColumn::LEVEL, |row| level(row.judgement.level()))
         .drawn(FindingKindColumn::CLUSTER, |row| name(row.cluster))
         .drawn(FindingKindColumn::KIND, |row| title(&fix_links(&page, row.cluster), row).and(stale(row.judgement)))
         .column(FindingKindColumn::COUNT)
         .text("Fix", |row| {
             let fix_links = fix_links(&page, row.cluster);
             match row.judgement.found() {
-                [only] => fix(fix_links.fix(row.judgement, only)),
+                [only] => fix(fix_links.guidance(row.judgement, only).fix),
                 _ => fix(fix_links.fix_all(row.kind, row.judgement)),
             }
         })
         .text("First few", |row| {
             let fix_links = fix_links(&page, row.cluster);
-            let named = |finding| subject(&fix_links, finding).class("short").class("item").title(&finding.detail);
+            let named = |finding: &Finding| {
+                subject(&fix_links, &finding.subject).class("short").class("item").title(&finding.detail)
+            };
             row.first_few().iter().map(named).collect::<Cell>()
         })
         .empty(if clusters.is_empty() {
@@ -167,10 +196,10 @@ pub async fn of_all_clusters(page: Page) -> Response {
         } else if incomplete.is_empty() {
             "Nothing was found."
         } else {
-            "Nothing was found in what could be judged."
+            "Nothing was found in what could be checked."
         });
     let unjudged = (!incomplete.is_empty()).then(|| {
-        Table::section(&page, "Could not be judged", "cluster", incomplete)
+        Table::section(&page, "Not checked", "cluster", incomplete)
             .drawn(UnjudgedColumn::NAME, |cluster| name(cluster))
             .number("Kinds", |cluster| Span::integer(cluster.findings.unjudged().count()))
             .text("First reason", |cluster| {
@@ -231,27 +260,14 @@ fn stale(judgement: &CheckResult) -> Option<Span> {
     Some(Span::badge("as last seen", SeverityLevel::Notice).title(&doubt.cause))
 }
 
-fn badge(level: SeverityLevel) -> Span {
-    Span::badge(level.name(), level)
+fn fix(fix: Option<Link>) -> Cell {
+    fix.map(|fix| Span::text(fix.text).class("fix").link(fix.href)).into_iter().collect()
 }
 
-fn subject(fix_links: &FindingLinks, finding: &Finding) -> Span {
-    let subject = &finding.subject;
-    let text = match subject {
-        FindingSubject::Cluster
-        | FindingSubject::Broker(_)
-        | FindingSubject::LogDir { .. }
-        | FindingSubject::ZkGroup(_) => Span::text(subject),
-        FindingSubject::Group(id) if id.is_empty() => Span::text("(empty id)"),
-        _ => Span::text(subject.name()),
-    };
-    text.name().link(fix_links.page(subject))
+fn accept(page: &ClusterPage, finding: &Finding) -> Option<Span> {
+    accept_link(page, finding.kind, Some(&finding.subject.key())).map(|link| Span::text(link.text).link(link.href))
 }
 
-fn detail(finding: &Finding) -> Span {
-    Span::text(&finding.detail).class("wrap")
-}
-
-fn fix(fix: Option<FixLink>) -> Cell {
-    fix.map(|fix| Span::text(fix.label).class("fix").link(fix.href)).into_iter().collect()
+fn accept_all(page: &ClusterPage, kind: FindingKind, found: &[Finding]) -> Option<Link> {
+    accept_link(page, kind, None).filter(|_| found.len() > 1)
 }

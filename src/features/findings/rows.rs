@@ -4,9 +4,10 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 
 use cmak_model::{CheckResult, Finding, FindingKind, Findings, PollSource, SeverityLevel, Snapshot};
+use strum::VariantArray;
 
 use crate::access::Access;
-use crate::app::ClusterHandle;
+use crate::app::{ClusterHandle, Error};
 use crate::web::column::columns;
 use crate::web::list::Row;
 
@@ -27,6 +28,13 @@ pub struct FindingKindRow<'a> {
     pub cluster: &'a ClusterFindings,
     pub kind: FindingKind,
     pub judgement: &'a CheckResult,
+}
+
+pub fn parse_kind(key: &str) -> Result<FindingKind, Error> {
+    FindingKind::parse(key).ok_or_else(|| {
+        let kinds = FindingKind::VARIANTS.iter().map(|kind| kind.key()).collect::<Vec<_>>().join(", ");
+        Error::NotFound(format!("There is no kind of finding {key:?}. The kinds are: {kinds}."))
+    })
 }
 
 impl ClusterFindings {

@@ -2,10 +2,17 @@
 
 use cmak_model::{Group, Lag, OffsetStorage, SeverityLevel};
 
+use crate::features::offsets::views::storage_badge;
 use crate::ui::parts::format;
-use crate::ui::parts::values::{beyond_end, broker, none};
+use crate::ui::parts::values::{beyond_end, broker, group_name, none};
 use crate::ui::{Cell, Span};
 use crate::web::urls::ClusterUrls;
+
+/// It leads to the group's page, as a whole or on one topic.
+pub fn group_link(links: &ClusterUrls, group: &Group, topic: Option<&str>) -> Cell {
+    let report = &group.report;
+    Span::text(group_name(&report.id)).name().link(links.group_of(report, topic)).and(storage_badge(report.store()))
+}
 
 pub fn lag(lag: &Lag) -> Cell {
     match lag {

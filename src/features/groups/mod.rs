@@ -1,7 +1,7 @@
 //! Consumer, share and Streams groups, and their lag.
 
 pub mod api;
-mod cells;
+pub mod cells;
 pub mod lag_cells;
 pub mod pages;
 pub mod rows;

@@ -8,6 +8,18 @@ use crate::web::list::Row;
 const AT_RISK: &str = "retention";
 
 pub const TIME_LAG_HELP: &str = "How long the oldest unread record has waited.";
+pub const PROGRESS_HELP: &str = "Whether the group keeps up, judged from its recent commits.";
+pub const ASSIGNED_HELP: &str = "The share of partitions that are assigned to a member.";
+
+/// How many of a group's topics, or of a topic's groups, an overview lists.
+pub const SHOWN_ON_OVERVIEW: usize = 5;
+
+pub fn storage_name(group: &Group) -> &'static str {
+    match group.report.store() {
+        OffsetStorage::Kafka => "Kafka",
+        OffsetStorage::ZooKeeper => "ZooKeeper",
+    }
+}
 
 pub fn time_lag_value(status: LagStatus) -> Value<'static> {
     status.time_lag.map(|lag| lag.age).into()
@@ -27,15 +39,14 @@ columns!(
         .help("\"consumer\" is the protocol of KIP-848."),
     MEMBERS = number("members", "Members", |row| row.report.members.as_ref().ok().map(Vec::len).into()),
     TOPICS = text("topics", "Topics", |row| row.topics.len().into()),
-    COVERAGE = number("coverage", "Coverage", |row| row.least_covered_percent().into())
-        .help("The share of partitions that have an owner, on the topic where it is lowest."),
+    ASSIGNED = number("coverage", "Assigned", |row| row.least_covered_percent().into())
+        .help("The share of partitions that are assigned to a member, on the topic where it is lowest."),
     LAG = number("lag", "Lag", |row| (row.total.counted > 0).then_some(row.total.sum).into())
         .help("Records written but not yet committed, over all partitions that have a commit."),
     COORDINATOR = number("coordinator", "Coordinator", |row| row.report.coordinator.into()),
-    TYPE = text("type", "Type", |row| row.report.store().code().into())
-        .help("Where its offsets are kept: KF is Kafka, and ZK is ZooKeeper."),
+    STORAGE = text("type", "Offsets in", |row| storage_name(row).into()),
     TIME_LAG = number("timeLag", "Time lag", |row| time_lag_value(row.status())).help(TIME_LAG_HELP),
-    STATUS = text("status", "Status", |row| status_rank(row.status())),
+    PROGRESS = text("status", "Progress", |row| status_rank(row.status())).help(PROGRESS_HELP),
 );
 
 impl Row for &Group {
@@ -82,13 +93,13 @@ columns!(
     TOPIC = text("topic", "Topic", |row| row.topic.into()),
     PARTITION = number("partition", "Partition", |row| Value::Id(row.partition.into())),
     COMMITTED = number("committed", "Committed", |row| row.committed.into()),
-    END = number("end", "End", |row| Value::from(row.end).or_unknown("its leader gave no end offset")),
+    END = number("end", "End offset", |row| Value::from(row.end).or_unknown("its leader gave no end offset")),
     LAG = number("lag", "Lag", |row| row.lag.figure().into()),
     OWNER = text("owner", "Owner", |row| row.owner.map(|owner| owner.id.as_str()).into()),
-    EFFECTIVE_LAG = number("effectiveLag", "Effective", |row| row.status.effective_lag.into())
+    EFFECTIVE_LAG = number("effectiveLag", "Effective lag", |row| row.status.effective_lag.into())
         .help("The lag less what was deleted, and less the markers and aborted records at the end of the log."),
     TIME_LAG = number("timeLag", "Time lag", |row| time_lag_value(row.status)).help(TIME_LAG_HELP),
-    STATUS = text("status", "Status", |row| status_rank(row.status)),
+    PROGRESS = text("status", "Progress", |row| status_rank(row.status)).help(PROGRESS_HELP),
 );
 
 impl Row for PartitionLag<'_> {

@@ -9,7 +9,7 @@ use serde_json::Number;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
-use super::rows::{event_query, event_summary, find_events};
+use super::rows::{event_author, event_query, event_summary, find_events};
 use crate::access::Access;
 use crate::api::{ApiResult, ListQuery, Page, PathParams, Problem, required, selection, time};
 use crate::app::OwnedSeriesSubject;
@@ -94,6 +94,9 @@ struct TimelineEvent {
     /// One of the values of `show`.
     kind: &'static str,
     summary: String,
+    /// Who made the change through this cmak: a user, `plan 3`, or `the election schedule`. Those who may not read the
+    /// audit log get `a cmak user` in place of a name. Null for what Kafka or another tool did.
+    author: Option<String>,
     /// The plan of cmak's that made these changes. The event grows while it runs.
     plan: Option<i64>,
     /// The partitions, topics, brokers or settings that changed.
@@ -235,6 +238,7 @@ impl From<StoredEvent> for TimelineEvent {
             at: time(entry.at),
             kind: entry.kind.key(),
             summary: event_summary(&entry, |number| number.to_string()),
+            author: event_author(&entry),
             plan: entry.plan,
             count: entry.detail.count,
             topic_count: entry.detail.topics,

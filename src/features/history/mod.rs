@@ -7,7 +7,7 @@ mod rows;
 use crate::ui::Tab;
 use crate::web::routes::Mount;
 
-pub const TAB: Tab = Tab::new("History", "/history", 70);
+pub const TAB: Tab = Tab::new("History", "/history", 70).help("history");
 
 inventory::submit!(TAB);
 inventory::submit!(Mount(&[pages::routes, api::routes]));

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use cmak_engine::timeline::{EventDetail, EventKind, StoredEvent};
+use cmak_engine::timeline::{EventAuthor, EventChange, EventDetail, EventKind, StoredEvent};
 
 use crate::access::Access;
 use crate::app::{ClusterHandle, Error, EventQuery};
+use crate::ui::parts::format;
 use crate::web::column::columns;
 use crate::web::extract::QueryParams;
 use crate::web::list::{ListSelection, ListSlice, Row};
@@ -52,8 +53,56 @@ pub async fn find_events(
     let text = selection.search.clone();
     let skip = (selection.page - 1) * selection.size;
     let take = selection.size;
-    let found = access.events(handle, EventQuery { kind, text, skip, take, counts: true, ..query }).await?;
+    let query = EventQuery { kind, text, shown_text: Some(shown_text), skip, take, counts: true, ..query };
+    let found = access.events(handle, query).await?;
     Ok(ListSlice { rows: found.entries, all: found.all, matching: found.matching })
+}
+
+/// All that a page or the API says of an event, apart from its time.
+fn shown_text(entry: &StoredEvent) -> String {
+    let mut texts = vec![
+        entry.kind.label().to_owned(),
+        event_summary(entry, format::integer),
+        event_summary(entry, |number| number.to_string()),
+    ];
+    texts.extend(event_author(entry));
+    texts.extend(entry.detail.examples.iter().map(|change| change_line(entry, change)));
+    texts.join(" ")
+}
+
+/// Who made the change, if it was made through this instance.
+pub fn event_author(entry: &StoredEvent) -> Option<String> {
+    if let Some(plan) = entry.plan {
+        return Some(format!("plan {plan}"));
+    }
+    entry.author.as_ref().map(|author| match author {
+        EventAuthor::User(name) => name.clone(),
+        EventAuthor::Token { name, owner } => format!("{owner}, with the token {name}"),
+        EventAuthor::Unnamed => "a cmak user".to_owned(),
+        EventAuthor::Schedule => "the election schedule".to_owned(),
+    })
+}
+
+pub fn change_line(entry: &StoredEvent, change: &EventChange) -> String {
+    let [before, after] = [&change.before, &change.after].map(Option::as_deref);
+    let states = match entry.kind {
+        kind if kind.adds_or_removes_topic() => before.or(after).map(str::to_owned),
+        _ => before.or(after).map(|_| format!("{} → {}", before.unwrap_or("none"), after.unwrap_or("none"))),
+    };
+    // The sentence beside it has named the one topic or broker.
+    let is_named = change.partition.is_none() && entry.detail.topics + entry.detail.brokers.len() <= 1;
+    let place = (!is_named).then(|| format!("{}:", place(change)));
+    let remark = change.remark.as_ref().map(|text| if states.is_some() { format!("({text})") } else { text.clone() });
+    let words = [place, change.key.as_deref().map(str::to_owned), states, remark];
+    words.into_iter().flatten().collect::<Vec<_>>().join(" ")
+}
+
+pub fn place(change: &EventChange) -> String {
+    match (&change.topic, change.partition, change.broker) {
+        (Some(topic), Some(partition), _) => format!("{topic}-{partition}"),
+        (Some(topic), ..) => topic.to_string(),
+        (.., broker) => broker.map(|id| format!("broker {id}")).unwrap_or_default(),
+    }
 }
 
 /// `integer` writes a count.

@@ -1,6 +1,7 @@
 //! The metrics that brokers give over JMX.
 
 pub mod api;
+mod charts;
 pub mod panels;
 
 use crate::web::routes::Mount;

@@ -2,13 +2,14 @@
 
 use askama::Template;
 use cmak_model::{
-    BrokerId, Cause, CpuLoad, Meter, MeterKind, MeterReading, Metrics, MetricsHistory, MetricsPoint, MetricsScope,
-    ResourceScope, SeverityLevel, Topic,
+    BrokerId, Cause, CpuLoad, Meter, MeterKind, MeterReading, Metrics, MetricsScope, ResourceScope, SeverityLevel,
+    Topic,
 };
 
+use super::charts::MetricsCharts;
 use crate::access::{Need, UPDATE_CLUSTER};
 use crate::ui::parts::{format, values};
-use crate::ui::{AxisMinimum, Cell, Chart, ChartSample, ClusterPage, Exact, LabeledValue, Shell, Span, Table};
+use crate::ui::{Cell, ClusterPage, Exact, LabeledValue, Shell, Span, Table};
 
 pub const ONE_MINUTE: &str = "The one-minute rate, from JMX.";
 
@@ -23,7 +24,7 @@ pub struct MetricsPanel {
     stats: Vec<LabeledValue>,
     /// Each broker's part in a topic's traffic.
     by_broker: Option<Table>,
-    charts: Vec<Chart>,
+    charts: Option<MetricsCharts>,
 }
 
 impl MetricsPanel {
@@ -48,7 +49,7 @@ impl MetricsPanel {
             MetricsScope::Topic(topic) => Some(topic_traffic(page, topic)),
             _ => None,
         };
-        let charts = metrics(page).map(|metrics| charts(&metrics.history, scope)).unwrap_or_default();
+        let charts = metrics(page).ok().and_then(|metrics| MetricsCharts::new(page, &metrics.history, scope));
         Self { table: Some(meters(page, shell, scope)), settings: None, stats, by_broker, charts }
     }
 }
@@ -124,35 +125,6 @@ fn topic_traffic(page: &ClusterPage, topic: &Topic) -> Table {
         table = table.number(label(kind), part).help(ONE_MINUTE);
     }
     table.build()
-}
-
-fn charts(history: &MetricsHistory, scope: MetricsScope<'_>) -> Vec<Chart> {
-    let entries = history.of(scope);
-    let chart =
-        |title, minimum, pick: &dyn Fn(MetricsPoint, CpuLoad) -> Option<f64>, describe: &dyn Fn(f64) -> String| {
-            let samples = entries.iter().map(|&(at, point, cpu)| ChartSample {
-                at,
-                value: point.and_then(|point| pick(point, cpu)),
-                complete: point.is_none_or(|point| point.complete),
-            });
-            Chart::new(title, &samples.collect::<Vec<_>>(), history.period, minimum, describe)
-        };
-    if entries.iter().all(|(_, point, _)| point.is_none()) {
-        return Vec::new();
-    }
-    let rate = |(index, kind): (usize, MeterKind)| {
-        chart(label(kind), AxisMinimum::Zero, &|point, _| Some(point.rates[index]), &|rate| per_second(kind, rate))
-    };
-    let mut charts: Vec<_> = MeterKind::TRAFFIC.into_iter().enumerate().map(rate).collect();
-    if let MetricsScope::Broker(_) = scope {
-        let count = |count: f64| format::integer(format!("{count:.0}"));
-        charts.extend([
-            chart("Message count", AxisMinimum::Least, &|point, _| Some(point.messages as f64), &count),
-            chart("Process CPU", AxisMinimum::Zero, &|_, cpu| cpu.process, &format::load),
-            chart("System CPU", AxisMinimum::Zero, &|_, cpu| cpu.system, &format::load),
-        ]);
-    }
-    charts
 }
 
 pub fn metrics(page: &ClusterPage) -> Result<&Metrics, Cause> {

@@ -7,10 +7,13 @@ pub mod requests;
 use cmak_model::{Feature, Role};
 
 use crate::access::Need;
-use crate::ui::Tab;
+use crate::ui::{Tab, TabGroup};
 
-pub const TAB: Tab = Tab::new("Access", "/acls", 120).visible_if(|access, cluster| {
-    access.allows(Need::Role(Role::Operator, cluster.name())) && access.allows(Feature::ReadKafkaAccess)
-});
+pub const TAB: Tab = Tab::new("ACLs and quotas", "/acls", 120)
+    .group(TabGroup::Security)
+    .help("kafka-access")
+    .visible_if(|access, cluster| {
+        access.allows(Need::Role(Role::Operator, cluster.name())) && access.allows(Feature::ReadKafkaAccess)
+    });
 
 inventory::submit!(TAB);

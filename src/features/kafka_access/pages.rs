@@ -1,17 +1,17 @@
-//! The sections of the Access tab. Their pages ask a broker when they are loaded, and do not refresh themselves.
+//! The sections of the tab for ACLs and quotas. Their pages ask a broker when loaded, and do not refresh themselves.
 
 use askama::Template;
 use axum::http::StatusCode;
 use axum::response::Response;
 use cmak_engine::cluster::Error as ClusterError;
 use cmak_model::SeverityLevel;
-use strum::VariantArray;
+use strum::{IntoStaticStr, VariantArray};
 
 use super::TAB;
 use crate::app::Error;
-use crate::ui::{ClusterPage, Link, Notice, Shell, Table, render};
+use crate::ui::{ClusterPage, Link, Notice, Shell, Table, View, render};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, VariantArray)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, VariantArray, IntoStaticStr)]
 pub enum AccessSection {
     Acls,
     Rights,
@@ -19,35 +19,41 @@ pub enum AccessSection {
     Quotas,
 }
 
-/// The links between the sections, each with whether it is the current one.
-#[derive(Template)]
-#[template(path = "kafka_access/sections.html")]
-pub struct AccessSectionLinks(Vec<(Link, bool)>);
-
 #[derive(Template)]
 #[template(path = "kafka_access/list.html")]
 pub struct AccessListPage {
     pub shell: Shell,
-    sections: AccessSectionLinks,
     /// `None` where a notice says why there is no list.
     table: Option<Table>,
     /// The ticked rows are posted here to be deleted, and the link ticks all or none.
     pub deletion: Option<(String, Link)>,
 }
 
+impl View for AccessSection {
+    fn label(self) -> &'static str {
+        match self {
+            Self::Acls => "ACLs",
+            Self::Rights => "Who can read a topic",
+            Self::Users => "SCRAM users",
+            Self::Quotas => "Quotas",
+        }
+    }
+}
+
 impl AccessSection {
     pub fn link(self, page: &ClusterPage) -> Link {
-        let (text, path) = match self {
-            Self::Acls => ("ACLs", "/acls"),
-            Self::Rights => ("Who can read a topic", "/acls/topic"),
-            Self::Users => ("SCRAM users", "/scramUsers"),
-            Self::Quotas => ("Quotas", "/quotas"),
+        let path = match self {
+            Self::Acls => "/acls",
+            Self::Rights => "/acls/topic",
+            Self::Users => "/scramUsers",
+            Self::Quotas => "/quotas",
         };
-        Link::new(text, page.links.path(path))
+        Link::new(self.label(), page.links.path(path))
     }
 
-    pub fn sections(self, page: &ClusterPage) -> AccessSectionLinks {
-        AccessSectionLinks(Self::VARIANTS.iter().map(|&section| (section.link(page), section == self)).collect())
+    /// For the section's own page, which has tabs that lead to the others.
+    pub fn shell(self, page: &ClusterPage, title: &str) -> Shell {
+        page.shell(TAB, title).views(self, |section| Some(section.link(page).href))
     }
 
     /// For a form that belongs to this section.
@@ -57,8 +63,7 @@ impl AccessSection {
     }
 
     pub fn list_page(self, page: &ClusterPage, table: Option<Table>) -> AccessListPage {
-        let shell = page.shell(TAB, &self.link(page).text);
-        AccessListPage { shell, sections: self.sections(page), table, deletion: None }
+        AccessListPage { shell: self.shell(page, self.label()), table, deletion: None }
     }
 
     /// A cluster that lacks one section may have the others, so the page keeps its links to them.

@@ -6,10 +6,10 @@ pub mod election_schedule;
 mod operations;
 pub mod pages;
 
-use crate::ui::Tab;
+use crate::ui::{Tab, TabGroup};
 use crate::web::routes::Mount;
 
-pub const TAB: Tab = Tab::new("Leaders", "/leader", 90);
+pub const TAB: Tab = Tab::new("Leaders", "/leader", 90).group(TabGroup::Operations).help("leaders");
 
 inventory::submit!(TAB);
 inventory::submit!(Mount(&[pages::routes, api::routes]));

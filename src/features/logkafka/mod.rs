@@ -9,12 +9,13 @@ mod rows;
 use cmak_model::Role;
 
 use crate::access::Need;
-use crate::ui::Tab;
+use crate::ui::{Tab, TabGroup};
 use crate::web::routes::Mount;
 
-pub const TAB: Tab = Tab::new("Logkafka", "/logkafkas", 130).visible_if(|access, cluster| {
-    cluster.config.logkafka_enabled && access.allows(Need::Role(Role::Viewer, cluster.name()))
-});
+pub const TAB: Tab =
+    Tab::new("Logkafka", "/logkafkas", 130).group(TabGroup::Data).help("logkafka").visible_if(|access, cluster| {
+        cluster.config.logkafka_enabled && access.allows(Need::Role(Role::Viewer, cluster.name()))
+    });
 
 inventory::submit!(TAB);
 inventory::submit!(Mount(&[pages::routes, api::routes]));

@@ -6,7 +6,7 @@ pub mod pages;
 use crate::ui::Tab;
 use crate::web::routes::Mount;
 
-pub const TAB: Tab = Tab::new("Map", "/map", 40);
+pub const TAB: Tab = Tab::new("Map", "/map", 40).help("brokers");
 
 inventory::submit!(TAB);
 inventory::submit!(Mount(&[pages::routes, api::routes]));

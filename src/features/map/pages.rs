@@ -122,7 +122,7 @@ impl<'a> PartitionMapBuilder<'a> {
         let mut rows: Vec<_> = BrokerRow::all(&page.snapshot).collect();
         rows.sort_by_key(|row| std::cmp::Reverse(counts_of(row).level()));
         Table::section(page, "Brokers", "broker", rows)
-            .note("The line marks an even share.")
+            .note("The line marks the average.")
             .drawn(BrokerColumn::ID, |row| {
                 values::broker(&page.links, row.broker.id).class("strong").and(fault_badges(row))
             })
@@ -130,17 +130,17 @@ impl<'a> PartitionMapBuilder<'a> {
             .drawn(BrokerColumn::REPLICAS.aligned_left(), |row| {
                 replica_strip(counts_of(row), most, Some(all.even_replicas))
             })
-            .number("Over even %", |row| over_even(counts_of(row).replicas(), all.even_replicas))
-            .help("How many more replicas it holds than the mean of all brokers.")
+            .number("Replicas vs average %", |row| over_even(counts_of(row).replicas(), all.even_replicas))
+            .help("How many more replicas it holds than the average of all brokers.")
             .drawn(BrokerColumn::LEADERS, count(ReplicaState::Leader))
-            .number("Leaders over even %", |row| {
+            .number("Leaders vs average %", |row| {
                 if row.broker.live {
                     over_even(counts_of(row).of(ReplicaState::Leader), all.even_leaders)
                 } else {
                     values::none()
                 }
             })
-            .help("How many more partitions it leads than the mean of the live brokers.")
+            .help("How many more partitions it leads than the average of the live brokers.")
             .number("Out of sync", count(ReplicaState::OutOfSync))
             .number("Offline", count(ReplicaState::Offline))
             .build()

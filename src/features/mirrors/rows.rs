@@ -8,7 +8,7 @@ use crate::web::list::Row;
 columns!(
     FlowTopicColumn,
     (&'a FlowTopic, MirrorLagTotal),
-    TOPIC = text("topic", "On the source", |row| Value::Text(&row.0.name)),
+    TOPIC = text("topic", "Source topic", |row| Value::Text(&row.0.name)),
     RECORDS = number("records", "Records behind", |row| row.1.records.into())
         .help("Offsets of the source that have no copy yet."),
     SECONDS = number("seconds", "Time behind", |row| row.1.delay.into())
@@ -25,7 +25,7 @@ columns!(
     ResumingGroupColumn,
     ResumingGroup,
     GROUP = text("group", "Group", |row| Value::Text(&row.id)),
-    SINCE = number("since", "Read since", |row| Value::from(row.read_since())
+    SINCE = number("since", "Read since checkpoint", |row| Value::from(row.read_since())
         .or_unknown("a commit or a checkpoint is missing"))
     .help("Records that the group has read on the source since its checkpoints. It would read at least these again."),
 );

@@ -5,11 +5,11 @@ use std::fmt;
 use std::sync::Arc;
 
 use cmak_engine::cluster::AcceptedWrite;
-use cmak_engine::plans::{PlanError, PlanRequest, RunOptions, StepStage, StoredPlan, TargetAssignment, draft_plan};
+use cmak_engine::plans::{PlanError, PlanRequest, RunOptions, StepStage, StoredPlan, draft_plan};
 use cmak_model::{BrokerId, Capability, Feature, PartitionId};
-use cmak_planner::PlanGoal;
 use cmak_planner::formats::read_wanted;
 
+use super::title;
 use crate::access::audit::states;
 use crate::access::{Command, Permit, Spec, Target, WholeCluster};
 use crate::app::{App, ClusterHandle, Error};
@@ -26,6 +26,12 @@ pub struct CreatePlan {
     request: PlanRequest,
     /// The plan that it rolls back.
     undoes: Option<i64>,
+}
+
+/// Deletes a draft. A read-only cluster allows it, as it allows making one.
+pub struct DiscardPlan {
+    pub cluster: String,
+    pub plan: i64,
 }
 
 pub struct RunPlan {
@@ -83,7 +89,7 @@ impl fmt::Display for PlanAction {
 
 impl CreatePlan {
     pub fn new(cluster: &str, request: PlanRequest) -> Self {
-        Self { cluster: cluster.to_owned(), title: title(&request), request, undoes: None }
+        Self { cluster: cluster.to_owned(), title: title::of_request(&request), request, undoes: None }
     }
 
     /// From Kafka's reassignment JSON.
@@ -128,6 +134,23 @@ impl Command for CreatePlan {
             permit.require_feature(Feature::BrokerManager)?;
         }
         store_draft(app, self).await.inspect(|plan| permit.changes((), states::plan(plan)))
+    }
+}
+
+impl Command for DiscardPlan {
+    type Output = ();
+    type Scope = WholeCluster;
+    const SPEC: Spec = Spec::new("plan.discard", Feature::ReassignPartitions).allowed_when_read_only();
+
+    fn target(&self) -> Target<'_, Self::Scope> {
+        Target::new(&self.cluster, self.plan.to_string())
+    }
+
+    async fn run(&self, app: &App, permit: &Permit) -> Result<Self::Output, Error> {
+        let runner = app.runner(&self.cluster)?;
+        let plan = runner.plan(self.plan).await?;
+        permit.changes(states::plan(&plan), ());
+        Ok(runner.discard(self.plan).await?)
     }
 }
 
@@ -228,7 +251,8 @@ pub async fn store_draft(app: &App, make: &CreatePlan) -> Result<Arc<StoredPlan>
         let undone = runner.undone_by_rollback(plan, &draft).await?;
         draft.notes.extend(undone);
     }
-    Ok(runner.add(make.title.clone(), draft).await?)
+    let title = title::of_drain(&make.request, &draft).unwrap_or_else(|| make.title.clone());
+    Ok(runner.add(title, draft).await?)
 }
 
 pub async fn demoted_ids(app: &App, cluster: &str) -> Result<BTreeSet<BrokerId>, Error> {
@@ -258,36 +282,4 @@ fn check_pace(
         return Err(Error::Invalid(format!("The moves per broker must be from 1 to {MAX_MOVES_PER_BROKER}.")));
     }
     Ok(())
-}
-
-/// Such as "Rebalance orders on brokers 1, 2, 3".
-fn title(request: &PlanRequest) -> String {
-    let name = |topics: BTreeSet<&String>| match topics.first().filter(|_| topics.len() == 1) {
-        Some(topic) => (*topic).clone(),
-        None => format!("{} topics", topics.len()),
-    };
-    let (topics, brokers, goal) = match request {
-        PlanRequest::Generate { topics, brokers, goal } => (topics, brokers, goal),
-        PlanRequest::ByHand(TargetAssignment { partitions, log_dirs, .. }) if partitions.is_empty() => {
-            return format!("Change log dirs of {}", name(log_dirs.iter().map(|target| &target.topic).collect()));
-        }
-        PlanRequest::ByHand(wanted) => {
-            return format!("Assign {} by hand", name(wanted.partitions.iter().map(|target| &target.topic).collect()));
-        }
-    };
-    let topics = topics.as_ref().map_or_else(|| "all topics".to_owned(), |topics| name(topics.iter().collect()));
-    let brokers = match brokers {
-        None => "all brokers".to_owned(),
-        Some(ids) if ids.len() > 8 => format!("{} brokers", ids.len()),
-        Some(ids) => format!("brokers {}", states::listed(ids)),
-    };
-    match goal {
-        PlanGoal::Rebalance { replication_factor: None } => format!("Rebalance {topics} on {brokers}"),
-        PlanGoal::Rebalance { replication_factor: Some(factor) } => {
-            format!("Set the replication factor of {topics} to {factor} on {brokers}")
-        }
-        PlanGoal::DrainOnly => format!("Drain {topics} onto {brokers}"),
-        PlanGoal::LeadersOnly => format!("Even out the leaders of {topics} on {brokers}"),
-        PlanGoal::BalanceDisk { .. } => format!("Balance the bytes of {topics} on {brokers}"),
-    }
 }

@@ -11,9 +11,10 @@ use futures_util::stream;
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 
+use super::plans::{self, ClusterPlan};
 use super::scrape::{Scrape, ScrapedCluster};
 use super::text::{MetricsWriteResult, MetricsWriter};
-use super::{exporter, health, totals};
+use super::{brokers, exporter, health, min_isr, totals};
 use crate::access::Access;
 use crate::api::Problem;
 use crate::web::extract::QueryParams;
@@ -36,14 +37,15 @@ pub async fn serve(app: Access, params: QueryParams) -> Result<Response, Problem
     }
     names.sort();
     names.dedup();
-    let clusters = if names.is_empty() {
+    let clusters: Vec<ScrapedCluster> = if names.is_empty() {
         ScrapedCluster::all(&app)
     } else {
         (names.into_iter().map(|name| Ok(ScrapedCluster::of(&app, app.enabled_cluster(name)?))))
             .collect::<Result<_, Problem>>()?
     };
+    let plans = clusters.iter().filter_map(|cluster| ClusterPlan::of(&app, cluster)).collect();
     let (sender, chunks) = mpsc::channel(1);
-    tokio::spawn(timeout(LIMIT, write(Scrape { clusters, partitions, text: MetricsWriter::new(sender) })));
+    tokio::spawn(timeout(LIMIT, write(Scrape { clusters, partitions, text: MetricsWriter::new(sender) }, plans)));
     // Text that stops short of its end must fail the scrape, or its missing series would pass for gone.
     let chunks = stream::unfold(Some(chunks), |chunks| async {
         let mut chunks = chunks?;
@@ -56,9 +58,12 @@ pub async fn serve(app: Access, params: QueryParams) -> Result<Response, Problem
     Ok(([(header::CONTENT_TYPE, CONTENT_TYPE)], body).into_response())
 }
 
-async fn write(mut scrape: Scrape) -> MetricsWriteResult {
+async fn write(mut scrape: Scrape, plans: Vec<ClusterPlan>) -> MetricsWriteResult {
     health::write(&mut scrape).await?;
+    brokers::write(&mut scrape).await?;
+    plans::write(&mut scrape.text, &plans).await?;
     exporter::write(&mut scrape).await?;
+    min_isr::write(&mut scrape).await?;
     totals::write(&mut scrape).await?;
     scrape.text.finish().await
 }

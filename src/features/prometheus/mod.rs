@@ -1,8 +1,11 @@
 //! `/metrics`, in Prometheus's text format.
 
+mod brokers;
 mod endpoint;
 mod exporter;
 mod health;
+mod min_isr;
+mod plans;
 mod scrape;
 mod text;
 mod totals;

@@ -1,6 +1,6 @@
-//! One scrape: its clusters, and the loops that write a family for each cluster, topic or group.
+//! One scrape: its clusters, and the loops that write a family for each cluster, broker, topic or group.
 
-use cmak_model::{Group, GroupTopic, Metadata, OffsetsSnapshot, Polled, Topic};
+use cmak_model::{Broker, Group, GroupTopic, Metadata, OffsetsSnapshot, Polled, Topic};
 
 use super::text::{MetricsWriteResult, MetricsWriter, SampleWriter};
 use crate::features::findings::rows::ClusterFindings;
@@ -29,6 +29,23 @@ impl Scrape {
             self.text.flush().await?;
         }
         Ok(())
+    }
+
+    /// The live brokers, and those that are down.
+    pub async fn brokers(
+        &mut self,
+        name: &'static str,
+        help: &'static str,
+        write: impl Fn(&ScrapedCluster, &Broker, SampleWriter),
+    ) -> MetricsWriteResult {
+        let each = |cluster: &ScrapedCluster, mut lines: SampleWriter| {
+            if cluster.metadata().is_some() {
+                for broker in cluster.snapshot.brokers() {
+                    write(cluster, &broker, lines.with("broker", &broker.id.to_string()));
+                }
+            }
+        };
+        self.clusters(name, help, each).await
     }
 
     pub async fn topics(
@@ -89,6 +106,11 @@ impl ScrapedCluster {
 
     pub fn offsets(&self) -> Option<&OffsetsSnapshot> {
         self.fresh(&self.snapshot.offsets)
+    }
+
+    /// It seldom changes, so an old reading will do: a failing config poll must not hide an outage.
+    pub fn min_isr(&self, topic: &Topic) -> Option<usize> {
+        self.snapshot.topic_config(&topic.name)?.min_in_sync()
     }
 
     /// A sample has no way to say that it is old, so stale data is left out. A slow poll fails only when it next runs,

@@ -8,9 +8,12 @@ use super::text::{MetricsWriteResult, SampleWriter};
 /// A figure of a topic, where it is known.
 type TopicGauge = fn(&ScrapedCluster, &Topic) -> Option<i64>;
 
-const TOPICS: [(&str, &str, TopicGauge); 6] = [
+const TOPICS: [(&str, &str, TopicGauge); 7] = [
     ("cmak_topic_offline_partitions", "How many of its partitions have no leader.", |cluster, topic| {
         faulty_partitions(cluster, topic, TopicFault::Offline)
+    }),
+    ("cmak_topic_under_min_isr_partitions", "How many have a leader, and are below min ISR.", |cluster, topic| {
+        cluster.min_isr(topic).and(faulty_partitions(cluster, topic, TopicFault::UnderMinIsr))
     }),
     ("cmak_topic_under_replicated_partitions", "How many have too few replicas in sync.", |cluster, topic| {
         faulty_partitions(cluster, topic, TopicFault::UnderReplicated)

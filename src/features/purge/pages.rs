@@ -101,14 +101,12 @@ fn parse_offsets(text: &str) -> Result<BTreeMap<i32, i64>, &'static str> {
 
 fn preview_view(page: &ClusterPage, shell: &mut Shell, preview: PurgePreview) -> PurgePreviewView {
     let PurgePreview { topic_id, deletions, affected_groups, groups_unknown } = preview;
-    let if_empty = if groups_unknown.is_some() {
-        "None that could be read."
-    } else {
-        "No group has a commit among these records."
-    };
+    let if_empty =
+        if groups_unknown.is_some() { "None that could be read." } else { "No group has yet to read these records." };
     shell.notices.extend(
-        groups_unknown
-            .map(|cause| Notice::new(SeverityLevel::Warning, "More groups may be overtaken:", format!("{cause}."))),
+        groups_unknown.map(|cause| {
+            Notice::new(SeverityLevel::Warning, "More groups may lose unread records:", format!("{cause}."))
+        }),
     );
     let offsets = deletions
         .iter()
@@ -118,13 +116,13 @@ fn preview_view(page: &ClusterPage, shell: &mut Shell, preview: PurgePreview) ->
         offsets: offsets.collect::<Vec<_>>().join(" "),
         topic_id: topic_id.unwrap_or_default(),
         records: format::integer(deletions.iter().map(|deletion| deletion.deleted()).fold(0, i64::saturating_add)),
-        groups: Table::plain(page, "Groups that would be overtaken", affected_groups)
+        groups: Table::plain(page, "Consumer groups that would lose unread records", affected_groups)
             .note("Their consumers would follow auto.offset.reset.")
             .text("Group", |row| {
                 Span::text(values::group_name(&row.group)).name().link(page.links.group_in(row.store, &row.group, None))
             })
             .number("Partitions", |row| Span::integer(row.partitions))
-            .number("Never read", |row| Span::integer(row.unread).flag(SeverityLevel::Warning))
+            .number("Unread records", |row| Span::integer(row.unread).flag(SeverityLevel::Warning))
             .empty(if_empty)
             .build(),
         partitions: Table::plain(page, "Partitions", deletions)
@@ -133,10 +131,10 @@ fn preview_view(page: &ClusterPage, shell: &mut Shell, preview: PurgePreview) ->
                     deletion.log.outside(deletion.requested).map(|outside| outside_badge(outside, deletion.requested)),
                 )
             })
-            .number("Start", |deletion| Span::integer(deletion.log.start))
-            .number("New start", |deletion| Span::integer(deletion.offset()).class("strong"))
-            .number("End", |deletion| Span::integer(deletion.log.end))
-            .number("Deleted", |deletion| Span::integer(deletion.deleted()))
+            .number("Log start offset", |deletion| Span::integer(deletion.log.start))
+            .number("New log start offset", |deletion| Span::integer(deletion.offset()).class("strong"))
+            .number("Log end offset", |deletion| Span::integer(deletion.log.end))
+            .number("Records deleted", |deletion| Span::integer(deletion.deleted()))
             .build(),
     }
 }

@@ -11,6 +11,7 @@ use utoipa_axum::routes;
 
 use super::commands::{DeleteQuota, EditQuota};
 use super::reads::read_quotas;
+use super::units::parse_quota;
 use crate::access::Access;
 use crate::api::{ApiResult, Applied, JsonBody, ListQuery, Page, PathParams, Problem, select};
 use crate::web::extract::QueryParams;
@@ -51,9 +52,18 @@ pub struct QuotaPatch {
     client_id: Option<String>,
     ip: Option<String>,
     /// The keys to touch; null removes one.
-    values: BTreeMap<String, Option<f64>>,
+    values: BTreeMap<String, QuotaValue>,
     /// Refuses the request if the quota no longer has this version.
     read_version: Option<i32>,
+}
+
+/// A number, or for a byte rate also a text with a unit, such as `10MB/s`.
+#[derive(Deserialize, ToSchema)]
+#[serde(untagged)]
+enum QuotaValue {
+    Number(f64),
+    Text(String),
+    Null,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -85,7 +95,12 @@ pub async fn edit_quota(
     JsonBody(patch): JsonBody<QuotaPatch>,
 ) -> ApiResult<EditedQuota> {
     let entity = entity(patch.user.as_deref(), patch.client_id.as_deref(), patch.ip.as_deref())?;
-    let edit = QuotaEdit { entity: entity.clone(), wanted: patch.values, read_version: patch.read_version };
+    let mut wanted = BTreeMap::new();
+    for (key, value) in patch.values {
+        let number = value.number(&key)?;
+        wanted.insert(key, number);
+    }
+    let edit = QuotaEdit { entity: entity.clone(), wanted, read_version: patch.read_version };
     let (values, write) = app.execute(EditQuota { cluster, edit }).await?;
     Ok(Json(EditedQuota { quota: Quota::new(&entity, &values), visible: write.visible }))
 }
@@ -105,6 +120,18 @@ pub async fn delete_quota(
 
 fn entity(user: Option<&str>, client_id: Option<&str>, ip: Option<&str>) -> Result<QuotaEntity, Problem> {
     QuotaEntity::new(user, client_id, ip).map_err(|cause| Problem::invalid(cause + "."))
+}
+
+impl QuotaValue {
+    fn number(self, key: &str) -> Result<Option<f64>, Problem> {
+        match self {
+            Self::Number(number) => Ok(Some(number)),
+            Self::Text(text) => {
+                parse_quota(key, &text).map(Some).map_err(|cause| Problem::in_field(&format!("values.{key}"), cause))
+            }
+            Self::Null => Ok(None),
+        }
+    }
 }
 
 impl Quota {

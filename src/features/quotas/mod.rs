@@ -6,6 +6,7 @@ mod operations;
 mod pages;
 mod reads;
 mod rows;
+mod units;
 
 use crate::web::routes::Mount;
 

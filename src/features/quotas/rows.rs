@@ -11,17 +11,17 @@ columns!(
     USER = text("user", "User", |row| row.0.user.as_ref().map(name_text).into()),
     CLIENT_ID = text("clientId", "Client id", |row| row.0.client_id.as_ref().map(name_text).into()),
     IP = text("ip", "IP address", |row| row.0.ip.as_ref().map(name_text).into()),
-    PRODUCER_BYTE_RATE = number("producer_byte_rate", "Produce", |row| limit(row.1, "producer_byte_rate"))
+    PRODUCER_BYTE_RATE = number("producer_byte_rate", "Producer byte rate", |row| limit(row.1, "producer_byte_rate"))
         .help("Bytes a second, on each broker."),
-    CONSUMER_BYTE_RATE = number("consumer_byte_rate", "Fetch", |row| limit(row.1, "consumer_byte_rate"))
+    CONSUMER_BYTE_RATE = number("consumer_byte_rate", "Consumer byte rate", |row| limit(row.1, "consumer_byte_rate"))
         .help("Bytes a second, on each broker."),
-    REQUEST_PERCENTAGE = number("request_percentage", "Request time", |row| limit(row.1, "request_percentage"))
+    REQUEST_PERCENTAGE = number("request_percentage", "Request percentage", |row| limit(row.1, "request_percentage"))
         .help("Percent of one of a broker's threads; 200 is two whole threads."),
     CONTROLLER_MUTATION_RATE =
-        number("controller_mutation_rate", "Mutations", |row| limit(row.1, "controller_mutation_rate"))
+        number("controller_mutation_rate", "Controller mutation rate", |row| limit(row.1, "controller_mutation_rate"))
             .help("Partitions created or deleted a second."),
     CONNECTION_CREATION_RATE =
-        number("connection_creation_rate", "Connections", |row| limit(row.1, "connection_creation_rate"))
+        number("connection_creation_rate", "Connection creation rate", |row| limit(row.1, "connection_creation_rate"))
             .help("New connections a second, on each broker."),
 );
 

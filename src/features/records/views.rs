@@ -232,13 +232,21 @@ fn with_limit(topic: &str, params: &QueryParams, limit: usize) -> Result<Message
         },
         limit,
         filter: RecordFilter::new(text("key"), text("value"), text("header"), text("field"))
-            .map_err(|error| Error::Invalid(error.to_string()))?,
+            .map_err(|error| filter_error(error.to_string()))?,
         key_format: choice(params, "keyFormat", &formats)?.flatten(),
         value_format: choice(params, "valueFormat", &formats)?.flatten(),
         with_undecoded: undecoded(params)? == Some(UndecodedPolicy::Include),
         continues,
         is_download: false,
     })
+}
+
+/// The message of a wrong filter begins with its parameter, if only one is to blame.
+fn filter_error(message: String) -> Error {
+    match message.trim_end_matches('.').split_once(' ') {
+        Some((name @ ("key" | "value" | "header" | "field"), cause)) => Error::invalid_parameter(name, cause),
+        _ => Error::Invalid(message),
+    }
 }
 
 fn undecoded(params: &QueryParams) -> Result<Option<UndecodedPolicy>, Error> {
@@ -251,7 +259,7 @@ fn parse<T, E: std::fmt::Display>(
     parse: impl FnOnce(&str) -> Result<T, E>,
 ) -> Result<Option<T>, Error> {
     let text = params.get(name).map(str::trim).filter(|text| !text.is_empty());
-    text.map(parse).transpose().map_err(|cause| Error::Invalid(format!("{name} {cause}.")))
+    text.map(parse).transpose().map_err(|cause| Error::invalid_parameter(name, cause))
 }
 
 fn choice<T: Clone>(params: &QueryParams, name: &str, choices: &[(&str, T)]) -> Result<Option<T>, Error> {

@@ -6,6 +6,7 @@ use axum::response::Response;
 use axum::routing::get;
 use cmak_model::{
     Feature, SCRAM_ITERATIONS, ScramCredentials, ScramMechanism, ScramPassword, Secret, check_scram_user,
+    quote_if_padded,
 };
 
 use super::commands::{ChangeScramPassword, CreateScramUser, DeleteScramUser};
@@ -128,7 +129,8 @@ pub async fn change_password(page: ClusterPage, mut form: Form) -> Response {
     if let Some(wanted) = read(&mut form, user) {
         match page.execute(ChangeScramPassword { cluster: page.name().to_owned(), wanted }).await {
             Ok((left_out, outcome)) => {
-                let mut message = format!("The password of {user} is changed. Open connections stay open.");
+                let mut message =
+                    format!("The password of {} is changed. Open connections stay open.", quote_if_padded(user));
                 message.extend(left_out.iter().map(|mechanism| format!(" {mechanism} still takes the old one.")));
                 let shell = AccessSection::Users.form_shell(&page, "Change password");
                 return done(shell, applied(outcome, message), vec![AccessSection::Users.link(&page)]);
@@ -157,9 +159,10 @@ pub async fn delete(page: ClusterPage, mut form: Form) -> Response {
         match page.execute(DeleteScramUser { cluster: page.name().to_owned(), user: user.to_owned(), mechanism }).await
         {
             Ok(outcome) => {
+                let name = quote_if_padded(user);
                 let message = match mechanism {
-                    Some(mechanism) => format!("The {mechanism} credential of {user} is deleted."),
-                    None => format!("The user {user} is deleted. Its ACLs and quotas remain."),
+                    Some(mechanism) => format!("The {mechanism} credential of {name} is deleted."),
+                    None => format!("The user {name} is deleted. Its ACLs and quotas remain."),
                 };
                 let links = vec![AccessSection::Users.link(&page), Link::new("Its ACLs", acls_url(&page, user))];
                 return done(AccessSection::Users.form_shell(&page, "Delete user"), applied(outcome, message), links);

@@ -31,7 +31,7 @@ pub async fn show(page: Page) -> Response {
         })
         .column(SearchColumn::KIND)
         .styled(SearchColumn::CLUSTER, |span| span.name().class("short"))
-        .text("State", state)
+        .text("State", |hit| state(&page, hit))
         .empty("There is no cluster to search.");
     let mut shell = page.shell("Search");
     let mut gaps = index.gaps();
@@ -54,14 +54,14 @@ fn name(hit: &SearchRow<'_>) -> Span {
 }
 
 /// A state that may no longer hold is left out.
-fn state(hit: &SearchRow<'_>) -> Cell {
+fn state(page: &Page, hit: &SearchRow<'_>) -> Cell {
     let snapshot = &hit.searched.snapshot;
     let unless_stale = |freshness: &Freshness, state: Cell| match freshness.failure {
         Some(_) => Span::badge("stale", SeverityLevel::Notice).into(),
         None => state,
     };
     match &hit.item {
-        SearchHit::Cluster => status(&hit.searched.handle, hit.searched.handle.health(snapshot).status),
+        SearchHit::Cluster => status(&hit.searched.handle, &page.app.status(&hit.searched.handle)),
         SearchHit::Topic(row) => unless_stale(&snapshot.metadata.freshness, map::pages::state(row, 1)),
         SearchHit::Broker(broker) => unless_stale(&snapshot.metadata.freshness, brokers::pages::state(&broker.row)),
         SearchHit::Group(group) => unless_stale(

@@ -5,6 +5,7 @@ use std::fmt::Display;
 use std::ops::RangeInclusive;
 
 use cmak_engine::cluster::AcceptedWrite;
+use cmak_engine::timeline::OwnChange;
 use cmak_kafka::NewTopic;
 use cmak_model::{ConfigChange, Feature, MAX_TOPIC_NAME, ResourceScope, TopicId, check_name};
 use serde_json::json;
@@ -14,6 +15,7 @@ use crate::access::audit::states;
 use crate::access::{Command, Permit, Previewable, Spec, Target};
 use crate::app::{App, Error};
 use crate::features::config_edits::operations::ConfigPreview;
+use crate::features::config_edits::units::plain_topic_values;
 
 /// CMAK's limits, which guard against typing mistakes.
 pub const MAX_PARTITIONS: i32 = 10_000;
@@ -54,14 +56,23 @@ impl Command for CreateTopic {
         check_name("The topic's name", &self.topic.name, MAX_TOPIC_NAME).map_err(Error::Invalid)?;
         check_range("The number of partitions", self.topic.partitions, 1..=MAX_PARTITIONS)?;
         check_range("The replication factor", self.topic.replication_factor, 1..=MAX_REPLICATION)?;
-        let NewTopic { partitions, replication_factor, configs, .. } = &self.topic;
+        let typed = self.topic.configs.iter().map(|(key, value)| (key.clone(), Some(value.clone()))).collect();
+        let plain = plain_topic_values(&app.cluster(&self.cluster)?.snapshot(), &typed)?;
+        let topic = NewTopic {
+            name: self.topic.name.clone(),
+            configs: plain.into_iter().filter_map(|(key, value)| Some((key, value?))).collect(),
+            ..self.topic
+        };
+        let NewTopic { partitions, replication_factor, configs, .. } = &topic;
         let configs: BTreeMap<_, _> = configs.iter().map(|(key, value)| (key, states::shown(key, value))).collect();
         permit.changes(
             (),
             json!({ "partitions": partitions, "replicationFactor": replication_factor, "configs": configs }),
         );
         let cluster = permit.cluster()?;
-        operations::create_topic(&cluster, &app.store, &self.topic).await
+        let write = operations::create_topic(&cluster, &app.store, &topic).await?;
+        permit.attribute(OwnChange::TopicCreated(self.topic.name.clone()));
+        Ok(write)
     }
 }
 
@@ -77,7 +88,9 @@ impl Command for DeleteTopic {
     async fn run(&self, app: &App, permit: &Permit) -> Result<AcceptedWrite, Error> {
         let handle = app.cluster(&self.cluster)?;
         permit.changes(states::topic(&handle.snapshot(), &self.topic), ());
-        Ok(operations::delete_topic(handle.running()?, &self.topic, self.id).await?)
+        let write = operations::delete_topic(handle.running()?, &self.topic, self.id).await?;
+        permit.attribute(OwnChange::TopicDeleted(self.topic.clone()));
+        Ok(write)
     }
 }
 
@@ -103,7 +116,10 @@ impl Command for AddPartitions {
         let count = |name: &str| Some(snapshot.metadata.get()?.topics.get(name)?.partitions.len());
         let counts = distinct.into_iter().map(|name| (name, count(name), self.increase.total));
         states::record(permit, counts);
-        operations::add_partitions(handle.running()?, &app.store, &self.increase).await
+        let write = operations::add_partitions(handle.running()?, &app.store, &self.increase).await?;
+        let topics = self.increase.topics.iter().map(|(topic, _)| topic.clone()).collect();
+        permit.attribute(OwnChange::PartitionsAdded(topics));
+        Ok(write)
     }
 }
 
@@ -124,7 +140,10 @@ impl Command for EditTopicConfig {
     async fn run(&self, _: &App, permit: &Permit) -> Result<Self::Output, Error> {
         let audit = |changes: &[ConfigChange]| states::record_config(permit, changes);
         let cluster = permit.cluster()?;
-        Ok(operations::edit_topic_config(&cluster, &self.edit, &audit).await?)
+        let (changes, write) = operations::edit_topic_config(&cluster, &self.edit, &audit).await?;
+        let keys = changes.iter().map(|change| change.name.clone()).collect();
+        permit.attribute(OwnChange::TopicConfig { topic: self.edit.topic.clone(), keys });
+        Ok((changes, write))
     }
 }
 

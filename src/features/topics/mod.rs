@@ -1,11 +1,12 @@
 //! Listing, creating, growing, configuring and deleting topics.
 
 pub mod api;
-mod cells;
+pub mod cells;
 pub mod commands;
 pub mod operations;
 pub mod pages;
 pub mod rows;
+mod worst_lag;
 
 use crate::ui::Tab;
 use crate::web::routes::Mount;

@@ -1,6 +1,7 @@
 //! A topic, and a partition of one.
 
 use std::cmp::Reverse;
+use std::time::Duration;
 
 use cmak_model::{
     MeterKind, Partition, PartitionEndOffset, PartitionReassignment, RemoteLogExtent, Snapshot, Topic, TopicEndOffsets,
@@ -8,6 +9,7 @@ use cmak_model::{
 };
 use strum::VariantArray;
 
+use super::worst_lag::WorstLag;
 use crate::web::column::{Value, columns};
 use crate::web::list::Row;
 
@@ -83,6 +85,46 @@ impl<'a> TopicRow<'a> {
         self.ends()?.log()?.remote
     }
 
+    pub fn cleanup_policy(&self) -> Option<&'a str> {
+        self.snapshot.topic_config(self.name)?.value("cleanup.policy")
+    }
+
+    /// A negative one is unlimited.
+    pub fn retention_ms(&self) -> Option<i64> {
+        self.snapshot.topic_config(self.name)?.value("retention.ms")?.parse().ok()
+    }
+
+    /// For each partition. A negative one is unlimited.
+    pub fn retention_bytes(&self) -> Option<i64> {
+        self.snapshot.topic_config(self.name)?.value("retention.bytes")?.parse().ok()
+    }
+
+    /// Kafka applies retention only under the policy `delete`.
+    pub fn ignores_retention(&self) -> bool {
+        self.cleanup_policy().is_some_and(|policy| !policy.contains("delete"))
+    }
+
+    /// How long a record is kept, which is [`Duration::MAX`] if its age never deletes it.
+    pub fn retention(&self) -> Option<Duration> {
+        if self.ignores_retention() {
+            return Some(Duration::MAX);
+        }
+        Some(u64::try_from(self.retention_ms()?).map_or(Duration::MAX, Duration::from_millis))
+    }
+
+    /// `None` until the offsets have been read. It finds no group where groups are not polled.
+    pub(super) fn worst_lag(&self) -> Option<WorstLag<'a>> {
+        Some(WorstLag::of(self.snapshot.offsets.get()?, self.name))
+    }
+
+    /// The worst sorts first. A topic that could not be described may be as bad as any.
+    fn state_rank(&self) -> usize {
+        if self.topic.is_some_and(|topic| topic.error.is_some()) {
+            return 0;
+        }
+        TopicFault::VARIANTS.iter().take_while(|&&fault| !self.has(fault)).count()
+    }
+
     /// The one-minute rate, if every broker that holds it has told its part.
     pub fn metered_rate(&self, kind: MeterKind) -> Option<f64> {
         Some(self.snapshot.metrics.get()?.of_topic(self.topic?, kind).exact().ok()?.one_minute)
@@ -122,7 +164,8 @@ columns!(
     NAME = text("name", "Topic", |row| row.name.into()),
     PARTITIONS = number("partitions", "Partitions", |row| row.described().map(|topic| topic.figures.partitions).into()),
     REPLICATION =
-        number("replication", "Replicas", |row| row.described().map(|topic| topic.figures.replication_factor).into()),
+        number("replication", "Replicas", |row| row.described().map(|topic| topic.figures.replication_factor).into())
+            .help("The replication factor."),
     BROKERS = number("brokers", "Brokers", |row| row.described().map(|topic| topic.figures.brokers).into())
         .help("Brokers that have a replica in sync."),
     SPREAD = number("spread", "Spread", |row| Value::ratio(row.ratio(TopicStatKind::Spread)))
@@ -134,16 +177,22 @@ columns!(
     UNDER_REPLICATED =
         number("underReplicated", "Under-replicated", |row| Value::ratio(row.ratio(TopicStatKind::UnderReplicated)))
             .help("The share of partitions with too few replicas in sync."),
-    PREFERRED = number("preferred", "Preferred", |row| Value::ratio(row.ratio(TopicStatKind::Preferred)))
+    PREFERRED = number("preferred", "Preferred leaders", |row| Value::ratio(row.ratio(TopicStatKind::Preferred)))
         .help("The share of partitions led by their first replica."),
     SIZE = number("size", "Size", |row| Value::size(row.sizes().and_then(|sizes| sizes.leader_bytes)))
         .help("The size of the leaders' replicas, so one copy of the data."),
     RATE = number("rate", "Messages/s", |row| Value::rate(row.ends().map(|ends| ends.rate)))
         .help("How fast the end offsets grew between the last two polls."),
-    OFFSETS = number("offsets", "Summed offsets", |row| row.ends().map(|ends| ends.sum).into())
-        .help("The sum of the end offsets: all records ever written, including those since deleted."),
+    OFFSETS = number("offsets", "Sum of end offsets", |row| row.ends().map(|ends| ends.sum).into())
+        .help("All records ever written, including those since deleted."),
     BYTES_IN = number("bytesIn", "Bytes in", |row| Value::rate(row.known_rate(MeterKind::BytesIn))),
     BYTES_OUT = number("bytesOut", "Bytes out", |row| Value::rate(row.known_rate(MeterKind::BytesOut))),
+    STATE = text("state", "State", |row| row.state_rank().into()),
+    RETENTION = number("retention", "Retention", |row| row.retention().into())
+        .help("retention.ms, and retention.bytes if it sets a limit."),
+    CLEANUP_POLICY = text("cleanupPolicy", "Cleanup policy", |row| row.cleanup_policy().into()),
+    WORST_LAG = number("worstLag", "Worst lag", |row| row.worst_lag().and_then(|lag| lag.records()).into())
+        .help("The lag of the consumer group that is furthest behind on this topic."),
 );
 
 impl Row for TopicRow<'_> {

@@ -125,7 +125,7 @@ fn verdict(verdict: &HangingStatus, all: &Transactions) -> Span {
 fn ago(page: &ClusterPage, at: Option<SystemTime>) -> Span {
     let Some(at) = at else { return Span::unknown("its records have no timestamp") };
     let text = page.now.duration_since(at).map(|age| format!("{} ago", readable_duration(age)));
-    Span::text(text.unwrap_or_else(|_| format::time(at))).title(format::time(at)).exact(Exact::Text(format::time(at)))
+    Span::text(text.unwrap_or_else(|_| format::time(at))).title(format::time(at)).exact(Exact::Text(format::utc(at)))
 }
 
 fn held(page: &ClusterPage, row: &StrandedTransaction) -> Span {

@@ -101,6 +101,11 @@ impl LoginSettings {
         Self { passwords, oidc, ..shared }
     }
 
+    /// OpenID Connect gives users groups too, and those may have any name.
+    pub(super) fn has_only_ldap_groups(&self) -> bool {
+        matches!(self.passwords, Some(PasswordBackend::Ldap(_))) && self.oidc.is_none()
+    }
+
     /// The checks of OpenID Connect that depend on the roles.
     pub(super) fn check_provider(&self, reader: &mut SettingsReader, roles: &RoleSettings) {
         let Some(oidc) = &self.oidc else { return };

@@ -1,21 +1,14 @@
-//! A form's fields as they were typed, and what is wrong with them.
+//! A form's fields as they were typed.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 use std::ops::RangeInclusive;
 use std::str::FromStr;
 
-use axum::http::StatusCode;
-use cmak_model::shorten;
-
 use crate::app::Error;
 
 /// The longest field that a refused form shows again.
 const MAX_SHOWN_BYTES: usize = 1 << 20;
-
-/// How many wrong fields the top of a page names, and how much of each name.
-const MAX_COMPLAINTS: usize = 100;
-const MAX_NAME_CHARS: usize = 300;
 
 /// Stored values by name. None may be a secret, since they are drawn.
 pub type BaselineValues = BTreeMap<String, String>;
@@ -23,9 +16,14 @@ pub type BaselineValues = BTreeMap<String, String>;
 #[derive(Debug, Clone, Default)]
 pub struct Form {
     fields: BTreeMap<String, String>,
-    errors: BTreeMap<String, String>,
-    /// Why a valid form was not carried out.
-    failures: Vec<String>,
+    pub(super) errors: BTreeMap<String, String>,
+    /// Whether it is invalid although no field is.
+    pub(super) is_rejected: bool,
+    /// Why the form was not carried out, other than for a field.
+    pub(super) failures: Vec<String>,
+    /// Those of the failures that refuse a value, and the same by the field that they are repeated at.
+    pub(super) rejections: Vec<String>,
+    pub(super) rejected_fields: BTreeMap<String, String>,
 }
 
 impl Form {
@@ -121,18 +119,6 @@ impl Form {
         }
     }
 
-    pub fn reject(&mut self, name: &str, error: impl Display) {
-        self.errors.entry(name.to_owned()).or_insert_with(|| shorten(&error.to_string()));
-        if self.errors.len() == 1 {
-            self.empty_long_fields();
-        }
-    }
-
-    pub fn fail(&mut self, error: &Error) {
-        self.failures.extend(error.messages());
-        self.empty_long_fields();
-    }
-
     /// Escaped for HTML, a field can take five times its size.
     pub fn empty_long_fields(&mut self) {
         for (name, value) in self.fields.iter_mut().filter(|(_, value)| value.len() > MAX_SHOWN_BYTES) {
@@ -141,30 +127,6 @@ impl Form {
                 self.failures.push(format!("The text in {name:.100} is too long to show again. Go back to edit it."));
             }
         }
-    }
-
-    pub fn is_valid(&self) -> bool {
-        self.errors.is_empty()
-    }
-
-    pub fn error(&self, name: &str) -> Option<&str> {
-        self.errors.get(name).map(String::as_str)
-    }
-
-    /// Everything that is wrong, for the top of the page. It includes fields that only scripts send.
-    pub fn complaints(&self) -> Vec<String> {
-        let named = self.errors.iter().take(MAX_COMPLAINTS);
-        let mut complaints: Vec<_> = named.map(|(name, error)| format!("{name:.MAX_NAME_CHARS$}: {error}")).collect();
-        if self.errors.len() > MAX_COMPLAINTS {
-            complaints.push(format!("And {} more fields are wrong.", self.errors.len() - MAX_COMPLAINTS));
-        }
-        complaints.extend(self.failures.iter().cloned());
-        complaints
-    }
-
-    /// As in CMAK, only invalid fields give an error status.
-    pub fn status(&self) -> StatusCode {
-        if self.is_valid() { StatusCode::OK } else { StatusCode::BAD_REQUEST }
     }
 }
 
@@ -198,6 +160,7 @@ impl From<&str> for Form {
 
 #[cfg(test)]
 mod tests {
+    use axum::http::StatusCode;
     use cmak_fuzz::Fuzzer;
 
     use super::*;
@@ -216,8 +179,11 @@ mod tests {
             (form.flag("on"), form.required_text("blank"), form.optional("big", number(1..=10))),
             (false, None, None)
         );
-        let expected =
-            ["big: Must be a whole number from 1 to 10", "blank: This field is required", "on: Must be true or false"];
+        let expected = [
+            "Must be a whole number from 1 to 10 (field big)",
+            "This field is required (field blank)",
+            "Must be true or false (field on)",
+        ];
         assert_eq!(form.complaints(), expected);
         assert_eq!((form.status(), form.value("big")), (StatusCode::BAD_REQUEST, "11"));
     }

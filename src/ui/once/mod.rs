@@ -24,6 +24,7 @@ use crate::ui::forms::Form;
 use crate::ui::page::Page;
 use crate::ui::render::NoDataMarker;
 use crate::ui::submission::{FORM_DAYS, FormId, ID_FIELD, SubmissionReceipt, today};
+use crate::web::zone;
 
 /// A browser shows only the second reply to a double click, so even a reply with a secret must be held for a moment.
 const SECRET_HELD_FOR: Duration = Duration::from_secs(60);
@@ -63,7 +64,7 @@ pub async fn act_once(State(submissions): State<Arc<IdempotencyState>>, request:
         }
     };
     // A double click drops the first request, so that runs on a task of its own.
-    let task = tokio::spawn(submissions.run_first(key, sender, page, request, next));
+    let task = tokio::spawn(zone::scope(zone::current(), submissions.run_first(key, sender, page, request, next)));
     task.await.unwrap_or_else(|_| StatusCode::INTERNAL_SERVER_ERROR.into_response())
 }
 

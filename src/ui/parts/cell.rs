@@ -1,14 +1,21 @@
 //! A value on a page: a few spans of text, each with a look, and perhaps a link and an explanation.
 
 use std::fmt::Display;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use askama::Template;
 use cmak_model::{ReplicaCounts, SeverityLevel};
 
 use super::format;
+use super::name::MarkedName;
 use super::strip::ReplicaBar;
 use crate::web::column::Value;
+
+const NAME_CLASS: &str = "name";
+/// A longer name may wrap to let its table fit.
+const SHORT_NAME_BYTES: usize = 24;
+/// The stylesheet may cut a longer name, so its title has the whole.
+const WHOLE_NAME_BYTES: usize = 250;
 
 #[derive(Debug, Clone, Default, Template)]
 #[template(path = "parts/cell.html")]
@@ -112,6 +119,12 @@ impl Span {
         Self::text(cmak_model::readable_duration(time)).exact(Exact::Time(time))
     }
 
+    /// In the reader's zone, with UTC as its title and in a download.
+    pub fn time(at: SystemTime) -> Self {
+        let utc = format::utc(at);
+        Self::text(format::time(at)).title(&utc).exact(Exact::Text(utc))
+    }
+
     /// A state in words, with the shape and colour of its level.
     pub fn badge(text: impl Display, level: SeverityLevel) -> Self {
         Self { role: Role::Badge, ..Self::text(text) }.class("badge").class(class(level))
@@ -200,10 +213,18 @@ impl Span {
         self.class("code")
     }
 
-    /// For users' names, which can be of any length.
-    pub fn name(self) -> Self {
-        let title = self.title.clone().or_else(|| (self.text.len() > 40).then(|| self.text.clone()));
-        Self { title, ..self.class("name") }
+    /// For users' names, which can be of any length and hold characters that cannot be seen.
+    pub fn name(mut self) -> Self {
+        if self.text.len() > WHOLE_NAME_BYTES && self.title.is_none() {
+            self.title = Some(self.text.clone());
+        }
+        let is_long = self.text.len() > SHORT_NAME_BYTES;
+        self.classes.extend([NAME_CLASS].into_iter().chain(is_long.then_some("long")));
+        self
+    }
+
+    fn marked_name(&self) -> Option<MarkedName<'_>> {
+        self.classes.contains(&NAME_CLASS).then(|| MarkedName::new(&self.text))
     }
 
     /// Marks a figure that needs attention, and leaves a fine one plain.
@@ -232,7 +253,7 @@ impl From<Value<'_>> for Span {
             Value::Duration(time) => Self::duration(time),
             Value::Rate(rate) => Self::text(format::rate(rate)).exact(Exact::Rate(rate)),
             Value::Ratio(ratio) => Self::text(format::load(ratio)),
-            Value::Time(at) => Self::text(format::time(at)),
+            Value::Time(at) => Self::time(at),
             Value::Unknown(cause) => Self::unknown(cause),
         }
     }

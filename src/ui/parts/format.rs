@@ -5,6 +5,8 @@ use std::time::SystemTime;
 
 use cmak_model::readable_bytes as bytes;
 
+use crate::web;
+
 /// An integer with its digits in threes. It is exact at any size.
 pub fn integer(value: impl Display) -> String {
     let text = value.to_string();
@@ -46,32 +48,31 @@ pub fn load(load: f64) -> String {
     format!("{:.1}%", load * 100.0)
 }
 
+/// In the reader's zone, which it names.
 pub fn time(at: SystemTime) -> String {
-    jiff::Timestamp::try_from(at)
-        .map_or_else(|_| "an unknown time".to_owned(), |at| at.strftime("%Y-%m-%d %H:%M:%S UTC").to_string())
+    in_zone(at, "%Y-%m-%d %H:%M:%S %Z")
 }
 
-/// The time of day, in UTC.
+/// As [`time`], for what is stored or downloaded.
+pub fn utc(at: SystemTime) -> String {
+    web::zone::in_utc(|| time(at))
+}
+
+/// The time of day in the reader's zone, which it does not name.
 pub fn clock(at: SystemTime) -> String {
-    jiff::Timestamp::try_from(at).unwrap_or_default().strftime("%H:%M:%S").to_string()
+    in_zone(at, "%H:%M:%S")
 }
 
-/// A config value in larger units, where its key names a unit and the result is exact.
-pub fn config_hint(key: &str, value: &str) -> Option<String> {
-    const TIMES: [(i64, &str); 4] = [(86_400_000, "d"), (3_600_000, "h"), (60_000, "min"), (1000, "s")];
-    const SIZES: [(i64, &str); 4] = [(1 << 40, "TiB"), (1 << 30, "GiB"), (1 << 20, "MiB"), (1 << 10, "KiB")];
-    let units = match key.rsplit_once('.')?.1 {
-        "ms" => TIMES,
-        "bytes" => SIZES,
-        _ => return None,
-    };
-    match value.parse().ok()? {
-        i64::MAX => Some("no limit".to_owned()),
-        -1 if key.starts_with("retention.") => Some("no limit".to_owned()),
-        number => units
-            .iter()
-            .find(|(size, _)| number > 0 && number % size == 0)
-            .map(|(size, unit)| format!("{} {unit}", integer(number / size))),
+/// What the reader's zone is called at that time, such as `CEST`.
+pub fn zone(at: SystemTime) -> String {
+    in_zone(at, "%Z")
+}
+
+/// `pattern` is as for `strftime`.
+pub fn in_zone(at: SystemTime, pattern: &str) -> String {
+    match jiff::Timestamp::try_from(at) {
+        Ok(at) => at.to_zoned_datetime(web::zone::current()).strftime(pattern).to_string(),
+        Err(_) => "an unknown time".to_owned(),
     }
 }
 
@@ -99,18 +100,18 @@ mod tests {
         );
     }
 
-    #[test]
-    fn config_hints() {
-        for (key, value, expected) in [
-            ("retention.ms", "604800000", Some("7 d")),
-            ("retention.ms", "90000", Some("90 s")),
-            ("retention.ms", "1500", None),
-            ("retention.bytes", "-1", Some("no limit")),
-            ("local.retention.ms", "-2", None),
-            ("segment.bytes", "1073741824", Some("1 GiB")),
-            ("flush.messages", "1000", None),
+    #[tokio::test]
+    async fn times_follow_the_readers_zone_and_its_summer_time() {
+        let at = |seconds| SystemTime::UNIX_EPOCH + Duration::from_secs(seconds);
+        for (name, seconds, expected) in [
+            ("UTC", 1_767_225_600, "2026-01-01 00:00:00 UTC"),
+            ("Europe/Berlin", 1_767_225_600, "2026-01-01 01:00:00 CET"),
+            ("Europe/Berlin", 1_782_864_000, "2026-07-01 02:00:00 CEST"),
+            ("America/Sao_Paulo", 1_767_225_600, "2025-12-31 21:00:00 -03"),
         ] {
-            assert_eq!(config_hint(key, value).as_deref(), expected, "{key}={value}");
+            let written = async { (time(at(seconds)), utc(at(seconds))) };
+            let written = web::zone::scope(web::zone::named(name).unwrap(), written).await;
+            assert_eq!(written, (expected.to_owned(), time(at(seconds))));
         }
     }
 }

@@ -171,5 +171,5 @@ pub fn config_value(entry: &ConfigEntry) -> Cell {
 
 pub fn config_text(key: &str, value: &str) -> Cell {
     let text = if value.is_empty() { Span::text("empty").muted() } else { Span::text(value).code().class("wrap") };
-    text.and(format::config_hint(key, value).map(|hint| Span::text(format!("({hint})")).muted()))
+    text.and(cmak_model::readable_config_value(key, value).map(|hint| Span::text(format!("({hint})")).muted()))
 }

@@ -1,14 +1,24 @@
 //! What surrounds a page's content: where it is, how old its data is, and what could not be read.
 
+mod link;
+mod navigation;
 pub(super) mod old_kafka;
+pub mod status;
+mod views;
 
 use std::time::{Duration, SystemTime};
 
 use cmak_model::{Freshness, PollSource, SeverityLevel, Snapshot, SourceFailure};
+use link::ArrangedActions;
+pub use link::Link;
+pub(super) use navigation::{Navigation, Place};
+pub use views::View;
+use views::ViewTab;
 
 use crate::ui::download::CsvDownload;
-use crate::ui::parts::{Cell, class, format};
+use crate::ui::parts::{Cell, MarkedName, class, format};
 use crate::web::urls::Urls;
+use crate::web::zone;
 
 /// How many of a source's problems are spelt out.
 const MAX_PROBLEMS: usize = 3;
@@ -21,13 +31,18 @@ pub struct Shell {
     /// The pages above this one.
     pub crumbs: Vec<Link>,
     pub actions: Vec<Link>,
+    /// The tabs within the page.
+    pub views: Vec<ViewTab>,
     pub cluster: Option<ClusterBar>,
-    /// What belongs to no cluster: the audit log, and the user's own page.
-    pub menu: Vec<Link>,
+    pub navigation: Navigation,
+    /// A page of the manual, perhaps with an anchor.
+    pub help: &'static str,
     pub age: Option<Duration>,
     pub notices: Vec<Notice>,
     /// Whether the page keeps itself up to date. Forms do not.
     pub live: bool,
+    /// Whether the page answers a GET, and so can be loaded again.
+    pub repeatable: bool,
     pub now: SystemTime,
     pub download: Option<CsvDownload>,
 }
@@ -35,16 +50,6 @@ pub struct Shell {
 pub struct ClusterBar {
     pub link: Link,
     pub status: Cell,
-    /// Each with whether it is the current one.
-    pub tabs: Vec<(Link, bool)>,
-}
-
-#[derive(Debug, Clone)]
-pub struct Link {
-    pub text: String,
-    pub href: String,
-    /// The look that it has as a button.
-    pub class: &'static str,
 }
 
 pub struct Notice {
@@ -62,6 +67,27 @@ impl Shell {
     pub fn action(mut self, offered: bool, link: Link) -> Self {
         if offered {
             self.actions.push(link);
+        }
+        self
+    }
+
+    /// Takes a page of the manual, such as `topics` or `topics#retention`.
+    pub fn help(self, help: &'static str) -> Self {
+        Self { help, ..self }
+    }
+
+    /// Gives the page a tab for each view that has a `href`, which may lead to another route.
+    pub fn views<V: View>(self, current: V, href: impl Fn(V) -> Option<String>) -> Self {
+        let tab = |&view: &V| {
+            Some(ViewTab { link: Link::new(view.label(), href(view)?), is_current: view == current, count: None })
+        };
+        Self { views: V::VARIANTS.iter().filter_map(tab).collect(), ..self }
+    }
+
+    /// Shows a number beside the label of one of [`Shell::views`].
+    pub fn view_count(mut self, view: impl View, count: usize) -> Self {
+        if let Some(tab) = self.views.iter_mut().find(|tab| tab.link.text == view.label()) {
+            tab.count = Some(format::integer(count));
         }
         self
     }
@@ -133,6 +159,28 @@ impl Shell {
         }
     }
 
+    pub fn marked_title(&self) -> MarkedName<'_> {
+        MarkedName::new(&self.title)
+    }
+
+    pub fn arranged_actions(&self) -> ArrangedActions<'_> {
+        ArrangedActions::of(&self.actions)
+    }
+
+    pub fn help_url(&self) -> String {
+        self.urls.path(&format!("/help/{}", self.help))
+    }
+
+    /// Such as `Europe/Berlin`.
+    pub fn zone_name(&self) -> String {
+        zone::current().iana_name().unwrap_or("UTC").to_owned()
+    }
+
+    /// Such as `CET`.
+    pub fn zone_abbreviation(&self) -> String {
+        format::zone(self.now)
+    }
+
     pub fn search_url(&self) -> String {
         self.urls.path("/search")
     }
@@ -150,20 +198,6 @@ impl Shell {
         at.map_or("not read yet".to_owned(), |at| {
             format!("read {} ago", cmak_model::readable_duration(self.now.duration_since(at).unwrap_or_default()))
         })
-    }
-}
-
-impl Link {
-    pub fn new(text: impl Into<String>, href: String) -> Self {
-        Self { text: text.into(), href, class: "" }
-    }
-
-    pub fn primary(self) -> Self {
-        Self { class: "primary", ..self }
-    }
-
-    pub fn danger(self) -> Self {
-        Self { class: "danger", ..self }
     }
 }
 

@@ -1,10 +1,10 @@
-//! A table whose search, filter, order and page are all in the URL, and which can be downloaded.
+//! A table whose search, filter, order, columns and page are all in the URL, and which can be downloaded.
 
 use std::borrow::Cow;
 
-use askama::Template;
-
-use super::view::{Pager, TableSearch, TableView};
+use super::column_menu::ColumnMenu;
+use super::template::{ColumnHeader, CsvLink, Table};
+use super::view::TableView;
 use crate::ui::download;
 use crate::ui::download::CsvDownload;
 use crate::ui::page::Page;
@@ -13,42 +13,10 @@ use crate::web::column::{Column, Columns};
 use crate::web::list::{ListSelection, ListSlice, Row};
 use crate::web::uploads::{CSV, file_name};
 use crate::web::urls::encode;
+use crate::web::zone;
 
 /// More than any list has, and still a number that SQLite takes.
 const ALL_ROWS: usize = i32::MAX as usize;
-
-#[derive(Default, Template)]
-#[template(path = "parts/table.html")]
-pub struct Table {
-    id: &'static str,
-    title: Option<&'static str>,
-    note: String,
-    headers: Vec<ColumnHeader>,
-    /// Each with a key that lets a refresh tell which row is which.
-    rows: Vec<(String, Vec<Cell>)>,
-    empty: String,
-    search: Option<TableSearch>,
-    pager: Option<Pager>,
-    csv: Option<CsvLink>,
-}
-
-struct ColumnHeader {
-    /// Empty for a column of actions, which a download leaves out.
-    title: Cow<'static, str>,
-    /// What is drawn in place of the title.
-    heading: Option<Cell>,
-    help: &'static str,
-    numeric: bool,
-    sort_href: Option<String>,
-    /// The value of `aria-sort`.
-    sorted: Option<&'static str>,
-}
-
-struct CsvLink {
-    href: String,
-    /// The file's name, if the link holds the file itself.
-    saved_as: Option<String>,
-}
 
 pub struct TableBuilder<'a, R> {
     page: &'a Page,
@@ -61,6 +29,9 @@ pub struct TableBuilder<'a, R> {
     key: Option<String>,
     /// Filled instead of the table if it is being downloaded, and beside it if its page cannot be loaded again.
     sheet: Option<Sheet>,
+    /// Set within [`TableBuilder::optional`].
+    adds_optional: bool,
+    is_last_column_shown: bool,
 }
 
 impl Table {
@@ -175,7 +146,17 @@ impl<'a, R> TableBuilder<'a, R> {
             table.rows = rows.iter().enumerate().map(|(index, row)| (identity(index, row), Vec::new())).collect();
         }
         let sheet = (is_downloaded || !page.repeatable && table.pager.is_none()).then(|| Sheet::new(rows.len()));
-        Self { page, table, has_rows: !rows.is_empty(), rows, view: None, key: Some(key), sheet }
+        Self {
+            page,
+            table,
+            has_rows: !rows.is_empty(),
+            rows,
+            view: None,
+            key: Some(key),
+            sheet,
+            adds_optional: false,
+            is_last_column_shown: false,
+        }
     }
 
     /// Adds a column that only the page has, and by which the list cannot be sorted.
@@ -188,9 +169,24 @@ impl<'a, R> TableBuilder<'a, R> {
         self.add(title.into(), None, true, &|row| cell(row).into())
     }
 
+    /// The columns that `add` adds are hidden until the reader chooses them, and their cells are not made meanwhile.
+    /// A table that cannot be loaded again with another choice shows them all.
+    pub fn optional(mut self, add: impl FnOnce(Self) -> Self) -> Self {
+        if self.table.column_menu.is_none() && self.page.repeatable {
+            self.table.column_menu = self.view.as_ref().map(|view| ColumnMenu::new(self.page, view, self.table.id));
+        }
+        Self { adds_optional: false, ..add(Self { adds_optional: true, ..self }) }
+    }
+
+    /// On a phone each row becomes a block of labelled values, in place of scrolling sideways.
+    pub fn stacked(mut self) -> Self {
+        self.table.is_stacked = true;
+        self
+    }
+
     /// Explains the last column.
     pub fn help(mut self, help: &'static str) -> Self {
-        if let Some(header) = self.table.headers.last_mut() {
+        if let Some(header) = self.last_header() {
             header.help = help;
         }
         self
@@ -198,7 +194,7 @@ impl<'a, R> TableBuilder<'a, R> {
 
     /// Heads the last column with more than its title.
     pub fn headed(mut self, heading: Cell) -> Self {
-        if let Some(header) = self.table.headers.last_mut() {
+        if let Some(header) = self.last_header() {
             header.heading = Some(heading);
         }
         self
@@ -257,12 +253,21 @@ impl<'a, R> TableBuilder<'a, R> {
         cell: &dyn Fn(&R) -> Cell,
     ) -> Self {
         if let Some(sheet) = self.sheet.as_mut().filter(|_| !title.is_empty()) {
-            sheet.add(&title, numeric, &mut self.rows.iter().map(cell));
+            zone::in_utc(|| sheet.add(&title, numeric, &mut self.rows.iter().map(cell)));
+        }
+        let is_sorted = sort.is_some() && self.view.as_ref().is_some_and(|view| view.selection.sort == sort);
+        self.is_last_column_shown = match &mut self.table.column_menu {
+            Some(menu) if self.adds_optional => {
+                menu.offer(sort.map_or_else(|| key(&title), str::to_owned), &title, is_sorted)
+            }
+            _ => true,
+        };
+        if !self.is_last_column_shown {
+            return self;
         }
         let mut sort_href = None;
         let mut sorted = None;
         if let (Some(view), Some(sort)) = (&self.view, sort) {
-            let is_sorted = view.selection.sort == Some(sort);
             let next_descends = if is_sorted { !view.selection.descending } else { numeric };
             let order = if next_descends { "desc" } else { "asc" };
             sort_href = Some(view.href(&["sort", "order", "page"], &[("sort", sort), ("order", order)]));
@@ -273,6 +278,10 @@ impl<'a, R> TableBuilder<'a, R> {
             cells.push(cell(row));
         }
         self
+    }
+
+    fn last_header(&mut self) -> Option<&mut ColumnHeader> {
+        if self.is_last_column_shown { self.table.headers.last_mut() } else { None }
     }
 }
 

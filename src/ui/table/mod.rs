@@ -1,8 +1,11 @@
 //! Tables.
 
 mod builder;
+mod column_menu;
 mod tables_page;
+mod template;
 mod view;
 
-pub use builder::{Table, TableBuilder};
+pub use builder::TableBuilder;
 pub use tables_page::TablesPage;
+pub use template::Table;

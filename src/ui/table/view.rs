@@ -10,6 +10,7 @@ const SEARCH_FROM: usize = 10;
 const PAGE_SIZES: [usize; 3] = [DEFAULT_SIZE, 200, 1000];
 /// The parameters that choose which rows match, and the one that they make obsolete.
 const NARROWING: [&str; 3] = ["q", "show", "page"];
+pub const COLUMNS: &str = "columns";
 
 pub struct TableView<'a> {
     pub params: &'a QueryParams,
@@ -82,14 +83,14 @@ impl TableView<'_> {
 
     /// Leaves out what does not choose or order the rows, since a download refuses a wrong value that the page ignores.
     pub fn download_params(&self) -> QueryParams {
-        let mut unused = vec!["page", "size"];
+        let mut unused = vec!["page", "size", COLUMNS];
         unused.extend(self.selection.show.is_none().then_some("show"));
         unused.extend(self.selection.sort.is_none().then_some("sort"));
         unused.extend((!self.selection.descending).then_some("order"));
         QueryParams(self.without(&unused))
     }
 
-    fn without(&self, names: &[&str]) -> Vec<(String, String)> {
+    pub fn without(&self, names: &[&str]) -> Vec<(String, String)> {
         let dropped = |key: &str| key.strip_prefix(&self.prefix).is_some_and(|name| names.contains(&name));
         self.params.0.iter().filter(|(key, _)| !dropped(key)).cloned().collect()
     }

@@ -64,7 +64,8 @@ fn keys_equal_those_of_kafkas_tool(rig: &Rig) {
         table(&differs(&list).unwrap()["values"], &["value", "brokers"]),
         json!([[null, [2, 3]], ["86400000", [1]]])
     );
-    assert_eq!(rig.page("/brokers/1/config?q=log.retention&show=dynamic").texts("summary"), ["log.retention.ms"]);
+    let keys = rig.page("/brokers/1/config?q=log.retention&show=dynamic");
+    assert_eq!(keys.texts("#key-list td summary"), ["log.retention.ms"]);
     let page = rig.page("/brokerConfig");
     assert_eq!(page.texts("#key-list summary"), Vec::from_iter(tools.configs(Entity::AllBrokers).into_keys()));
     assert!(page.text("#difference-list").contains("1: 86400000"));
@@ -93,10 +94,7 @@ fn edits_are_checked_and_keep_secrets(rig: &Rig) {
     assert_eq!(own(rig, Entity::Broker(2)), json!({SECRET_KEY: "null", "num.io.threads": "5"}));
     let stale = json!({"configs": {"num.io.threads": "6"}, "readVersion": version});
     problem(&rig.api().try_send("PATCH", "/brokers/2/config", stale), 409, "changed");
-    assert_eq!(
-        edit("/broker-config", json!({"log.segment.bytes": null, "log.roll.ms": "7200000"})).json()["visible"],
-        true
-    );
+    assert_eq!(edit("/broker-config", json!({"log.segment.bytes": null, "log.roll.ms": "2h"})).json()["visible"], true);
     assert_eq!(own(rig, Entity::AllBrokers)["log.roll.ms"], "7200000");
     assert_eq!(own(rig, Entity::AllBrokers)["log.segment.bytes"], Value::Null);
 

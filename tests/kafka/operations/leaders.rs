@@ -44,7 +44,7 @@ fn a_rolling_restart_is_checked_demoted_and_restored(rig: &mut Rig) {
     };
     assert_eq!(check(rig, 1), json!(["yes", [], []]));
     assert_eq!(check(rig, 2), json!(["no", [["lonely", 0]], []]));
-    assert_eq!(rig.page("/brokers/2").column("#partition-list", "Topic"), ["lonely"]);
+    assert_eq!(rig.page("/brokers/2?view=maintenance").column("#partition-list", "Topic"), ["lonely"]);
 
     let report = rig.api().send("POST", "/brokers/1/demote", json!({}));
     assert_eq!(outcomes(&report), json!([[TOPIC, 0, "elected", 2], [TOPIC, 1, "reordered", 2]]));
@@ -64,6 +64,8 @@ fn a_rolling_restart_is_checked_demoted_and_restored(rig: &mut Rig) {
 
 fn elections_report_each_partition(rig: &Rig) {
     rig.post("/leader", &[("operation", "run")]).failed(200, "Preferred replica election data is empty");
+    let calm = rig.post("/leader", &[("operation", "run"), ("allowEmpty", "true")]);
+    assert!(calm.text(".alert-success").starts_with("Done! Nothing to do"), "{}", calm.text("main"));
     rig.post("/leader", &[("operation", "go")]).failed(400, "Unknown operation!");
     rig.kafka.create_topics(["led-a", "led-b"].map(|name| NewTopic::assigned(name, &[&[1, 3], &[1, 3]])));
     rig.kill_broker(1);
@@ -89,7 +91,7 @@ fn elections_report_each_partition(rig: &Rig) {
 
 fn the_schedule_outlasts_a_restart(rig: &mut Rig) {
     let schedule = |rig: &Rig, minutes| rig.post("/leader/schedule", &[("timePeriod", minutes)]);
-    schedule(rig, "soon").failed(400, "timePeriod");
+    schedule(rig, "soon").failed(400, "Minutes between elections: Must be");
     assert_eq!(schedule(rig, "600").text(".alert-success"), "Scheduler started");
     assert_eq!(schedule(rig, "5").text(".alert-success"), "Scheduler already scheduled");
     rig.api().wait_for("/leaders/schedule", |schedule| schedule["lastRun"]["complete"] == true);

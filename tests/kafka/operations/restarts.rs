@@ -52,7 +52,7 @@ pub fn of_two_scripts_only_one_gets_to_stop_its_broker(builder: ClusterBuilder) 
     restore(second);
 
     // A frozen broker stays in every ISR for some seconds.
-    assert_eq!(rig.page("/brokers/3").text("#maintenance .badge"), "Not checked");
+    assert_eq!(rig.page("/brokers/3?view=maintenance").text("#maintenance .badge"), "Not checked");
     assert_eq!(rig.page("/brokers/3?check=now").text("#maintenance .badge"), "Yes");
     rig.kafka.freeze(1);
     assert_ne!(stop_check(&rig, 3)["verdict"], "yes");

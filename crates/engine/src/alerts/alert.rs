@@ -3,14 +3,16 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
-use cmak_model::{FindingSubject, NamePatterns, OffsetStorage, SeverityLevel};
+use cmak_model::{BrokerId, FindingKind, FindingSubject, NamePatterns, OffsetStorage, SeverityLevel};
 use serde::{Deserialize, Serialize};
+
+use super::{DIGEST_KIND, InnerKind};
 
 /// What an alert is about. Within a cluster, its kind and subject tell it from all others.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct AlertKey {
-    /// A kind of finding, or `lag:` and a rule's name.
+    /// A kind of finding, [`DIGEST_KIND`], or `lag:` and a rule's name.
     pub kind: String,
     /// Such as `topic:orders`, or `group:billing/orders` for a group on a topic.
     pub subject: String,
@@ -28,14 +30,31 @@ pub struct AlertCondition {
     pub summary: String,
     /// How long it must last to fire.
     pub hold: Duration,
+    /// What it explains, or is the digest of.
+    pub inside: Vec<AlertCondition>,
+}
+
+/// What can be said of an alert whose condition was not found.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum AbsenceReason {
+    Clear,
+    Unknown,
+    Unwatched,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Alert {
     pub about: AlertKey,
+    /// The worst of its own and those inside it.
     pub level: SeverityLevel,
+    /// Its own level, if something inside it is worse.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub own_level: Option<SeverityLevel>,
+    /// It says nothing of what is inside, which not every user may see.
     pub summary: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub inside: Vec<InnerKind>,
     /// When the condition was first seen.
     pub since: SystemTime,
     /// `None` while it is pending.
@@ -58,11 +77,20 @@ pub enum ConditionState {
     Unwatched,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Notified {
     pub level: SeverityLevel,
     /// It is to be told once more, after a silence or after messages were lost.
     pub again: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub digest: Option<DigestCounts>,
+}
+
+/// The number of subjects of each kind in a webhook's digest, when it was last sent or found to have nothing new.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct DigestCounts {
+    pub at: SystemTime,
+    pub counts: BTreeMap<String, usize>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -83,6 +111,35 @@ pub struct Silence {
 pub struct ActiveSilences<'a>(Vec<(NamePatterns, NamePatterns, &'a Silence)>);
 
 impl AlertKey {
+    pub fn of(kind: FindingKind, subject: &FindingSubject) -> Self {
+        let (topic, group) = match subject {
+            FindingSubject::Topic(name) => (Some(name.to_string()), None),
+            FindingSubject::Group(id) | FindingSubject::ZkGroup(id) => (None, Some(id.to_string())),
+            _ => (None, None),
+        };
+        Self { kind: kind.key().to_owned(), subject: subject.key(), topic, group }
+    }
+
+    /// What a silence can name it by: its subject, its topic, its group, and for a group on a topic, the whole group's
+    /// subject.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        let topic = self.topic.as_deref().filter(|_| self.group.is_some());
+        let whole_group = topic.and_then(|topic| self.subject.strip_suffix(topic)?.strip_suffix('/'));
+        [&self.subject].into_iter().chain(&self.topic).chain(&self.group).map(String::as_str).chain(whole_group)
+    }
+
+    pub fn is_digest(&self) -> bool {
+        self.kind == DIGEST_KIND
+    }
+
+    /// The broker, if this is the alert for one that is down.
+    pub(super) fn down_broker(&self) -> Option<BrokerId> {
+        match FindingSubject::parse(&self.subject)? {
+            FindingSubject::Broker(id) if self.kind == FindingKind::BrokerDown.key() => Some(id),
+            _ => None,
+        }
+    }
+
     /// The same for the same trouble, on every instance and at any time.
     pub fn id(&self, cluster: &str) -> String {
         hex::encode(&openssl::sha::sha256(format!("{cluster} {}", self.key()).as_bytes())[..8])
@@ -110,9 +167,8 @@ impl<'a> ActiveSilences<'a> {
 
     /// Of the silences that match, the one that lasts longest. A subject also matches by its topic or its group.
     pub fn find(&self, about: &AlertKey) -> Option<&'a Silence> {
-        let names = || [&about.subject].into_iter().chain(&about.topic).chain(&about.group);
         let matching = (self.0.iter())
-            .filter(|(kind, subject, _)| kind.matches(&about.kind) && names().any(|name| subject.matches(name)));
+            .filter(|(kind, subject, _)| kind.matches(&about.kind) && about.names().any(|name| subject.matches(name)));
         matching.map(|(.., silence)| *silence).max_by_key(|silence| silence.expires)
     }
 }

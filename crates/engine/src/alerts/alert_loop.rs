@@ -66,6 +66,9 @@ pub(super) async fn run(alerts: Arc<AlertService>, clusters: impl Fn() -> Option
             }
             next_evaluation = Instant::now() + alerts.settings.interval;
         }
+        if is_sender {
+            task.withdraw_silenced();
+        }
         if is_sender && task.store.save().await {
             task.send();
         }
@@ -104,7 +107,8 @@ impl AlertLoop {
             match clusters.enabled.get(name) {
                 Some(monitored) => {
                     let evaluator = ConditionEvaluator { cluster: name, monitored, settings };
-                    state.observe(name, evaluator.conditions(), &|about| evaluator.absence(about), &silences, now);
+                    let found = evaluator.conditions(state.clusters.get(name));
+                    state.observe(name, found, &|about| evaluator.absence(about), &silences, now);
                 }
                 None => {
                     let absence = if clusters.is_complete { AbsenceReason::Unwatched } else { AbsenceReason::Unknown };
@@ -114,6 +118,15 @@ impl AlertLoop {
             state.queue_notifications(name, &silences, settings, now);
         }
         state.judged_at = Some(now);
+    }
+
+    /// A message that is on its way cannot be taken back, so its webhook is left until that has ended.
+    fn withdraw_silenced(&mut self) {
+        let now = self.now();
+        let silences = self.alerts.known_silences();
+        for webhook in self.alerts.settings.webhooks.iter().filter(|webhook| !self.busy.contains(&webhook.name)) {
+            self.store.state.withdraw_silenced(webhook, &silences, now);
+        }
     }
 
     fn send(&mut self) {
@@ -133,7 +146,7 @@ impl AlertLoop {
                 Some(first) => vec![first.clone()],
                 None if needs_reminders && (outbox.error.is_some() || is_due()) => {
                     self.reminded.insert(name.clone(), Instant::now());
-                    state.reminders(name, now)
+                    state.reminders(&sender.webhook, now)
                 }
                 None => Vec::new(),
             };

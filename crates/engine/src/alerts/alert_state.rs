@@ -1,16 +1,17 @@
-//! Which alerts are pending or firing, and what each webhook has yet to hear. Nothing here does I/O or reads a clock.
+//! Which alerts are pending or firing, and the state of each webhook's outbox. Nothing here does I/O or reads a clock.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::SystemTime;
 
-use cmak_model::ClockJump;
+use cmak_model::{ClockJump, SeverityLevel};
 use serde::{Deserialize, Serialize};
 
 use super::alert::elapsed;
+use super::contents::Observation;
 use super::{
-    ActiveSilences, Alert, AlertCondition, AlertKey, AlertSettings, ConditionState, DeliveryFailure, Notification,
-    NotificationItem, NotificationStatus, Notified, Outbox,
+    AbsenceReason, ActiveSilences, Alert, AlertCondition, AlertKey, AlertSettings, ConditionState, DeliveryFailure,
+    InnerKind, Outbox,
 };
 
 /// How many subjects of one kind get an alert each in a cluster. As many again may be silenced.
@@ -38,15 +39,7 @@ pub struct AlertState {
 #[serde(rename_all = "camelCase", default)]
 pub struct ClusterAlerts {
     pub alerts: BTreeMap<String, Alert>,
-    announced_at: Option<SystemTime>,
-}
-
-/// What can be said of an alert whose condition was not found.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum AbsenceReason {
-    Clear,
-    Unknown,
-    Unwatched,
+    pub(super) announced_at: Option<SystemTime>,
 }
 
 impl AlertState {
@@ -60,24 +53,34 @@ impl AlertState {
         now: SystemTime,
     ) {
         let alerts = &mut self.clusters.entry(cluster.to_owned()).or_default().alerts;
+        let observation = Observation { absence, silences, now };
         let mut present = BTreeSet::new();
-        for (key, AlertCondition { about, level, summary, hold }) in limit_subjects(alerts, found, silences) {
+        for (key, condition) in limit_subjects(alerts, found, silences) {
+            let AlertCondition { about, level: own_level, summary, hold, inside } = condition;
             let alert = alerts.entry(key.clone()).or_insert_with(|| Alert {
                 about,
-                level,
+                level: own_level,
+                own_level: None,
                 summary: String::new(),
+                inside: Vec::new(),
                 since: now,
                 fired_at: None,
                 seen: ConditionState::Unknown,
                 notified: BTreeMap::new(),
             });
+            let inside = observation.contents(&alert.about, &alert.inside, inside);
+            let lasting = inside.iter().filter(|inner| !inner.is_pending);
+            let level = lasting.map(|inner| inner.level).fold(own_level, SeverityLevel::max);
             let fires = alert.fired_at.is_none() && elapsed(alert.since, now) >= hold;
             self.changed |= fires || alert.level != level || alert.seen != ConditionState::Present;
+            self.changed |= !kinds_and_levels(&inside).eq(kinds_and_levels(&alert.inside));
             if fires {
                 alert.fired_at = Some(now);
             }
             alert.level = level;
+            alert.own_level = (own_level != level).then_some(own_level);
             alert.summary = summary;
+            alert.inside = inside;
             alert.seen = ConditionState::Present;
             present.insert(key);
         }
@@ -85,7 +88,12 @@ impl AlertState {
             if present.contains(key) {
                 return true;
             }
-            let seen = match (absence(&alert.about), alert.seen) {
+            let reason = absence(&alert.about);
+            if reason == AbsenceReason::Clear {
+                alert.inside.retain(|inner| observation.is_unknown(inner));
+            }
+            let seen = match (reason, alert.seen) {
+                (AbsenceReason::Clear, _) if !alert.inside.is_empty() => ConditionState::Unknown,
                 (AbsenceReason::Unknown, _) => ConditionState::Unknown,
                 (AbsenceReason::Unwatched, _) => ConditionState::Unwatched,
                 (AbsenceReason::Clear, clear @ ConditionState::ClearSince(_)) => clear,
@@ -95,82 +103,6 @@ impl AlertState {
             alert.seen = seen;
             alert.fired_at.is_some() || seen == ConditionState::Unknown
         });
-    }
-
-    /// Queues a cluster's changes: for each webhook, at most one message of recoveries and one of alerts that fire.
-    pub fn queue_notifications(
-        &mut self,
-        cluster: &str,
-        silences: &ActiveSilences,
-        settings: &AlertSettings,
-        now: SystemTime,
-    ) {
-        let Some(ClusterAlerts { alerts, announced_at }) = self.clusters.get_mut(cluster) else { return };
-        let is_due = announced_at.is_none_or(|at| elapsed(at, now) >= settings.batch);
-        let mut changes = BTreeMap::<(String, NotificationStatus), Vec<NotificationItem>>::new();
-        alerts.retain(|_, alert| {
-            let is_over = match alert.seen {
-                ConditionState::ClearSince(at) => elapsed(at, now) >= settings.clear_after,
-                seen => seen == ConditionState::Unwatched,
-            };
-            if is_over && is_due {
-                // Whoever heard of an alert hears of its end, even during a silence.
-                for (webhook, notified) in &alert.notified {
-                    changes
-                        .entry((webhook.clone(), NotificationStatus::Resolved))
-                        .or_default()
-                        .push(NotificationItem::of(alert, notified.level));
-                }
-                self.changed = true;
-                return false;
-            }
-            if is_due && alert.seen == ConditionState::Present {
-                // For a webhook whose level it has sunk below, it is over, and may fire anew.
-                let is_below =
-                    |name: &String| settings.webhook(name).is_some_and(|webhook| alert.level < webhook.level);
-                let below: Vec<_> = alert.notified.extract_if(.., |name, _| is_below(name)).collect();
-                for (webhook, notified) in below {
-                    changes
-                        .entry((webhook, NotificationStatus::Resolved))
-                        .or_default()
-                        .push(NotificationItem::of(alert, notified.level));
-                }
-            }
-            if silences.find(&alert.about).is_some() {
-                for notified in alert.notified.values_mut() {
-                    self.changed |= !notified.again;
-                    notified.again = true;
-                }
-            } else if is_due && alert.fired_at.is_some() {
-                for webhook in settings.webhooks.iter().filter(|webhook| webhook.takes(cluster, &alert.about.kind)) {
-                    let notified = alert.notified.get(&webhook.name).copied();
-                    let must_notify = match (notified, alert.seen) {
-                        (_, ConditionState::ClearSince(_) | ConditionState::Unwatched) => false,
-                        (None, _) => alert.level >= webhook.level,
-                        (Some(notified), _) => notified.again || alert.level > notified.level,
-                    };
-                    if must_notify {
-                        let was = notified.map(|notified| notified.level);
-                        let level = was.map_or(alert.level, |was| was.max(alert.level));
-                        let item = NotificationItem {
-                            was: was.filter(|&was| was != level),
-                            ..NotificationItem::of(alert, level)
-                        };
-                        changes.entry((webhook.name.clone(), NotificationStatus::Firing)).or_default().push(item);
-                        alert.notified.insert(webhook.name.clone(), Notified { level, again: false });
-                    }
-                }
-            }
-            true
-        });
-        for ((webhook, status), items) in changes {
-            *announced_at = Some(now);
-            self.changed = true;
-            self.outboxes.entry(webhook).or_default().push(Notification::new(cluster, status, items, now));
-        }
-        if alerts.is_empty() && announced_at.is_none_or(|at| elapsed(at, now) >= settings.batch) {
-            self.clusters.remove(cluster);
-        }
     }
 
     /// Comes before each evaluation. It forgets the webhooks that are no longer set, drops old messages, and queues
@@ -209,6 +141,12 @@ impl AlertState {
                 if let ConditionState::ClearSince(time) = &mut alert.seen {
                     jump.apply(time);
                 }
+                for inner in &mut alert.inside {
+                    jump.apply(&mut inner.since);
+                }
+                for digest in alert.notified.values_mut().filter_map(|notified| notified.digest.as_mut()) {
+                    jump.apply(&mut digest.at);
+                }
             }
         }
         self.outboxes.values_mut().for_each(|outbox| outbox.follow_clock(jump));
@@ -233,19 +171,10 @@ impl AlertState {
             alerts.filter_map(|alert| alert.notified.get_mut(webhook)).for_each(|notified| notified.again = true);
         }
     }
+}
 
-    /// All that a webhook has been told is firing, one message a cluster, for a receiver that needs reminders.
-    pub fn reminders(&self, webhook: &str, now: SystemTime) -> Vec<Notification> {
-        let reminder = |(name, cluster): (&String, &ClusterAlerts)| {
-            let items = cluster
-                .alerts
-                .values()
-                .filter_map(|alert| Some(NotificationItem::of(alert, alert.notified.get(webhook)?.level)));
-            Some(Notification::new(name, NotificationStatus::Firing, items.collect(), now))
-                .filter(|message| !message.items.is_empty())
-        };
-        self.clusters.iter().filter_map(reminder).collect()
-    }
+fn kinds_and_levels(inside: &[InnerKind]) -> impl Iterator<Item = (&str, SeverityLevel)> {
+    inside.iter().map(|inner| (inner.kind.as_str(), inner.level))
 }
 
 /// Gives each condition its key, and folds those for which there is no room into one a kind.

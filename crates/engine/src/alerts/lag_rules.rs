@@ -36,7 +36,7 @@ impl<'a> LagView<'a> {
                 topic: Some(topic.name.to_string()),
                 group: Some(group.report.id.to_string()),
             };
-            Some(AlertCondition { about, level: rule.level, summary, hold: rule.hold })
+            Some(AlertCondition { about, level: rule.level, summary, hold: rule.hold, inside: Vec::new() })
         };
         self.covered(rule).filter_map(breach).collect()
     }

@@ -6,27 +6,37 @@ mod alert_state;
 mod alert_store;
 mod clock;
 mod conditions;
+mod contents;
 mod formats;
 mod lag_rules;
+mod links;
+mod notifications;
 mod options;
+mod outage;
 mod outbox;
 mod sender;
 mod view;
+mod withdrawal;
 
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-pub use alert::{ActiveSilences, Alert, AlertCondition, AlertKey, ConditionState, Notified, Silence};
-pub use alert_state::{AbsenceReason, AlertState, ClusterAlerts, MAX_SUBJECTS, OTHERS};
+pub use alert::{
+    AbsenceReason, ActiveSilences, Alert, AlertCondition, AlertKey, ConditionState, DigestCounts, Notified, Silence,
+};
+pub use alert_state::{AlertState, ClusterAlerts, MAX_SUBJECTS, OTHERS};
 pub use alert_store::SenderRole;
 use arc_swap::ArcSwap;
 use cmak_model::SeverityLevel;
 use cmak_security::ClientOptions;
 use cmak_store as store;
 use cmak_store::Store;
-pub use conditions::{MonitoredCluster, MonitoredClusters};
-pub use formats::body;
-pub use options::{AlertSettings, LAG_KIND, LagRule, Webhook, WebhookFormat, WebhookTarget};
+pub use conditions::{ConditionEvaluator, MonitoredCluster, MonitoredClusters};
+pub use contents::{InnerAlert, InnerKind, MAX_INNER_SUBJECTS};
+pub use formats::bodies;
+pub use links::subject_path;
+pub use options::{AlertSettings, DIGEST_KIND, LAG_KIND, LagRule, Webhook, WebhookFormat, WebhookTarget};
+pub use outage::Outage;
 pub use outbox::{DeliveryFailure, MAX_MESSAGES, Notification, NotificationItem, NotificationStatus, Outbox};
 use parking_lot::Mutex;
 use sender::WebhookSender;
@@ -119,6 +129,8 @@ impl AlertService {
             since: now,
             was: None,
             unwatched: false,
+            inside: Vec::new(),
+            is_first: true,
         };
         let outcome =
             sender.send(&Notification::new("", NotificationStatus::Test, vec![item], now), &self.settings).await;

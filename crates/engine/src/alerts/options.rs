@@ -3,13 +3,15 @@
 use std::fmt;
 use std::time::Duration;
 
-use cmak_model::{EndpointUrl, FindingKind, LagVerdict, NamePatterns, SeverityLevel};
+use cmak_model::{EndpointUrl, FindingKind, LagVerdict, NamePatterns, Secret, SeverityLevel};
 use reqwest::Url;
 use reqwest::header::HeaderMap;
 use strum::{EnumString, IntoStaticStr, VariantArray};
 
 /// Starts the kind of the alerts that a lag rule gives. The rule's name follows.
 pub const LAG_KIND: &str = "lag:";
+/// The kind of the one alert that holds all of a cluster's standing risks.
+pub const DIGEST_KIND: &str = "standing-risks";
 const ALERTMANAGER_PATH: &str = "/api/v2/alerts";
 
 #[derive(Debug, Clone)]
@@ -28,6 +30,8 @@ pub struct AlertSettings {
     pub batch: Duration,
     /// How often Alertmanager is reminded of what still fires.
     pub resend: Duration,
+    /// How often the digest of standing risks is checked for new ones, and sent again if it has any.
+    pub digest: Duration,
 }
 
 #[derive(Debug, Clone)]
@@ -47,6 +51,8 @@ pub struct WebhookTarget {
     pub url: Url,
     pub origin: EndpointUrl,
     pub headers: HeaderMap,
+    /// PagerDuty's integration key.
+    pub routing_key: Option<Secret>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, EnumString, IntoStaticStr)]
@@ -55,6 +61,8 @@ pub enum WebhookFormat {
     Json,
     Slack,
     Alertmanager,
+    PagerDuty,
+    Teams,
 }
 
 /// It fires for a group on a topic when any one of its limits is passed.
@@ -83,13 +91,19 @@ impl WebhookTarget {
         if format == WebhookFormat::Alertmanager {
             url.set_path(&format!("{}{ALERTMANAGER_PATH}", path.strip_suffix(ALERTMANAGER_PATH).unwrap_or(&path)));
         }
-        Ok(Self { origin: url.origin().ascii_serialization().parse()?, url, headers: HeaderMap::new() })
+        let origin = url.origin().ascii_serialization().parse()?;
+        Ok(Self { origin, url, headers: HeaderMap::new(), routing_key: None })
     }
 }
 
 impl WebhookFormat {
     pub fn name(self) -> &'static str {
         self.into()
+    }
+
+    /// Whether a message in it may wake someone.
+    pub fn pages(self) -> bool {
+        matches!(self, Self::Alertmanager | Self::PagerDuty)
     }
 }
 
@@ -105,6 +119,7 @@ impl AlertSettings {
     /// Every kind of alert that there can be.
     pub fn kinds(&self) -> Vec<&str> {
         let mut kinds: Vec<&str> = FindingKind::VARIANTS.iter().map(|kind| kind.key()).collect();
+        kinds.push(DIGEST_KIND);
         kinds.extend(self.lag_rules.iter().map(|rule| &*rule.kind));
         kinds
     }
@@ -134,14 +149,23 @@ impl Default for AlertSettings {
             clear_after: Duration::from_secs(60),
             batch: Duration::from_secs(30),
             resend: Duration::from_secs(60),
+            digest: Duration::from_hours(24),
         }
     }
 }
 
 impl Webhook {
-    /// Whether its filters pass this, whatever the level.
+    /// Whether it gets alerts of this kind, whatever the level. A standing risk must be named in full.
     pub fn takes(&self, cluster: &str, kind: &str) -> bool {
-        self.clusters.matches(cluster) && self.kinds.matches(kind)
+        let is_risk = FindingKind::parse(kind).is_some_and(FindingKind::is_standing_risk);
+        let passes = if is_risk { self.kinds.0.iter().any(|name| name == kind) } else { self.kinds.matches(kind) };
+        passes && self.clusters.matches(cluster)
+    }
+
+    /// Whether its digest has this kind of standing risk, whatever the level.
+    pub fn takes_in_digest(&self, cluster: &str, kind: &str) -> bool {
+        let passes = self.kinds.matches(kind) || self.kinds.matches(DIGEST_KIND);
+        passes && self.clusters.matches(cluster) && !self.format.pages() && !self.takes(cluster, kind)
     }
 }
 

@@ -7,7 +7,7 @@ use cmak_model::{ClockJump, SeverityLevel};
 use serde::{Deserialize, Serialize};
 
 use super::alert::elapsed;
-use super::{Alert, AlertKey, ConditionState};
+use super::{Alert, AlertKey, ConditionState, InnerKind};
 
 pub const MAX_MESSAGES: usize = 100;
 /// In all of an outbox's messages together.
@@ -71,6 +71,11 @@ pub struct NotificationItem {
     pub was: Option<SeverityLevel>,
     /// It ends without having recovered.
     pub unwatched: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub inside: Vec<InnerKind>,
+    /// The webhook has not heard of this alert before.
+    #[serde(default, rename = "first")]
+    pub is_first: bool,
 }
 
 /// Why a message was not delivered.
@@ -80,6 +85,8 @@ pub struct DeliveryFailure {
     /// The receiver refuses this content, and may take another.
     pub is_final: bool,
     pub retry_after: Option<Duration>,
+    /// How many of the message's first alerts were taken, by a receiver that takes one in each request.
+    pub taken: usize,
 }
 
 impl Outbox {
@@ -102,6 +109,19 @@ impl Outbox {
         while self.waiting() > MAX_MESSAGES || self.waiting() > 1 && items(self) > MAX_ITEMS {
             self.drop_oldest();
         }
+    }
+
+    /// The messages that wait, the oldest first. Call [`Outbox::drop_empty`] after taking alerts out of them.
+    pub(super) fn messages_mut(&mut self) -> impl Iterator<Item = &mut Notification> {
+        self.rejected.iter_mut().chain(&mut self.queue)
+    }
+
+    pub(super) fn drop_empty(&mut self) {
+        if self.queue.front().is_some_and(|first| first.items.is_empty()) {
+            self.rejections = 0;
+        }
+        self.queue.retain(|message| !message.items.is_empty());
+        self.rejected.retain(|message| !message.items.is_empty());
     }
 
     /// Returns whether it queued any.
@@ -173,6 +193,9 @@ impl Outbox {
             self.requeue_rejected();
             return std::mem::take(&mut self.has_gaps);
         };
+        if let Some(first) = self.queue.front_mut().filter(|_| is_first) {
+            first.items.drain(..failure.taken.min(first.items.len()));
+        }
         let pause = Duration::from_secs(1 << self.failures.min(10)).min(LONGEST_PAUSE);
         let asked_pause = failure.retry_after.unwrap_or_default().min(LONGEST_ASKED_PAUSE);
         self.retry_at = Some(now + pause.max(asked_pause));
@@ -225,6 +248,8 @@ impl NotificationItem {
             since: alert.since,
             was: None,
             unwatched: alert.seen == ConditionState::Unwatched,
+            inside: Vec::new(),
+            is_first: false,
         }
     }
 }

@@ -7,8 +7,9 @@ use cmak_model::HttpEndpoint;
 use cmak_security::ClientOptions;
 use reqwest::StatusCode;
 use reqwest::header::RETRY_AFTER;
+use serde_json::Value;
 
-use super::{AlertSettings, DeliveryFailure, Notification, Webhook, body};
+use super::{AlertSettings, DeliveryFailure, Notification, Webhook, bodies};
 
 pub struct WebhookSender {
     pub webhook: Webhook,
@@ -24,9 +25,15 @@ impl WebhookSender {
     }
 
     pub async fn send(&self, message: &Notification, settings: &AlertSettings) -> Result<(), DeliveryFailure> {
+        for (index, body) in bodies(&self.webhook, message, settings, SystemTime::now()).iter().enumerate() {
+            self.post(body).await.map_err(|failure| DeliveryFailure { taken: index, ..failure })?;
+        }
+        Ok(())
+    }
+
+    async fn post(&self, body: &Value) -> Result<(), DeliveryFailure> {
         let target = &self.webhook.target;
-        let body = body(self.webhook.format, message, settings, SystemTime::now());
-        let reply = self.client.post_to_secret_url(target.url.clone(), target.headers.clone(), &body).await;
+        let reply = self.client.post_to_secret_url(target.url.clone(), target.headers.clone(), body).await;
         let (status, headers) =
             reply.map_err(|cause| DeliveryFailure { cause: cause.to_string(), ..DeliveryFailure::default() })?;
         if status.is_success() {
@@ -42,6 +49,7 @@ impl WebhookSender {
             is_final: [StatusCode::BAD_REQUEST, StatusCode::PAYLOAD_TOO_LARGE, StatusCode::UNPROCESSABLE_ENTITY]
                 .contains(&status),
             retry_after: seconds.map(Duration::from_secs),
+            taken: 0,
         })
     }
 }

@@ -15,8 +15,14 @@ use crate::timeline;
 const FILE: &str = "history.db";
 
 /// As in the state's database, steps are only ever added.
-const MIGRATIONS: &[&str] =
-    &[runs::SCHEMA, timeline::store::SCHEMA, timeline::store::PLANS_SCHEMA, cluster_ids::SCHEMA, lag_state::SCHEMA];
+const MIGRATIONS: &[&str] = &[
+    runs::SCHEMA,
+    timeline::store::SCHEMA,
+    timeline::store::PLANS_SCHEMA,
+    cluster_ids::SCHEMA,
+    lag_state::SCHEMA,
+    timeline::authors::SCHEMA,
+];
 
 /// A commit is not synced: a power cut may lose the last minutes, and damages nothing.
 const PRAGMAS: &str = "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON;
@@ -106,5 +112,29 @@ impl HistoryDatabase {
         connection.execute_batch(PRAGMAS)?;
         cmak_store::apply_steps(&mut connection, MIGRATIONS, found)?;
         Ok(connection)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::history::HistoryStore;
+    use crate::timeline::{EventKind, EventSearch};
+
+    #[test]
+    fn events_from_before_authors_were_stored_are_kept() {
+        let dir = tempfile::tempdir().unwrap();
+        let steps = MIGRATIONS.iter().position(|step| *step == timeline::authors::SCHEMA).unwrap();
+        let mut old = Connection::open(dir.path().join(FILE)).unwrap();
+        cmak_store::apply_steps(&mut old, &MIGRATIONS[..steps], 0).unwrap();
+        let insert = r#"INSERT INTO events VALUES (7, 'c', 1000, 'broker-left', 0, 0, '', '{"c":1,"n":[3]}', NULL)"#;
+        old.execute(insert, []).unwrap();
+        drop(old);
+
+        let history = HistoryStore::open(dir.path());
+        let search = EventSearch { take: 10, names_users: true, ..EventSearch::default() };
+        let event = history.events("c", &search).unwrap().entries.remove(0);
+        assert_eq!((event.id, event.kind, event.author), (7, EventKind::BrokerLeft, None));
+        assert_eq!(Vec::from_iter(event.detail.brokers), [3]);
     }
 }

@@ -1,10 +1,11 @@
-//! The minute that is open: the only values that are held in memory.
+//! The minute that is open: every subject's values, until they are written.
 
 use std::collections::HashMap;
 use std::hash::{BuildHasherDefault, Hasher};
 use std::time::Duration;
 
 use super::blocks::{BlockWriter, SeriesBlock};
+use super::poll_readings::PollReadings;
 use super::series::{EncodedValue, MAX_METRICS, Minute};
 use super::{SeriesMetric, SeriesSubject, SeriesValue};
 
@@ -13,6 +14,7 @@ pub struct MinuteAggregator {
     pub(super) minute: Minute,
     index_by_key: HashMap<i64, u32, BuildHasherDefault<IdentityHasher>>,
     subjects: Vec<SubjectAggregate>,
+    pub(super) polls: PollReadings,
 }
 
 #[derive(Default)]
@@ -36,13 +38,15 @@ struct IdentityHasher(u64);
 
 impl MinuteAggregator {
     pub(super) fn new(minute: Minute) -> Self {
-        Self { minute, index_by_key: HashMap::default(), subjects: Vec::new() }
+        Self { minute, index_by_key: HashMap::default(), subjects: Vec::new(), polls: PollReadings::new(minute) }
     }
 
     /// Keeps the reading if it is the minute's highest. A metric that the subject does not have is ignored.
     pub fn peak(&mut self, subject: SeriesSubject<'_>, metric: SeriesMetric, value: SeriesValue) {
         if let Some(position) = position(subject, metric) {
-            let code = &mut self.readings(subject).codes[position];
+            let index = self.index_of(subject);
+            self.polls.add(subject, index, position, metric.encode(value));
+            let code = &mut self.subjects[index].codes[position];
             *code = metric.encode(value).max(*code);
         }
     }
@@ -50,7 +54,9 @@ impl MinuteAggregator {
     /// Adds a rate that held `over` some time to the minute's mean. Lower bounds count only until an exact one comes.
     pub fn rate(&mut self, subject: SeriesSubject<'_>, value: SeriesValue, over: Duration) {
         let Some(position) = position(subject, SeriesMetric::Rate) else { return };
-        let readings = self.readings(subject);
+        let index = self.index_of(subject);
+        self.polls.add(subject, index, position, SeriesMetric::Rate.encode(value));
+        let readings = &mut self.subjects[index];
         let seconds = over.as_secs_f64().clamp(0.001, 60.0);
         if value.exact {
             readings.messages += value.amount * seconds;
@@ -66,22 +72,22 @@ impl MinuteAggregator {
         self.index_by_key.get(&key).map(|&index| self.subjects[index as usize].codes)
     }
 
-    pub(super) fn close(mut self) -> ClosedMinute {
+    pub(super) fn close(mut self) -> (ClosedMinute, PollReadings) {
         self.subjects.sort_unstable_by_key(|readings| readings.key);
         let mut writer = BlockWriter::default();
         let mut blocks: Vec<_> =
             self.subjects.iter().filter_map(|subject| writer.add(subject.key, &subject.codes)).collect();
         blocks.extend(writer.finish());
-        ClosedMinute { minute: self.minute, blocks }
+        (ClosedMinute { minute: self.minute, blocks }, self.polls)
     }
 
-    fn readings(&mut self, subject: SeriesSubject<'_>) -> &mut SubjectAggregate {
+    fn index_of(&mut self, subject: SeriesSubject<'_>) -> usize {
         let key = subject.key();
         let index = *self.index_by_key.entry(key).or_insert_with(|| {
             self.subjects.push(SubjectAggregate { key, ..SubjectAggregate::default() });
             self.subjects.len() as u32 - 1
         });
-        &mut self.subjects[index as usize]
+        index as usize
     }
 }
 

@@ -7,6 +7,7 @@ mod cluster_ids;
 mod database;
 mod lag_state;
 mod minute_aggregator;
+mod poll_readings;
 mod recorder;
 mod runs;
 mod sampling;
@@ -24,15 +25,17 @@ use database::HistoryDatabase;
 use minute_aggregator::ClosedMinute;
 pub use minute_aggregator::MinuteAggregator;
 use parking_lot::Mutex;
+pub use poll_readings::POLL_STEP;
+use poll_readings::{MINUTES_KEPT, PollReadings};
 pub use recorder::HistoryRecorder;
 use runs::EncodedSeries;
 use rusqlite::Connection;
-pub use series::{HistoryRange, MINUTE, SeriesMetric, SeriesSubject, SeriesValue, TimeSeries};
+pub use series::{HistoryRange, MINUTE, PollReading, SeriesMetric, SeriesSubject, SeriesValue, TimeSeries};
 use series::{Minute, minute_of, start_of};
 use tokio::sync::Notify;
 
 use crate::timeline;
-use crate::timeline::{ClusterEvent, EventSearch, EventSearchResult, OngoingOutages};
+use crate::timeline::{ClusterEvent, EventSearch, EventSearchResult, OngoingOutages, OwnWrite};
 
 /// While writes fail, this many minutes of each cluster wait in memory, and events of this weight in all.
 const MAX_WAITING_MINUTES: usize = 3;
@@ -42,6 +45,8 @@ pub struct HistoryStore {
     database: HistoryDatabase,
     unwritten: Mutex<HistoryWriteBuffer>,
     lag_polls: lag_state::UnwrittenPolls,
+    /// Those whose events have yet to get their author.
+    own_writes: Mutex<Vec<OwnWrite>>,
     /// The hour in which the database was last pruned and merged. Its lock is held through a flush.
     pruned_hour: Mutex<Option<Minute>>,
     trouble: ArcSwapOption<Cause>,
@@ -53,6 +58,8 @@ pub struct HistoryStore {
 struct HistoryWriteBuffer {
     open: HashMap<String, MinuteAggregator>,
     closed: Vec<Arc<WaitingMinute>>,
+    /// Those of the last minutes that have ended, each with its cluster's key. They are never written.
+    polls: Vec<(String, PollReadings)>,
     events: VecDeque<Arc<WaitingEvent>>,
     /// Deleted clusters whose rows are still there.
     forgotten: Vec<String>,
@@ -81,6 +88,7 @@ impl HistoryStore {
             database: HistoryDatabase::new(data_dir),
             unwritten: Mutex::default(),
             lag_polls: lag_state::UnwrittenPolls::default(),
+            own_writes: Mutex::default(),
             pruned_hour: Mutex::default(),
             trouble: ArcSwapOption::empty(),
             flush_wanted: Notify::new(),
@@ -132,7 +140,9 @@ impl HistoryStore {
         if unwritten.open.get(cluster).is_some_and(|open| open.minute != minute) {
             unwritten.close(cluster);
         }
-        sample(unwritten.open.entry(cluster.to_owned()).or_insert_with(|| MinuteAggregator::new(minute)));
+        let aggregator = unwritten.open.entry(cluster.to_owned()).or_insert_with(|| MinuteAggregator::new(minute));
+        aggregator.polls.set_time(at);
+        sample(aggregator);
     }
 
     /// Adds events to a cluster's timeline. They can be found after the next flush.
@@ -155,12 +165,19 @@ impl HistoryStore {
         self.flush_wanted.notify_one();
     }
 
+    /// Has the events that a write of ours caused name its author, from the next flush on.
+    pub fn attribute(&self, write: OwnWrite) {
+        self.own_writes.lock().push(write);
+        self.flush_wanted.notify_one();
+    }
+
     /// Drops all that is known of a cluster. Its rows go with the next flush.
     pub fn forget(&self, cluster: &str) {
         self.lag_polls.forget(cluster);
         let mut unwritten = self.unwritten.lock();
         unwritten.open.retain(|key, _| cluster_ids::name_in(key) != cluster);
         unwritten.closed.retain(|closed| cluster_ids::name_in(&closed.cluster) != cluster);
+        unwritten.polls.retain(|(key, _)| cluster_ids::name_in(key) != cluster);
         unwritten.kafka_ids.remove(cluster);
         unwritten.outages.remove(cluster);
         unwritten.changed_kafka_ids.retain(|(name, _)| name != cluster);
@@ -203,7 +220,8 @@ impl HistoryStore {
         let measures = subject.measures().iter().zip(window.codes.chunks(minutes));
         let values =
             |(&metric, codes): (&SeriesMetric, &[_])| (metric, codes.iter().map(|&code| metric.decode(code)).collect());
-        Ok(TimeSeries { start: start_of(window.start), measures: measures.map(values).collect() })
+        let polls = self.unwritten.lock().polls_of(cluster, subject);
+        Ok(TimeSeries { start: start_of(window.start), measures: measures.map(values).collect(), polls })
     }
 
     /// It blocks.
@@ -216,6 +234,8 @@ impl HistoryStore {
 
     fn flush_except(&self, now: Minute, kept_open: Option<Minute>) {
         let mut pruned_hour = self.pruned_hour.lock();
+        // These are taken first, so that the batch has every event that was seen during them.
+        let mut own_writes = std::mem::take(&mut *self.own_writes.lock());
         let batch = self.unwritten.lock().batch(kept_open);
         let hour = Some(now / runs::HOUR);
         self.record_write_outcome(self.database.write(|connection| {
@@ -223,12 +243,15 @@ impl HistoryStore {
             let pruning = if *pruned_hour == hour { Ok(()) } else { prune(connection, now) };
             batch.write(connection)?;
             self.unwritten.lock().release(&batch);
+            timeline::authors::attribute(connection, &mut own_writes)?;
             if *pruned_hour != hour {
                 pruning.and_then(|()| runs::merge_ended(connection, now))?;
                 *pruned_hour = hour;
             }
             self.lag_polls.write(connection, kept_open.is_none())
         }));
+        own_writes.retain(|write| write.may_show_after(start_of(now)));
+        self.own_writes.lock().extend(own_writes);
     }
 
     fn record_write_outcome(&self, outcome: Result<(), Cause>) {
@@ -257,7 +280,10 @@ impl HistoryWriteBuffer {
         if waiting.len() >= MAX_WAITING_MINUTES {
             self.closed.remove(waiting[0]);
         }
-        self.closed.push(Arc::new(WaitingMinute { cluster, values: aggregator.close() }));
+        let (values, polls) = aggregator.close();
+        self.polls.retain(|(_, kept)| (polls.minute - kept.minute).abs() < MINUTES_KEPT);
+        self.polls.push((cluster.clone(), polls));
+        self.closed.push(Arc::new(WaitingMinute { cluster, values }));
     }
 
     /// Closes the minutes that have ended, and gives a copy of all that waits.
@@ -317,6 +343,15 @@ impl HistoryWriteBuffer {
             window.add(closed.minute, 1, blocks::codes(entry.unwrap_or_default()));
         }
         !self.is_forgotten(cluster_ids::name_in(cluster))
+    }
+
+    fn polls_of(&self, cluster: &str, subject: SeriesSubject<'_>) -> Vec<PollReading> {
+        let ended = self.polls.iter().filter(|(key, _)| key == cluster).map(|(_, polls)| polls);
+        let open = self.open.get(cluster).map(|aggregator| &aggregator.polls);
+        let mut readings: Vec<_> = ended.chain(open).flat_map(|polls| polls.of(subject)).collect();
+        // The clock may have been set back.
+        readings.sort_by_key(|reading| reading.at);
+        readings
     }
 
     fn is_forgotten(&self, cluster: &str) -> bool {

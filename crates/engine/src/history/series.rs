@@ -67,6 +67,15 @@ pub struct TimeSeries {
     /// When the first minute began.
     pub start: SystemTime,
     pub measures: Vec<(SeriesMetric, Vec<Option<SeriesValue>>)>,
+    /// What single polls read in the last minutes, oldest first. Not every subject of a large cluster has any.
+    pub polls: Vec<PollReading>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct PollReading {
+    pub at: SystemTime,
+    pub metric: SeriesMetric,
+    pub value: SeriesValue,
 }
 
 /// A value as it is stored. Zero is a gap, and of two codes the greater is the higher value, or else the exact one.
@@ -155,6 +164,11 @@ impl TimeSeries {
     /// Empty if the subject has no such metric.
     pub fn of(&self, metric: SeriesMetric) -> &[Option<SeriesValue>] {
         self.measures.iter().find(|(own, _)| *own == metric).map_or(&[], |(_, values)| values)
+    }
+
+    pub fn remove(&mut self, metric: SeriesMetric) {
+        self.measures.retain(|(own, _)| *own != metric);
+        self.polls.retain(|reading| reading.metric != metric);
     }
 }
 

@@ -184,6 +184,40 @@ async fn a_cancel_ends_a_draft_or_a_running_job() {
 }
 
 #[tokio::test]
+async fn only_a_draft_is_discarded() {
+    let folder = TempDir::new().unwrap();
+    let instance = Instance::load(&folder, Ok(())).await;
+    let running = instance.add(1000).await;
+    let draft = instance.add(1000).await;
+    instance.runner.discard(draft).await.unwrap();
+    assert_eq!(instance.start(draft).await, Err(format!("There is no counter {draft}. Only the latest are kept.")));
+
+    instance.start(running).await.unwrap();
+    let refusal = instance.runner.discard(running).await.unwrap_err();
+    assert_eq!(refusal.to_string(), format!("Counter {running} is running, and only a draft can be discarded."));
+    assert_eq!(instance.runner.headings().await.unwrap(), [(running, (), JobState::Running)]);
+}
+
+#[tokio::test]
+async fn a_discard_loses_to_a_start_that_is_being_checked() {
+    let folder = TempDir::new().unwrap();
+    let instance = Instance::load(&folder, Ok(())).await;
+    let id = instance.add(1000).await;
+    let (checking, is_checking) = tokio::sync::oneshot::channel();
+    let start = instance.runner.start_checked(id, false, |_| async move {
+        checking.send(()).unwrap();
+        tokio::time::sleep(Duration::from_millis(50)).await;
+        Ok(())
+    });
+    let discard = async {
+        is_checking.await.unwrap();
+        instance.runner.discard(id).await
+    };
+    let (started, discarded) = tokio::join!(start, discard);
+    assert_eq!((started.unwrap().state(), discarded.is_err()), (JobState::Running, true));
+}
+
+#[tokio::test]
 async fn a_job_goes_on_from_its_stored_progress_after_a_crash() {
     let folder = TempDir::new().unwrap();
     let first = Instance::load(&folder, Ok(())).await;

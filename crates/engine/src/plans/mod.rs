@@ -35,6 +35,7 @@ pub use draft::{PlanDraft, PlanHeader, PlanStep, TargetAssignment};
 pub use drafting::{PlanRequest, draft_plan};
 pub use options::RunOptions;
 pub use outcome::BrokerOutcome;
+pub use progress::PlanProgress;
 pub use run::{PlanRun, PlanState, Plans, StepStage, StoredPlan};
 pub use runner::{PlanRunner, pause_in_backup};
 pub use saved::SavedAssignment;

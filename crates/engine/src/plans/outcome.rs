@@ -7,7 +7,7 @@ use cmak_planner::{BrokerChange, PartitionChange, PlannedLoad};
 
 use super::PlanError;
 use super::draft::{PlanDraft, PlanStep, first_few, name_some};
-use super::run::{PlanState, StepStage, StoredPlan};
+use super::run::{LEFT_TO_KAFKA, PlanState, StepStage, StoredPlan};
 use super::runner::PlanRunner;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -49,6 +49,31 @@ impl StoredPlan {
             }
         }
         outcomes.into_values().collect()
+    }
+
+    /// A copy to show, and never to store, in which the moves that were left to Kafka and have finished are done.
+    pub fn with_finished_moves(&self, snapshot: &Snapshot) -> Self {
+        let mut shown = self.clone();
+        let (Some(run), Some(metadata)) = (shown.run.as_mut(), snapshot.metadata.get()) else { return shown };
+        for (index, step, stage) in self.steps() {
+            let was_left =
+                stage == StepStage::Failed && run.remarks.get(&index).is_some_and(|remark| remark == LEFT_TO_KAFKA);
+            if was_left && self.has_finished(step, metadata) {
+                run.settle(index, StepStage::Done, "It was left to Kafka, which has finished it.".to_owned());
+            }
+        }
+        shown
+    }
+
+    fn has_finished(&self, step: PlanStep<'_>, metadata: &Metadata) -> bool {
+        let PlanStep::Brokers(change) = step else { return false };
+        let id_in_draft = self.draft.topics.get(step.topic()).map(|fingerprint| fingerprint.id);
+        let topic = metadata.topics.get(step.topic()).filter(|topic| Some(topic.id) == id_in_draft);
+        let Some(now) = topic.and_then(|topic| topic.partition(change.partition)) else { return false };
+        // Kafka lists the new replicas from the start of a move, and drops the old ones at its end.
+        let has_dropped = change.before.iter().any(|id| !change.after.contains(id));
+        let has_copied = change.after.iter().all(|id| change.before.contains(id) || now.isr.contains(id));
+        *now.replicas == *change.after && (has_dropped || has_copied)
     }
 
     /// For a plan that has ended, a sentence for each way in which the cluster is not as it was to leave it.
@@ -225,6 +250,19 @@ mod tests {
         let target = ended_drain([StepStage::Failed; 2]).rollback(now.metadata.get().unwrap());
         let partitions: Vec<_> = target.partitions.into_iter().map(|it| (it.partition, it.replicas)).collect();
         assert_eq!(partitions, [(0, vec![1])]);
+    }
+
+    #[test]
+    fn a_move_that_was_left_to_kafka_is_shown_as_done_once_it_has_finished() {
+        use StepStage::{Done, Failed, Moving};
+        for (target, now) in [("2 2", "2:2:2 1:21:1"), ("12 12", "1:12:12 1:12:1")] {
+            let mut plan = ended(draft("1:1:1 1:1:1", target), [Moving; 2]);
+            plan.run.as_mut().unwrap().leave_moves();
+            let shown = plan.with_finished_moves(&snapshot("12", now, &[]));
+            assert_eq!(shown.run.unwrap().stages, [Done, Failed], "{now}");
+        }
+        let failed = ended_drain([Failed; 2]).with_finished_moves(&snapshot("12", "2:2:2 2:2:2", &[]));
+        assert_eq!(failed.run.unwrap().stages, [Failed; 2]);
     }
 
     #[test]

@@ -15,6 +15,10 @@ use super::draft::{PlanDraft, PlanHeader, PlanStep, TargetAssignment};
 use super::options::RunOptions;
 use crate::jobs::{JobKind, JobRun, JobState, StoredJob};
 
+/// The remark of a step that was left to Kafka. Stored runs have it, and nothing else marks such a step.
+pub(super) const LEFT_TO_KAFKA: &str =
+    "Its cancel was given up. If it was still moving, Kafka goes on with it, unthrottled.";
+
 /// The kind of job that reassigns partitions.
 #[derive(Debug, Clone)]
 pub struct Plans;
@@ -188,14 +192,13 @@ impl PlanRun {
 
     /// Cancels without undoing the steps under way. They fail, so the runner ends the plan as it does any other.
     pub(super) fn leave_moves(&mut self) {
-        const REMARK: &str = "Its cancel was given up. If it was still moving, Kafka goes on with it, unthrottled.";
         self.cancel();
         let left: Vec<_> = (0..self.stages.len()).filter(|&index| self.stages[index].is_under_way()).collect();
         if !left.is_empty() {
             self.notes.push(format!("The cancel was not completed. Steps that were left to Kafka: {}.", left.len()));
         }
         for index in left {
-            self.settle(index, StepStage::Failed, REMARK.to_owned());
+            self.settle(index, StepStage::Failed, LEFT_TO_KAFKA.to_owned());
         }
     }
 

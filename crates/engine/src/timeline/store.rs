@@ -57,17 +57,17 @@ pub fn append<'a>(
 
 fn insert(connection: &Connection, cluster: &str, at: SystemTime, event: &ClusterEvent) -> rusqlite::Result<i64> {
     let ClusterEvent { kind, detail, plan, parts, .. } = event;
-    let id = connection.prepare_cached("INSERT INTO events VALUES (NULL, ?1, ?2, ?3, ?4, ?4, ?5, ?6, ?7)")?.insert(
-        params![
-            cluster,
-            millis_of_time(at),
-            kind.key(),
-            parts.len() as i64,
-            words(detail, *plan),
-            detail.to_json(),
-            plan
-        ],
-    )?;
+    let statement = "INSERT INTO events (cluster, at, kind, topics, parts, words, detail, plan)
+        VALUES (?1, ?2, ?3, ?4, ?4, ?5, ?6, ?7)";
+    let id = connection.prepare_cached(statement)?.insert(params![
+        cluster,
+        millis_of_time(at),
+        kind.key(),
+        parts.len() as i64,
+        words(detail, *plan),
+        detail.to_json(),
+        plan
+    ])?;
     let mut link = connection.prepare_cached("INSERT OR IGNORE INTO parts VALUES (?1, ?2, ?3)")?;
     for (topic, part) in parts {
         link.execute(params![id, find_or_add_subject(connection, cluster, topic)?, part])?;

@@ -1,5 +1,6 @@
 //! The charts' values and the timeline, from made-up snapshots and days.
 
+mod authors;
 mod charts;
 #[path = "../../../../benches/large_cluster/history.rs"]
 mod day;

@@ -155,7 +155,8 @@ impl TopicStats {
     pub fn level(&self, figure: TopicStatKind) -> SeverityLevel {
         let Some(percent) = self.percent(figure) else { return SeverityLevel::Fine };
         match (figure, percent) {
-            (TopicStatKind::Spread | TopicStatKind::Preferred, ..=50) => SeverityLevel::Critical,
+            (TopicStatKind::Spread, _) if !self.could_spread_further() => SeverityLevel::Fine,
+            (TopicStatKind::Preferred, ..=50) => SeverityLevel::Critical,
             (TopicStatKind::Spread | TopicStatKind::Preferred, ..=75) => SeverityLevel::Warning,
             (TopicStatKind::Spread | TopicStatKind::Preferred, _) => SeverityLevel::Fine,
             (_, 34..) => SeverityLevel::Critical,
@@ -163,6 +164,11 @@ impl TopicStats {
             _ if self.ratio(figure).0 > 0 => SeverityLevel::Warning,
             _ => SeverityLevel::Fine,
         }
+    }
+
+    /// A plan can add a broker only if some broker holds two replicas. Those out of sync are another fault.
+    fn could_spread_further(&self) -> bool {
+        self.out_of_sync == 0 && self.brokers < self.partitions * self.replication_factor
     }
 }
 
@@ -254,6 +260,19 @@ mod tests {
     fn the_skew_limit_is_rounded_up() {
         let layout = "1:12:12 ".repeat(3) + "1:13:13";
         assert_eq!(figures(&[1, 2, 3], &layout).skewed_brokers, 1);
+    }
+
+    #[test]
+    fn a_low_spread_is_flagged_only_if_a_plan_can_raise_it() {
+        for (layout, expected) in [
+            ("1:1:1", SeverityLevel::Fine),
+            ("1:12:12", SeverityLevel::Fine),
+            ("1:12:1 1:13:1", SeverityLevel::Fine),
+            ("1:1:1 1:1:1", SeverityLevel::Warning),
+            ("1:12:12 3:34:34", SeverityLevel::Fine),
+        ] {
+            assert_eq!(figures(&[1, 2, 3, 4], layout).level(TopicStatKind::Spread), expected, "{layout}");
+        }
     }
 
     #[test]

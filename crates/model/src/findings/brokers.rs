@@ -70,11 +70,11 @@ pub fn disks_filling(input: &CheckInput, check: &mut CheckBuilder) -> CheckCompl
     let dirs = log_dirs(input, check)?;
     let limits = input.thresholds;
     if dirs.iter().all(|(_, dir)| dir.total_bytes.is_none()) {
-        return Err("brokers tell the size of their disks from Kafka 3.3".into());
+        return Err("brokers report the size of their disks only from Kafka 3.3".into());
     }
     for (broker, dir) in dirs {
         match dir.used_percent().zip(dir.usable_bytes) {
-            None => check.mark_unknown(subject(broker, dir), || "the broker does not tell how full it is"),
+            None => check.mark_unknown(subject(broker, dir), || "the broker does not report how full it is"),
             Some((used_percent, usable_bytes)) => {
                 let detail = FindingDetail::Disk { used_percent, usable_bytes };
                 if used_percent >= limits.disk_critical_percent {

@@ -7,6 +7,8 @@ use crate::{Cause, Finding, FindingDetail, FindingKind, FindingSubject, Polled, 
 #[derive(Debug, Clone, Default)]
 pub struct CheckResult {
     found: Vec<Finding>,
+    /// By subject.
+    accepted: Vec<Finding>,
     gap: Option<CheckGap>,
 }
 
@@ -31,7 +33,7 @@ pub enum CheckGapScope {
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum FindingStatus<'a> {
     Found(&'a Finding),
-    /// Fresh data shows that the subject does not have it, or is gone.
+    /// Fresh data shows that the subject does not have it, or is gone. Or else it is accepted.
     Clear,
     Unknown(&'a Cause),
 }
@@ -46,9 +48,24 @@ pub struct CheckBuilder {
 pub type CheckCompletion = Result<(), Cause>;
 
 impl CheckResult {
-    /// The worst first, and then by subject.
+    /// The worst first, and then by subject. Accepted findings are not among them.
     pub fn found(&self) -> &[Finding] {
         &self.found
+    }
+
+    /// The findings that an acceptance holds for, by subject.
+    pub fn accepted(&self) -> &[Finding] {
+        &self.accepted
+    }
+
+    pub fn accepted_finding(&self, subject: &FindingSubject) -> Option<&Finding> {
+        self.accepted.binary_search_by(|finding| finding.subject.cmp(subject)).ok().map(|index| &self.accepted[index])
+    }
+
+    pub(super) fn accepting(&self, is_accepted: impl Fn(&Finding) -> bool) -> Self {
+        let (mut accepted, found): (Vec<_>, Vec<_>) = self.found.iter().cloned().partition(is_accepted);
+        accepted.sort_by(|a, b| a.subject.cmp(&b.subject));
+        Self { found, accepted, gap: self.gap.clone() }
     }
 
     pub fn gap(&self) -> Option<&CheckGap> {
@@ -79,6 +96,7 @@ impl CheckResult {
             });
         match (found.filter(|_| !self.is_stale()), &self.gap) {
             (Some(finding), _) => FindingStatus::Found(finding),
+            _ if self.accepted_finding(subject).is_some() => FindingStatus::Clear,
             (None, Some(gap)) if gap.covers(subject) => FindingStatus::Unknown(&gap.cause),
             (None, _) => FindingStatus::Clear,
         }
@@ -141,7 +159,7 @@ impl CheckBuilder {
         if let Err(cause) = completion {
             self.mark_stale(cause);
         }
-        let CheckResult { found, gap } = &mut self.result;
+        let CheckResult { found, gap, .. } = &mut self.result;
         found.sort_by(|a, b| (Reverse(a.level), &a.subject).cmp(&(Reverse(b.level), &b.subject)));
         found.shrink_to_fit();
         if let Some(CheckGap { extent: CheckGapScope::Some(subjects), .. }) = gap {

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
+use super::skew::SkewCause;
 use crate::{Cause, Name, RetentionRisk, TimeLag, readable_bytes};
 
 #[derive(Debug, Clone, PartialEq)]
@@ -28,6 +29,7 @@ pub enum FindingDetail {
         replicas: usize,
         leaders: usize,
         of: usize,
+        cause: SkewCause,
     },
     /// The config keys that are set.
     Throttle([Option<&'static str>; 3]),
@@ -71,10 +73,18 @@ impl fmt::Display for FindingDetail {
             Self::MinIsr { min, replication_factor } => {
                 write!(f, "min.insync.replicas is {min}, with {}", count(replication_factor, "replica"))
             }
-            Self::Skew { replicas: 0, leaders, of } => write!(f, "too many leaders on {leaders} of {of} brokers"),
-            Self::Skew { replicas, leaders: 0, of } => write!(f, "too many replicas on {replicas} of {of} brokers"),
-            Self::Skew { replicas, leaders, of } => {
-                write!(f, "too many replicas on {replicas}, and leaders on {leaders}, of {of} brokers")
+            Self::Skew { replicas, leaders, of, .. } => {
+                let have = |brokers: usize| if brokers == 1 { "has" } else { "have" };
+                match (replicas, leaders) {
+                    (0, _) => write!(f, "{leaders} of {of} brokers {} too many leaders", have(leaders)),
+                    (_, 0) => write!(f, "{replicas} of {of} brokers {} too many replicas", have(replicas)),
+                    _ => write!(
+                        f,
+                        "{replicas} of {of} brokers {} too many replicas, and {leaders} {} too many leaders",
+                        have(replicas),
+                        have(leaders)
+                    ),
+                }
             }
             Self::Throttle(keys) => f.write_str(&keys.into_iter().flatten().collect::<Vec<_>>().join(", ")),
             Self::Lag { records, at_most, time } => {
@@ -85,7 +95,7 @@ impl fmt::Display for FindingDetail {
                     (Some(records), Some(age)) => write!(f, "{records} behind, the oldest {bound}{age} old"),
                     (Some(records), None) => write!(f, "{records} behind"),
                     (None, Some(age)) => write!(f, "{bound}{age} behind"),
-                    (None, None) => f.write_str("its whole lag is not known"),
+                    (None, None) => f.write_str("its total lag is not known"),
                 }
             }
             Self::Retention { risk, ref topic, others } => {
@@ -94,10 +104,10 @@ impl fmt::Display for FindingDetail {
                 write!(f, "unread records of {topic}{others} {fate}")
             }
             Self::Unused { watched } => {
-                write!(f, "no record written in {} of watching, and no group on it", readable_duration(watched))
+                write!(f, "nothing was written for at least {}, and no group reads it", readable_duration(watched))
             }
             Self::Abandoned { watched } => {
-                write!(f, "no member and no new commit in {} of watching", readable_duration(watched))
+                write!(f, "no member and no new commit for at least {}", readable_duration(watched))
             }
             Self::MirrorWaiting { partitions, records, watched } => write!(
                 f,

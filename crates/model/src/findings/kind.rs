@@ -77,14 +77,14 @@ impl FindingKind {
     /// Why it matters, in a sentence or two.
     pub fn meaning(self) -> &'static str {
         match self {
-            Self::Unreachable => "No broker answers, so all else that is shown of the cluster is old.",
-            Self::NoController => "No leader can be elected, and no topic made or changed.",
-            Self::Offline => "They have no leader, so they can be neither written nor read.",
-            Self::UnderMinIsr => "They refuse writes with acks=all.",
+            Self::Unreachable => "No broker answers, so everything shown of the cluster is out of date.",
+            Self::NoController => "No leader can be elected, and no topic created or changed.",
+            Self::Offline => "A partition without a leader can be neither written nor read.",
+            Self::UnderMinIsr => "Producers with acks=all are refused.",
             Self::LogDirOffline => "Its replicas are out of service until the disk is mended and the broker restarted.",
             Self::BrokerDown => "Its replicas are out of service until it is back, or they are moved.",
-            Self::BrokerSilent => "The cluster counts it as live, but it gave our last poll no answer.",
-            Self::UnderReplicated => "They have fewer copies in sync than they should.",
+            Self::BrokerSilent => "The cluster counts it as live, but it did not answer cmak's last poll.",
+            Self::UnderReplicated => "Fewer replicas are in sync than the replication factor.",
             Self::TransactionHanging => "Consumers with read_committed get no further until it is aborted.",
             Self::DiskFilling => "A log dir goes offline when its volume is full.",
             Self::ConnectorFailed => "Connect does not restart a failed connector or task by itself.",
@@ -125,6 +125,47 @@ impl FindingKind {
             }
             Self::ConfigDrift | Self::GroupAbandoned | Self::UnusedTopic => SeverityLevel::Notice,
             _ => SeverityLevel::Warning,
+        }
+    }
+
+    /// Whether it tells of how the cluster is set up or used, and not of something that is going wrong now.
+    pub fn is_standing_risk(self) -> bool {
+        matches!(
+            self,
+            Self::SingleReplica
+                | Self::MinIsrTooHigh
+                | Self::OneRack
+                | Self::LeftoverThrottle
+                | Self::ConfigDrift
+                | Self::Skew
+                | Self::GroupAbandoned
+                | Self::UnusedTopic
+        )
+    }
+
+    /// Whether it can be the way that things are meant to be. An outage cannot: it is mended, and silenced meanwhile.
+    pub fn can_be_accepted(self) -> bool {
+        self.is_standing_risk()
+            || matches!(self, Self::DiskFilling | Self::GroupOvertaken | Self::GroupStopped | Self::GroupFallingBehind)
+    }
+
+    /// The page of the manual that takes an operator through it.
+    pub fn runbook(self) -> Option<&'static str> {
+        match self {
+            Self::NoController
+            | Self::Offline
+            | Self::UnderMinIsr
+            | Self::BrokerDown
+            | Self::BrokerSilent
+            | Self::UnderReplicated => Some("runbooks/dead-broker"),
+            Self::LogDirOffline | Self::DiskFilling => Some("runbooks/full-disk"),
+            Self::TransactionHanging
+            | Self::GroupOvertaken
+            | Self::GroupStalled
+            | Self::GroupStopped
+            | Self::GroupFallingBehind => Some("runbooks/stuck-consumer"),
+            Self::ConfigDrift => Some("runbooks/rolling-restart"),
+            _ => None,
         }
     }
 

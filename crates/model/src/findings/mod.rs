@@ -1,11 +1,15 @@
-//! What is wrong or risky in a cluster, kind by kind, and what could not be judged.
+//! What is wrong or risky in a cluster, kind by kind, what to do about it, and what could not be checked.
 
+mod acceptance;
 mod brokers;
 mod cache;
 mod check;
 mod connectors_and_mirrors;
 mod detail;
 mod kind;
+mod remedy;
+mod skew;
+mod status;
 mod subject;
 mod throttles;
 mod topics;
@@ -14,14 +18,18 @@ mod usage;
 
 use std::cmp::Reverse;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
+pub use acceptance::{Acceptance, Acceptances, TooManyAcceptances};
 pub use cache::FindingsCache;
 use check::CheckBuilder;
 pub use check::{CheckGap, CheckGapScope, CheckResult, FindingStatus};
 pub use connectors_and_mirrors::MirrorProgress;
 pub use detail::{FindingDetail, count, readable_duration};
 pub use kind::FindingKind;
+pub use remedy::{FixAction, Remedies, Remedy};
+pub use skew::SkewCause;
+pub use status::{ClusterProblem, ClusterStatus, FiringLagRule};
 use strum::VariantArray;
 pub use subject::FindingSubject;
 
@@ -71,6 +79,26 @@ impl Findings {
         Self(std::array::from_fn(|index| Arc::new(input.judge(FindingKind::VARIANTS[index]))))
     }
 
+    /// A copy in which the findings that are accepted at `now` are set apart, in [`CheckResult::accepted`].
+    pub fn accepting(&self, acceptances: &Acceptances, now: SystemTime) -> Self {
+        let mut copy = self.clone();
+        for (kind, result) in self.kinds().filter(|(kind, _)| kind.can_be_accepted()) {
+            let levels = acceptances.levels(kind, now);
+            if !levels.is_empty() {
+                let is_accepted = |finding: &Finding| {
+                    levels.get(finding.subject.key().as_str()).is_some_and(|&accepted| finding.level <= accepted)
+                };
+                copy.0[kind as usize] = Arc::new(result.accepting(is_accepted));
+            }
+        }
+        copy
+    }
+
+    /// How many findings are accepted, of all kinds together.
+    pub fn accepted_count(&self) -> usize {
+        self.0.iter().map(|result| result.accepted().len()).sum()
+    }
+
     pub fn kind(&self, kind: FindingKind) -> &CheckResult {
         &self.0[kind as usize]
     }
@@ -97,9 +125,10 @@ impl Findings {
         self.kinds().filter_map(|(kind, result)| Some((kind, result.gap()?)))
     }
 
-    /// The kinds that were judged in full and have no findings.
+    /// The kinds that were judged in full and have no findings, not even accepted ones.
     pub fn clear(&self) -> impl Iterator<Item = FindingKind> {
-        self.kinds().filter(|(_, result)| result.found().is_empty() && result.gap().is_none()).map(|(kind, _)| kind)
+        let has_none = |result: &CheckResult| result.found().is_empty() && result.accepted().is_empty();
+        self.kinds().filter(move |(_, result)| has_none(result) && result.gap().is_none()).map(|(kind, _)| kind)
     }
 
     /// Only [`FindingStatus::Clear`] means that a finding is over.

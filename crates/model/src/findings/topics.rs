@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::check::{CheckBuilder, CheckCompletion};
+use super::skew::{SkewCause, rack_sizes};
 use crate::{
     Cause, CheckInput, FindingDetail, FindingSubject, Partition, ResourceConfig, SeverityLevel, Topic, TopicFault,
 };
@@ -112,6 +113,7 @@ pub fn one_rack(input: &CheckInput, check: &mut CheckBuilder) -> CheckCompletion
 
 /// Skew counts the replicas that are in sync, so in an outage it tells of the outage and not of the placement.
 pub fn skew(input: &CheckInput, check: &mut CheckBuilder) -> CheckCompletion {
+    let rack_sizes = rack_sizes(input.metadata(check)?);
     each_topic(input, check, |check, topic| {
         let figures = &topic.figures;
         if figures.out_of_sync > 0 {
@@ -119,7 +121,8 @@ pub fn skew(input: &CheckInput, check: &mut CheckBuilder) -> CheckCompletion {
         } else if TopicFault::Skewed.count(topic, input.snapshot) > 0 {
             let replicas = figures.skewed_brokers;
             let leaders = figures.leader_skewed_brokers;
-            check.report(subject(topic), FindingDetail::Skew { replicas, leaders, of: figures.brokers });
+            let cause = SkewCause::of(topic, &rack_sizes);
+            check.report(subject(topic), FindingDetail::Skew { replicas, leaders, of: figures.brokers, cause });
         }
     })
 }
@@ -161,7 +164,7 @@ pub fn subject(topic: &Topic) -> FindingSubject {
 fn min_isr(input: &CheckInput, check: &mut CheckBuilder, topic: &Topic) -> Option<usize> {
     let min = config(input, check, topic)?.min_in_sync();
     if min.is_none() {
-        check.mark_unknown(subject(topic), || "these brokers do not tell the min ISR that a topic inherits");
+        check.mark_unknown(subject(topic), || "these brokers do not report the default min.insync.replicas");
     }
     min
 }
@@ -175,7 +178,7 @@ fn count(input: &CheckInput, check: &mut CheckBuilder, topic: &Topic, fault: Top
 
 fn unknown_if_on_silent_broker(input: &CheckInput, check: &mut CheckBuilder, topic: &Topic) {
     if TopicFault::OnSilentBroker.count(topic, input.snapshot) > 0 {
-        check.mark_unknown(subject(topic), || "Kafka calls some replicas in sync whose broker does not answer");
+        check.mark_unknown(subject(topic), || "some in-sync replicas are on a broker that does not answer");
     }
 }
 

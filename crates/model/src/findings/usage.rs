@@ -69,7 +69,7 @@ pub fn groups_with(verdict: LagVerdict, input: &CheckInput, check: &mut CheckBui
         // Such a lag raises no finding. It may last for good, so it must not keep one open either.
         None if group.may_be_markers => {}
         None if group.total.has_commits() => {
-            check.mark_unknown(group_subject(group), || "they have not been watched for long enough")
+            check.mark_unknown(group_subject(group), || "cmak has not watched these groups for long enough")
         }
         _ => {}
     })
@@ -95,7 +95,7 @@ pub fn overtaken_groups(input: &CheckInput, check: &mut CheckBuilder) -> CheckCo
         }
         None if group.has_unknown_lag() => mark_lag_unknown(check, group),
         None if lacks_starts(group) => {
-            check.mark_unknown(group_subject(group), || "the starts of some logs are not known")
+            check.mark_unknown(group_subject(group), || "some log start offsets are not known")
         }
         None => {}
     })
@@ -119,7 +119,8 @@ impl IdleWindow {
     ) -> Option<Duration> {
         let watched = self.now.duration_since(since).ok().filter(|&watched| watched >= self.limit);
         if watched.is_none() && !self.is_long_enough {
-            check.mark_unknown(subject(), || format!("it takes {} of watching to tell", readable_duration(self.limit)));
+            let limit = self.limit;
+            check.mark_unknown(subject(), || format!("cmak must first watch for {}", readable_duration(limit)));
         }
         watched
     }

@@ -32,6 +32,9 @@ pub struct OffsetChange {
     /// Set for a fail-over, where the group's commits on another cluster show what it has read.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fail_over: Option<OffsetChangeImpact>,
+    /// For a reset to a time, in milliseconds since 1970.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reset_time: Option<i64>,
 }
 
 /// How many records a group would read again, and how many it would skip. `None` is not known.

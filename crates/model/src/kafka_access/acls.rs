@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::check_text;
+use super::{check_text, quote_if_padded};
 use crate::{AclOperation, MAX_TOPIC_NAME, PatternType, Permission, ResourceType, acl_host, check_name};
 
 /// The only name that the cluster has as a resource.
@@ -102,15 +102,17 @@ impl AclResource {
 
 impl fmt::Display for AclResource {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let name = quote_if_padded(&self.name);
         match self.pattern {
-            PatternType::LITERAL => write!(f, "{} {}", self.kind, self.name),
-            pattern => write!(f, "{} {} ({pattern})", self.kind, self.name),
+            PatternType::LITERAL => write!(f, "{} {name}", self.kind),
+            pattern => write!(f, "{} {name} ({pattern})", self.kind),
         }
     }
 }
 
 impl fmt::Display for Acl {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {} {} on {} from {}", self.permission, self.principal, self.operation, self.resource, self.host)
+        let principal = quote_if_padded(&self.principal);
+        write!(f, "{} {principal} {} on {} from {}", self.permission, self.operation, self.resource, self.host)
     }
 }

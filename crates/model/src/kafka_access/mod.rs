@@ -21,6 +21,11 @@ pub use scram::{SCRAM_ITERATIONS, ScramCredentials, ScramPassword, check_scram_u
 /// Room for any certificate's subject or Kerberos name, and well within the 32 kB of a string in Kafka's protocol.
 const MAX_NAME_BYTES: usize = 1024;
 
+/// For a name within a sentence, where a space at its start or end would not be seen.
+pub fn quote_if_padded(name: &str) -> String {
+    if name.trim() == name { name.to_owned() } else { format!("{name:?}") }
+}
+
 /// Checks a name that Kafka stores as it is given. `what` starts the error's sentence.
 fn check_text(what: &str, text: &str) -> Result<(), String> {
     if text.trim().is_empty() {

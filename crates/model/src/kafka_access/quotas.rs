@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::net::IpAddr;
 
-use super::check_text;
+use super::{check_text, quote_if_padded};
 use crate::content_version;
 
 /// How forms and the API name the default user, client id or address.
@@ -155,6 +155,23 @@ fn looks_default(name: &str) -> bool {
 
 impl fmt::Display for QuotaEntity {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&Vec::from_iter(self.parts().map(|(kind, name)| format!("{kind} {name}"))).join(" with "))
+        let parts = self.parts().map(|(kind, name)| format!("{kind} {}", quote_if_padded(&name.to_string())));
+        f.write_str(&Vec::from_iter(parts).join(" with "))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_with_a_space_at_its_end_shows_it_and_can_only_be_removed() {
+        let entity = QuotaEntity::new(Some("bob "), Some("app"), None).unwrap();
+        assert_eq!(entity.to_string(), r#"user "bob " with client-id app"#);
+        let key = "producer_byte_rate".to_owned();
+        let edit =
+            |value| QuotaEdit { entity: entity.clone(), wanted: [(key.clone(), value)].into(), read_version: None };
+        assert!(edit(Some(1.0)).changes(&QuotaValues::default()).unwrap_err()[0].contains("end with a space"));
+        assert_eq!(edit(None).changes(&QuotaValues([(key.clone(), 1.0)].into())), Ok([(key.clone(), None)].into()));
     }
 }

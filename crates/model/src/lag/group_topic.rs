@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use super::commit_rate::{CommitMeter, CommitRate};
 use super::poll::{PollInterval, millis};
 use super::position::{GroupPosition, GroupTopicContext, MAX_WINDOWS};
 use super::probe_requests::probe_requests;
@@ -39,6 +40,7 @@ pub struct GroupTopic {
     quiet_ms: u32,
     /// For how long we have watched no member read it. `None` while one does.
     no_readers_ms: Option<u32>,
+    commit_meter: CommitMeter,
 }
 
 #[derive(Default)]
@@ -59,6 +61,11 @@ impl GroupTopic {
     /// Its commits, as pairs of partition and offset.
     pub fn commits(&self) -> impl Iterator<Item = (i32, i64)> {
         self.positions.iter().filter_map(|position| Some((position.partition, position.committed()?)))
+    }
+
+    /// `None` for a while after a poll that could not tell how far its commits had advanced.
+    pub fn commit_rate(&self) -> Option<CommitRate> {
+        self.commit_meter.rate()
     }
 
     pub(super) fn new(name: Name, positions: Vec<GroupPosition>) -> Self {
@@ -124,6 +131,9 @@ impl GroupTopic {
         };
         let has_moved =
             self.positions.iter().any(|position| position.has_moved_from(before.position(position.partition)));
+        if let Some(offsets) = self.advance_from(before) {
+            self.commit_meter = before.commit_meter.after(offsets, interval.elapsed);
+        }
         let watched_ms = millis(interval.watched);
         self.quiet_ms = if has_moved { 0 } else { before.quiet_ms.saturating_add(watched_ms) };
         self.no_readers_ms = match has_readers {
@@ -250,6 +260,17 @@ impl GroupTopic {
 
     fn position(&self, partition: i32) -> Option<&GroupPosition> {
         self.index_of(partition).map(|index| &self.positions[index])
+    }
+
+    /// By how many offsets its commits have advanced. `None` if one is new, went back, or was not read both times.
+    fn advance_from(&self, before: &Self) -> Option<i64> {
+        let mut advance = None;
+        for position in self.positions.iter().filter(|position| position.has_commit()) {
+            let earlier = before.position(position.partition)?.committed()?;
+            let step = position.committed()?.checked_sub(earlier).filter(|&step| step >= 0)?;
+            advance = Some(step.saturating_add(advance.unwrap_or(0)));
+        }
+        advance
     }
 
     fn trend_or_new(&self, partition: i32) -> LagTrend {

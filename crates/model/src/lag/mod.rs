@@ -6,6 +6,7 @@
 //! partitions' into a topic's and a group's. Where offsets cannot tell markers from records, `probe_requests` asks for a
 //! look at the log, and `logs` keeps the answers.
 
+mod commit_rate;
 mod end_offsets;
 mod group;
 mod group_poll;
@@ -27,6 +28,7 @@ mod trend;
 mod unread;
 mod verdict;
 
+pub use commit_rate::CommitRate;
 pub use end_offsets::{EndOffsetSample, LogEndOffsets, PartitionEndOffset, TopicEndOffsets};
 pub use group::Group;
 pub use group_topic::GroupTopic;

@@ -354,3 +354,20 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn the_commit_rate_is_a_recent_average_or_unknown() {
+    let rate_at = |seconds: i64, commit: fn(i64) -> i64| {
+        let mut scenario = LagScenario::new();
+        let mut rate = None;
+        for second in (0..=seconds / PERIOD).map(|poll| poll * PERIOD) {
+            rate = scenario.poll(second, (commit(second), 1_000_000, true)).topics[0].commit_rate();
+        }
+        rate.map(|rate| rate.per_second)
+    };
+    assert_eq!(rate_at(25, |second| 100 * second), None, "too little was seen");
+    assert_eq!(rate_at(30, |second| 100 * second), Some(100.0));
+    assert_eq!(rate_at(300, |second| 3000 * (second / 30)), Some(100.0), "it commits every 30 s");
+    assert_eq!(rate_at(420, |second| 100 * second.min(300)), Some(0.0), "it has stopped");
+    assert_eq!(rate_at(310, |second| 100 * (second % 300)), None, "it was rewound just now");
+}

@@ -11,7 +11,8 @@ pub struct MirrorCluster<'a> {
 }
 
 impl<'a> MirrorCluster<'a> {
-    pub(super) fn answers_at(self, servers: &str) -> bool {
+    /// Whether one of these bootstrap servers is this cluster's.
+    pub fn answers_at(self, servers: &str) -> bool {
         let brokers = self.snapshot.metadata.get().into_iter().flat_map(|metadata| metadata.brokers.values());
         let mut own = brokers.filter_map(|broker| broker.address.as_ref()).chain(&self.config.bootstrap_servers);
         Address::parse_bootstrap(servers).is_ok_and(|servers| own.any(|address| servers.contains(address)))

@@ -261,6 +261,12 @@ impl PollSource {
     /// Those that tell whether the brokers and the controller are alive.
     pub const VITAL: [Self; 3] = [Self::Metadata, Self::Offsets, Self::Control];
 
+    /// Its name on pages.
+    pub fn title(self) -> &'static str {
+        if self == Self::Logs { "log start offsets" } else { self.label() }
+    }
+
+    /// Its name in the API and in metrics.
     pub fn label(self) -> &'static str {
         match self {
             Self::Metadata => "metadata",

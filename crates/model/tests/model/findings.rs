@@ -78,7 +78,13 @@ fn replicas() {
         (Kind::MinIsrTooHigh, &[1, 2], "1:12:12", "2", "min.insync.replicas is 2, with 2 replicas"),
         (Kind::MinIsrTooHigh, &[1, 2], "1:123:12", "2", "clear"),
         (Kind::MinIsrTooHigh, &[1, 2], "1:12:12", "", "unknown"),
-        (Kind::Skew, &[1, 2], "1:1:1 1:1:1 1:1:1 2:2:2", "1", "too many replicas on 1, and leaders on 1, of 2 brokers"),
+        (
+            Kind::Skew,
+            &[1, 2],
+            "1:1:1 1:1:1 1:1:1 2:2:2",
+            "1",
+            "1 of 2 brokers has too many replicas, and 1 has too many leaders",
+        ),
         (Kind::Skew, &[1, 2], "1:12:12 1:21:1 1:12:12 1:21:1", "1", "unknown"),
     ] {
         let case = Case::new(live, layout, &[("min.insync.replicas", min_isr)]);
@@ -181,8 +187,8 @@ fn idleness_is_claimed_only_for_what_was_watched() {
             Polled::read(PartialResult::complete(offsets), START + Duration::from_secs(3600 * hours), Duration::ZERO);
         [case.says(Kind::UnusedTopic, "topic:t"), case.says(Kind::GroupAbandoned, "group:g")]
     };
-    let unused = "no record written in 30 h of watching, and no group on it";
-    let abandoned = "no member and no new commit in 30 h of watching";
+    let unused = "nothing was written for at least 30 h, and no group reads it";
+    let abandoned = "no member and no new commit for at least 30 h";
     assert_eq!(said(30, "delete", |_, _| {}), [unused, abandoned]);
     assert_eq!(said(23, "delete", |_, _| {}), ["unknown"; 2]);
     assert_eq!(said(30, "compact,delete", |_, _| {}), ["clear", abandoned]);

@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use rdkafka::error::RDKafkaErrorCode;
 use sandbox::{Cluster, Producer};
 use serde_json::Value;
 
@@ -31,31 +32,27 @@ impl Traffic {
     pub fn start(cluster: &Cluster, streams: impl IntoIterator<Item = Stream>) -> Self {
         let streams = streams.into_iter().map(|stream| (stream, 0)).collect();
         let mut traffic = Self { producer: cluster.producer(), streams, start: Instant::now() };
-        traffic.catch_up();
+        traffic.catch_up(cluster);
         traffic.producer.flush();
         traffic
     }
 
     /// Sends the records that have fallen due.
-    pub fn catch_up(&mut self) {
+    pub fn catch_up(&mut self, cluster: &Cluster) {
         let seconds = HEAD_START_SECONDS + self.start.elapsed().as_secs_f64();
         let swollen = seconds + SWELL * SECONDS_PER_RADIAN * (seconds / SECONDS_PER_RADIAN).sin();
         for (stream, sent) in &mut self.streams {
             while (*sent as f64) < swollen * stream.per_second {
                 let (key, value) = (stream.record)(*sent);
                 // The visitor is welcome to delete a topic, and the demo goes on without it.
-                let _ = self.producer.try_send(stream.topic, None, key.as_bytes(), value.to_string().as_bytes());
+                let outcome = self.producer.try_send(stream.topic, None, key.as_bytes(), value.to_string().as_bytes());
+                // An idempotent producer gives up for good if a broker loses its records, as in an unclean election.
+                let is_fatal = outcome.is_err_and(|error| error.rdkafka_error_code() == Some(RDKafkaErrorCode::Fatal));
+                if is_fatal && !cluster.live_broker_ids().is_empty() {
+                    self.producer = cluster.producer();
+                }
                 *sent += 1;
             }
         }
     }
-}
-
-/// A number below `limit` that looks random and depends only on `seed`.
-pub fn scatter(seed: u64, limit: u64) -> u64 {
-    (seed.wrapping_add(1).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32) % limit
-}
-
-pub fn pick(seed: u64, choices: &[&'static str]) -> &'static str {
-    choices[scatter(seed, choices.len() as u64) as usize]
 }

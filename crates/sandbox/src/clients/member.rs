@@ -11,6 +11,8 @@ use rdkafka::consumer::{BaseConsumer, Consumer};
 use crate::enclosure::locked;
 use crate::{Cluster, wait_until};
 
+const POLL_TIMEOUT: Duration = Duration::from_millis(100);
+
 /// Made by [`Cluster::member`].
 #[must_use]
 pub struct MemberBuilder {
@@ -30,6 +32,7 @@ struct Shared {
     consumer: BaseConsumer,
     consumed: AtomicU64,
     last_error: Mutex<Option<String>>,
+    stalled: AtomicBool,
     leaving: AtomicBool,
 }
 
@@ -87,8 +90,13 @@ impl MemberBuilder {
     pub fn start(self) -> Member {
         let consumer: BaseConsumer = self.config.create().expect("create a consumer");
         consumer.subscribe(&self.topics.iter().map(String::as_str).collect::<Vec<_>>()).expect("subscribe");
-        let shared =
-            Arc::new(Shared { consumer, consumed: 0.into(), last_error: Mutex::default(), leaving: false.into() });
+        let shared = Arc::new(Shared {
+            consumer,
+            consumed: 0.into(),
+            last_error: Mutex::default(),
+            stalled: false.into(),
+            leaving: false.into(),
+        });
         let reader = Arc::clone(&shared);
         Member { shared, thread: Some(thread::spawn(move || reader.consume(self.pause))) }
     }
@@ -98,6 +106,15 @@ impl Member {
     /// How many records it has read.
     pub fn consumed(&self) -> u64 {
         self.shared.consumed.load(Ordering::SeqCst)
+    }
+
+    /// Makes it stop polling, or go on. It keeps its partitions for `max.poll.interval.ms`.
+    pub fn set_stalled(&self, stalled: bool) {
+        self.shared.stalled.store(stalled, Ordering::SeqCst);
+    }
+
+    pub fn is_stalled(&self) -> bool {
+        self.shared.stalled.load(Ordering::SeqCst)
     }
 
     /// The topics and partitions that it owns now, in order.
@@ -123,7 +140,11 @@ impl Drop for Member {
 impl Shared {
     fn consume(&self, pause: Duration) {
         while !self.leaving.load(Ordering::SeqCst) {
-            match self.consumer.poll(Duration::from_millis(100)) {
+            if self.stalled.load(Ordering::SeqCst) {
+                thread::park_timeout(POLL_TIMEOUT);
+                continue;
+            }
+            match self.consumer.poll(POLL_TIMEOUT) {
                 Some(Ok(_)) => {
                     self.consumed.fetch_add(1, Ordering::SeqCst);
                     thread::park_timeout(pause);

@@ -74,6 +74,12 @@ impl Cluster {
         }
     }
 
+    /// The names of all topics, as a live broker lists them.
+    pub fn topic_names(&self) -> Vec<String> {
+        let metadata = self.all_metadata(self.any_live_broker()).expect("send Metadata");
+        metadata.topics.into_iter().filter_map(|topic| topic.name).map(|name| name.to_string()).collect()
+    }
+
     /// Deletes a topic, and returns once no live broker lists it and its name can be used again.
     pub fn delete_topic(&self, name: &str) {
         let names = [topic_name(name)];

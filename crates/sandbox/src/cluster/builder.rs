@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::{Cluster, IPV6_LISTENER, MAIN_LISTENER, PROXIED_LISTENER, Release};
+use crate::SmallDisk;
 use crate::jvm::NO_ARCHIVE;
 
 /// Made by [`Cluster::kraft`] or [`Cluster::zookeeper`].
@@ -13,6 +14,7 @@ pub struct ClusterBuilder {
     pub(super) release: Release,
     pub(super) mode: Mode,
     pub(super) brokers: i32,
+    pub(super) spare_brokers: i32,
     pub(super) every_broker_votes: bool,
     pub(super) racks: Vec<String>,
     pub(super) chroot: String,
@@ -20,6 +22,7 @@ pub struct ClusterBuilder {
     pub(super) heap_megabytes: u32,
     pub(super) full_speed: bool,
     pub(super) log_dirs: usize,
+    pub(super) small_disks: BTreeMap<i32, Arc<SmallDisk>>,
     pub(super) listeners: Vec<Listener>,
     pub(super) adjustments: Vec<Adjustment>,
 }
@@ -52,6 +55,7 @@ impl ClusterBuilder {
             release,
             mode,
             brokers: 1,
+            spare_brokers: 0,
             every_broker_votes: false,
             racks: Vec::new(),
             chroot: String::new(),
@@ -59,6 +63,7 @@ impl ClusterBuilder {
             heap_megabytes: 256,
             full_speed: false,
             log_dirs: 1,
+            small_disks: BTreeMap::new(),
             adjustments: Vec::new(),
             listeners: vec![Listener { name: MAIN_LISTENER.to_owned(), host: "127.0.0.1" }],
         }
@@ -68,6 +73,12 @@ impl ClusterBuilder {
     pub fn brokers(mut self, count: i32) -> Self {
         assert!(count > 0, "a cluster needs a broker");
         self.brokers = count;
+        self
+    }
+
+    /// How many more brokers [`Cluster::add_broker`] can start. Their ids follow the others'.
+    pub fn spare_brokers(mut self, count: i32) -> Self {
+        self.spare_brokers = count;
         self
     }
 
@@ -120,6 +131,12 @@ impl ClusterBuilder {
     pub fn log_dirs(mut self, count: usize) -> Self {
         assert!(count > 0, "a broker needs a log dir");
         self.log_dirs = count;
+        self
+    }
+
+    /// Gives one broker a last log dir on this disk. The broker must not be a KRaft voter.
+    pub fn small_disk(mut self, broker: i32, disk: Arc<SmallDisk>) -> Self {
+        self.small_disks.insert(broker, disk);
         self
     }
 

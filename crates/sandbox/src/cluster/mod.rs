@@ -38,7 +38,7 @@ pub const PROXIED_LISTENER: &str = "PROXIED";
 pub struct Cluster {
     shape: ClusterBuilder,
     id: String,
-    /// The brokers in the order of their ids, and then the controller if it is a process of its own.
+    /// The brokers in the order of their ids, spare ones too, and then the controller if it is a process of its own.
     nodes: Vec<Node>,
     zookeeper: Option<Process>,
     /// Where ZooKeeper listens.
@@ -88,8 +88,9 @@ impl Cluster {
         &self.id
     }
 
+    /// The brokers that have ever been started.
     pub fn broker_ids(&self) -> Vec<i32> {
-        (1..=self.shape.brokers).collect()
+        self.nodes.iter().filter(|node| node.is_broker() && node.was_launched()).map(|node| node.id).collect()
     }
 
     /// The brokers that are neither killed nor frozen.
@@ -189,6 +190,15 @@ impl Cluster {
         }
     }
 
+    /// Starts the next of the [spare brokers](ClusterBuilder::spare_brokers), and gives its id once it serves. `None`
+    /// if none is left.
+    pub fn add_broker(&self) -> Option<i32> {
+        let node = self.nodes.iter().find(|node| !node.was_launched())?;
+        self.launch(node);
+        self.wait_until_listed(node, &[node.id]);
+        Some(node.id)
+    }
+
     /// Sets a server property for each broker and controller that is started from now on.
     pub fn set_property(&mut self, key: &str, value: impl ToString) {
         self.shape.properties.insert(key.to_owned(), value.to_string());
@@ -248,6 +258,12 @@ impl Cluster {
     }
 
     fn log_dirs_of(&self, node: &Node) -> Vec<String> {
+        let mut dirs = self.enclosed_log_dirs(node);
+        dirs.extend(self.shape.small_disks.get(&node.id).map(|disk| disk.data_dir().display().to_string()));
+        dirs
+    }
+
+    fn enclosed_log_dirs(&self, node: &Node) -> Vec<String> {
         let count = if node.is_broker() { self.shape.log_dirs } else { 1 };
         (1..=count).map(|number| format!("{}/node-{}/data-{number}", self.enclosure.dir().display(), node.id)).collect()
     }
@@ -262,11 +278,15 @@ impl Node {
         !self.endpoints.is_empty()
     }
 
+    fn was_launched(&self) -> bool {
+        locked(&self.process).is_some()
+    }
+
     fn is_live(&self) -> bool {
         !self.frozen.load(Ordering::SeqCst) && self.process().status().is_none()
     }
 
     fn process(&self) -> Arc<Process> {
-        locked(&self.process).clone().expect("every node is launched when its cluster starts")
+        locked(&self.process).clone().expect("the broker is spare, and has not been added")
     }
 }

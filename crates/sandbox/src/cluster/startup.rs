@@ -20,8 +20,10 @@ const CONTROLLER_ID: i32 = 100;
 
 impl Cluster {
     pub(super) fn start(shape: ClusterBuilder, jvm: Jvm, archive_flag: String) -> Self {
-        let mut nodes: Vec<Node> = (1..=shape.brokers).map(|id| Node::new(id, &shape.listeners)).collect();
-        if shape.mode == Mode::Kraft && shape.brokers > 1 && !shape.every_broker_votes {
+        assert!(shape.spare_brokers == 0 || !shape.every_broker_votes, "a spare broker cannot be a voter");
+        let last_id = shape.brokers + shape.spare_brokers;
+        let mut nodes: Vec<Node> = (1..=last_id).map(|id| Node::new(id, &shape.listeners)).collect();
+        if shape.mode == Mode::Kraft && last_id > 1 && !shape.every_broker_votes {
             nodes.push(Node::new(CONTROLLER_ID, &[]));
         }
         if shape.mode == Mode::Kraft {
@@ -41,7 +43,7 @@ impl Cluster {
         if !cluster.shape.chroot.is_empty() && !cluster.release().at_least("0.8.2") {
             ZnodeClient::new(&cluster.zookeeper_port.address()).create(&cluster.shape.chroot, "");
         }
-        for node in cluster.nodes.iter().rev() {
+        for node in cluster.nodes.iter().rev().filter(|node| !node.is_broker() || node.id <= cluster.shape.brokers) {
             cluster.launch(node);
         }
         let brokers = cluster.broker_ids();
@@ -73,6 +75,9 @@ impl Cluster {
         command.args(self.log4j_flag("INFO"));
         command.args(self.launch_of(node).jvm_flags);
         command.args([&self.archive_flag, "kafka.Kafka"]).arg(self.write_properties(node));
+        if let Some(disk) = self.shape.small_disks.get(&node.id) {
+            command = disk.wrap(&command, self.enclosure.dir());
+        }
         let name = format!("Kafka {} node {}", self.shape.release.version, node.id);
         *locked(&node.process) = Some(Arc::new(self.enclosure.spawn(&name, &mut command)));
         node.frozen.store(false, Ordering::SeqCst);
@@ -143,6 +148,7 @@ impl Cluster {
         // A cluster id is 16 bytes in Base64, whose last letter has room for only two bits.
         let cluster_id = format!("cmak-{:016x}A", RandomState::new().hash_one(()));
         for voter in self.nodes.iter().filter(|node| node.voter_port.is_some()) {
+            assert!(!self.shape.small_disks.contains_key(&voter.id), "a voter cannot have a small disk");
             let mut command = self.jvm.command(128);
             // Only a broker's run is worth recording.
             command.args(Some(&self.archive_flag).filter(|flag| flag.contains("SharedArchiveFile")));
@@ -153,9 +159,10 @@ impl Cluster {
 
         // This file is all that a plain broker needs of the formatting, and writing it saves a JVM for each.
         for node in self.nodes.iter().filter(|node| node.voter_port.is_none()) {
-            for dir in self.log_dirs_of(node) {
+            let small_dir = self.shape.small_disks.get(&node.id).map(|disk| disk.data_dir_from_outside());
+            for dir in self.enclosed_log_dirs(node).into_iter().map(PathBuf::from).chain(small_dir) {
                 let identity = format!("version=1\ncluster.id={cluster_id}\nnode.id={}\n", node.id);
-                self.enclosure.write(format!("{dir}/meta.properties"), identity);
+                self.enclosure.write(dir.join("meta.properties"), identity);
             }
         }
     }

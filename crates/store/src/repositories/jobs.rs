@@ -133,6 +133,20 @@ impl Jobs<'_> {
         Ok(id)
     }
 
+    /// Deletes a job that is still a draft, and says whether it was one. A start writes the index too, so of a start and
+    /// a deletion only one succeeds.
+    pub async fn delete_draft(self, id: i64) -> Result<bool, Error> {
+        let remove_entry = |index: &mut Vec<JobIndexEntry>, obsolete: &mut Vec<String>| {
+            let position = index.iter().position(|entry| entry.id == id && entry.state.is_none());
+            if let Some(position) = position {
+                index.remove(position);
+                obsolete.push(self.draft_key(id));
+            }
+            position.is_some()
+        };
+        self.store.backend.amend_index(&self.index_key(), None, remove_entry).await
+    }
+
     pub async fn get(self, id: i64) -> Result<Option<JobRecord>, Error> {
         let Some(entry) = self.index().await?.into_iter().find(|entry| entry.id == id) else { return Ok(None) };
         let backend = &self.store.backend;

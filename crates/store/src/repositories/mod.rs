@@ -1,5 +1,6 @@
 //! The methods of [`crate::Store`] for each kind of data. None of them knows which backend it writes to.
 
+pub mod acceptances;
 pub mod alerts;
 mod audit;
 mod clusters;

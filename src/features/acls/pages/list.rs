@@ -3,7 +3,7 @@
 use askama::Template;
 use axum::http::StatusCode;
 use axum::response::Response;
-use cmak_model::{Acl, AclChange, AclResource, PatternType, Permission, ResourceType, SeverityLevel};
+use cmak_model::{Acl, AclChange, AclResource, PatternType, Permission, ResourceType, SeverityLevel, quote_if_padded};
 
 use crate::access::Preview;
 use crate::features::acls::commands::{CreateAcls, DeleteAcls};
@@ -53,7 +53,8 @@ pub async fn list(page: ClusterPage) -> Response {
     view.deletion = deletable.then(|| (page.links.path("/acls/delete"), tick_link(&page.params, ticked)));
     if let Some(principal) = principal {
         let detail = "ACLs for User:* apply to it too.";
-        view.shell.notices.push(Notice::new(SeverityLevel::Notice, format!("Only the ACLs of {principal}."), detail));
+        let headline = format!("Only the ACLs of {}.", quote_if_padded(principal));
+        view.shell.notices.push(Notice::new(SeverityLevel::Notice, headline, detail));
     }
     let principal_param = principal.map(|name| format!("&principal={}", encode(name))).unwrap_or_default();
     let link =
@@ -137,7 +138,7 @@ fn columns<'a, 'b, R: Columns<Source = &'b Acl>>(
         .drawn(AclColumn::PRINCIPAL, |row| principal_link(page, &row.source().principal))
         .drawn(AclColumn::PERMISSION, |row| match row.source().permission {
             Permission::ALLOW => Span::text(Permission::ALLOW),
-            other => Span::badge(other, SeverityLevel::Critical),
+            other => Span::badge(other, SeverityLevel::Warning),
         })
         .drawn(AclColumn::OPERATION, |row| Span::text(row.source().operation))
         .drawn(AclColumn::TYPE, |row| Span::text(row.source().resource.kind))

@@ -14,7 +14,7 @@ use crate::features::acls::operations::no_authorizer;
 use crate::features::acls::reads::read_topic_rights;
 use crate::features::acls::rows::PrincipalColumn;
 use crate::features::kafka_access;
-use crate::features::kafka_access::pages::{AccessSection, AccessSectionLinks};
+use crate::features::kafka_access::pages::AccessSection;
 use crate::ui::parts::values;
 use crate::ui::{Cell, ClusterPage, Form, LabeledValue, Link, Notice, Shell, Span, Table, TableBuilder, render};
 use crate::web::urls::encode;
@@ -23,7 +23,6 @@ use crate::web::urls::encode;
 #[template(path = "acls/rights.html")]
 struct RightsPage {
     shell: Shell,
-    sections: AccessSectionLinks,
     form: Form,
     operations: Vec<&'static str>,
     tables: Vec<Table>,
@@ -44,8 +43,7 @@ pub async fn show(page: ClusterPage) -> Response {
     }
     form.set("operation", operation);
     let mut view = RightsPage {
-        shell: page.shell(kafka_access::TAB, &AccessSection::Rights.link(&page).text),
-        sections: AccessSection::Rights.sections(&page),
+        shell: AccessSection::Rights.shell(&page, &AccessSection::Rights.link(&page).text),
         operations: ResourceType::TOPIC.operations().iter().filter_map(|operation| operation.name()).collect(),
         tables: Vec::new(),
         facts: Vec::new(),
@@ -63,7 +61,7 @@ pub async fn show(page: ClusterPage) -> Response {
             view.tables.push(columns(&page, table).build());
         }
         let named = Table::section(&page, "Principals that ACLs name", "principal", rights.named());
-        view.tables.push(columns(&page, named).empty(format!("No ACL bears on {operation} for this topic.")).build());
+        view.tables.push(columns(&page, named).empty(format!("No ACL applies to {operation} on this topic.")).build());
         view.facts = facts(&rights);
     }
     render(view.form.status(), &view)
@@ -78,8 +76,8 @@ fn shell(page: &ClusterPage, topic: &str, rights: &TopicAuthorization) -> Shell 
     let add = |text, preset| {
         Link::new(text, page.links.path(&format!("/acls/create?preset={preset}&topic={}", encode(topic))))
     };
-    let mut shell = page
-        .shell(kafka_access::TAB, &title)
+    let mut shell = AccessSection::Rights
+        .shell(page, &title)
         .action(exists, Link::new("The topic", page.links.topic(topic)))
         .action(page.offers::<CreateAcls>(), add("Add a producer", "producer"))
         .action(page.offers::<CreateAcls>(), add("Add a consumer", "consumer"));
@@ -118,7 +116,7 @@ fn verdict(verdict: AclVerdict) -> Cell {
     let badge = match verdict {
         AclVerdict::Allowed => Span::badge("allowed", SeverityLevel::Fine),
         AclVerdict::SuperUser => Span::badge("super user", SeverityLevel::Fine),
-        AclVerdict::Denied | AclVerdict::DeniedUnlessSuperUser => Span::badge("denied", SeverityLevel::Critical),
+        AclVerdict::Denied | AclVerdict::DeniedUnlessSuperUser => Span::badge("denied", SeverityLevel::Warning),
         AclVerdict::NeverMatches => Span::badge("never matches", SeverityLevel::Warning).title(
             "Brokers compare the host with the client's IP address as Java writes it, and know ranges from 4.4.",
         ),
@@ -138,7 +136,7 @@ fn facts(rights: &TopicAuthorization) -> Vec<LabeledValue> {
     };
     let super_users: Cell = match &rights.rules.super_users {
         Ok(users) if users.is_empty() => values::none().into(),
-        Ok(users) => users.iter().map(|user| Span::text(user).class("item")).collect(),
+        Ok(users) => users.iter().map(|user| Span::text(user).name().class("item")).collect(),
         Err(reason) => unknown("super.users", reason).into(),
     };
     let default = match rights.rules.open_without_acls {

@@ -8,10 +8,10 @@ use axum::response::Response;
 use cmak_engine::alerts::{ConditionState, LagRule, SenderRole, Silence, Webhook};
 use cmak_model::{NamePatterns, ResourceScope, Role, SeverityLevel};
 
+use super::contents::{subject, what_is_wrong};
 use crate::access::Need;
-use crate::features::alerts::commands::{
-    AlertReport, AlertRow, CreateSilence, EndSilence, TestWebhook, read_alert_report,
-};
+use crate::features::alerts::commands::{CreateSilence, EndSilence, TestWebhook};
+use crate::features::alerts::report::{AlertReport, AlertRow, read_alert_report};
 use crate::features::alerts::rows::{AlertColumn, SilenceColumn};
 use crate::ui::parts::{format, values};
 use crate::ui::{Cell, Link, Notice, OutcomePage, Page, Shell, Span, Table, done, render};
@@ -127,13 +127,14 @@ fn alerts(page: &Page, report: &AlertReport, mut rows: Vec<AlertRow>) -> Table {
     };
     Table::main(page, "alert", rows)
         .drawn(AlertColumn::STATE, state)
-        .drawn(AlertColumn::SUBJECT, |row| subject(page, row))
+        .drawn(AlertColumn::SUBJECT, |row| subject(page, row.cluster, &row.alert.about))
         .drawn(AlertColumn::CLUSTER, |row| cluster(page, row.cluster))
         .styled(AlertColumn::KIND, Span::code)
-        .text("What is wrong", |row| Span::text(row.summary()).class("wrap").class("line"))
+        .text("What is wrong", |row| what_is_wrong(page, row))
         .drawn(AlertColumn::SINCE, |row| ago(page, row.alert.since))
         .text("Action", silence)
         .empty(empty)
+        .stacked()
         .build()
 }
 
@@ -155,17 +156,6 @@ fn state(row: &AlertRow) -> Cell {
     state.and([remark.muted()])
 }
 
-fn subject(page: &Page, row: &AlertRow) -> Span {
-    let about = &row.alert.about;
-    let links = page.urls.cluster(row.cluster);
-    let href = match (&about.group, &about.topic) {
-        (Some(group), topic) => links.group_in(about.store(), group, topic.as_deref()),
-        (None, Some(topic)) => links.topic(topic),
-        (None, None) => links.path("/findings"),
-    };
-    Span::text(&about.subject).name().link(href)
-}
-
 fn silences(page: &Page, report: &AlertReport) -> Table {
     let end = |silence: &&Silence| -> Cell {
         let href = page.urls.cluster(&silence.cluster).path(&format!("/silences/{}/end", encode(&silence.id)));
@@ -180,8 +170,9 @@ fn silences(page: &Page, report: &AlertReport) -> Table {
         .text("By", |silence| {
             silence.author.as_ref().map_or_else(|| Span::text("no login").muted(), |name| Span::text(name).name())
         })
-        .column(SilenceColumn::EXPIRES)
+        .drawn(SilenceColumn::EXPIRES, |silence| Span::time(silence.expires))
         .text("Action", end)
+        .stacked()
         .build()
 }
 
@@ -192,7 +183,7 @@ fn webhooks(page: &Page, report: &AlertReport) -> Table {
         .text("Name", |(webhook, _)| Span::text(&webhook.name).name())
         .text("Delivery", |(_, (_, outbox))| match (&outbox.error, outbox.delivered_at) {
             (Some(error), _) => Span::badge("failing", SeverityLevel::Critical).title(error).into(),
-            (None, Some(at)) => Span::badge("working", SeverityLevel::Fine).and([Span::text(format::time(at)).muted()]),
+            (None, Some(at)) => Span::badge("working", SeverityLevel::Fine).and([Span::time(at).muted()]),
             (None, None) => Cell::from(Span::text("no alert sent yet").muted()),
         })
         .number("Waiting", |(_, (waiting, _))| Span::integer(waiting))
@@ -208,6 +199,7 @@ fn webhooks(page: &Page, report: &AlertReport) -> Table {
             SenderRole::Standby => "Another instance sends.",
             _ => "",
         })
+        .stacked()
         .build()
 }
 
@@ -225,6 +217,7 @@ fn rules(page: &Page, rules: &[LagRule]) -> Table {
         })
         .number("For", |rule| Span::duration(rule.hold))
         .text("Level", |rule| Span::text(rule.level.name()))
+        .stacked()
         .build()
 }
 
@@ -233,7 +226,12 @@ fn patterns(patterns: &NamePatterns) -> Span {
 }
 
 fn cluster(page: &Page, name: &str) -> Span {
-    Span::text(name).name().class("short").link(page.urls.cluster(name).overview())
+    let span = Span::text(name).name().class("short");
+    if page.app.unfiltered().cluster(name).is_ok() {
+        span.link(page.urls.cluster(name).overview())
+    } else {
+        span.title("This cluster has been deleted.")
+    }
 }
 
 fn ago(page: &Page, at: SystemTime) -> Span {

@@ -1,5 +1,6 @@
 //! The Alerts page, and the forms for silences.
 
+mod contents;
 mod list;
 mod silences;
 

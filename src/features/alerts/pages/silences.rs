@@ -9,7 +9,8 @@ use cmak_hocon::units;
 
 use crate::access::Need;
 use crate::app::Error;
-use crate::features::alerts::commands::{CreateSilence, EndSilence, MAX_SILENCE_DAYS, read_alert_report};
+use crate::features::alerts::commands::{CreateSilence, EndSilence, MAX_SILENCE_DAYS};
+use crate::features::alerts::report::read_alert_report;
 use crate::ui::parts::format;
 use crate::ui::{Form, LabeledValue, Link, Page, Shell, Span, done, render};
 
@@ -46,7 +47,10 @@ pub async fn create(page: Page, mut form: Form) -> Response {
     };
     let cluster = page.cluster_name().to_owned();
     match page.execute(CreateSilence { cluster, kind, subject, comment, expires: page.now + lasts }).await {
-        Ok(silence) => finish(&page, "Silence alerts", format!("Silenced until {}.", format::time(silence.expires))),
+        Ok(silence) => {
+            let until = format::time(silence.expires);
+            finish(&page, "Silence alerts", format!("Silenced until {until}: {} on {}.", silence.kind, silence.subject))
+        }
         Err(error) => {
             form.fail(&error);
             show(&page, form)
@@ -54,9 +58,10 @@ pub async fn create(page: Page, mut form: Form) -> Response {
     }
 }
 
+/// A silence outlasts its cluster, so the cluster need not exist.
 pub async fn confirm(page: Page) -> Response {
-    if let Some(refusal) = refusal(&page) {
-        return refusal;
+    if let Err(error) = page.app.require(Need::command::<EndSilence>(page.cluster_name())) {
+        return page.fail(&error);
     }
     let report = read_alert_report(&page.app).await;
     let wanted = (page.cluster_name(), page.path("silence").unwrap_or(""));
@@ -70,7 +75,7 @@ pub async fn confirm(page: Page) -> Response {
         LabeledValue::new("Kind", wrapped(&silence.kind).code()),
         LabeledValue::new("Subject", wrapped(&silence.subject).code()),
         LabeledValue::new("Comment", wrapped(&silence.comment)).note(silence.author.clone().unwrap_or_default()),
-        LabeledValue::new("Until", Span::text(format::time(silence.expires))),
+        LabeledValue::new("Until", Span::time(silence.expires)),
     ];
     let shell = shell(&page, "End a silence");
     render(StatusCode::OK, &EndSilencePage { shell, facts, back: page.urls.path("/alerts") })

@@ -3,7 +3,10 @@
 use askama::Template;
 use axum::response::Response;
 use cmak_engine::cluster::BrokerConfigScope;
-use cmak_model::{BrokerConfigDifference, DescribedBrokerConfig, DescribedKey, FOLLOWER_RATE, Feature, LEADER_RATE};
+use cmak_model::{
+    BrokerConfigDifference, ConfigUnit, DescribedBrokerConfig, DescribedKey, FOLLOWER_RATE, Feature, LEADER_RATE,
+    config_choices, config_type_name,
+};
 
 use super::lists::{held_values, source, synonyms};
 use super::{list_link, shell};
@@ -13,6 +16,7 @@ use crate::features::broker_config::commands::EditBrokerConfig;
 use crate::features::broker_config::operations::BrokerConfigEdit;
 use crate::features::config_edits::config_editor;
 use crate::features::config_edits::preview::changes_table;
+use crate::features::config_edits::units::comparable;
 use crate::ui::parts::{format, values};
 use crate::ui::{
     BaselineValues, BrokerInPath, ClusterPage, Form, LabeledValue, Link, Shell, Span, Tab, Table, applied, done,
@@ -35,6 +39,11 @@ struct BrokerConfigForm {
     keys: Vec<String>,
     /// What is known of the key that is named.
     facts: Vec<LabeledValue>,
+    choices: &'static [&'static str],
+    value_hint: String,
+    /// Such as "config of broker 1".
+    scope: String,
+    cluster: String,
     is_logger: bool,
     is_secret: bool,
     removable: bool,
@@ -73,7 +82,8 @@ async fn handle(page: &ClusterPage, scope: BrokerConfigScope, mut form: Form) ->
         Some(stored) => was_changed = form.merge_changes(&mut BaselineValues::new(), stored),
         None => {}
     }
-    let only_checks = form.value("step") == "check" || form.value("step") == "apply" && form.differs_from_preview();
+    let was_edited = with_plain_value(&form).differs_from_preview();
+    let only_checks = form.value("step") == "check" || form.value("step") == "apply" && was_edited;
     if !page.repeatable
         && !was_changed
         && let Some(edit) = read_edit(&mut form, scope, keys.as_ref().ok())
@@ -95,6 +105,13 @@ async fn handle(page: &ClusterPage, scope: BrokerConfigScope, mut form: Form) ->
         Err(error) if page.repeatable => page.fail(Tab::BROKERS, &error),
         keys => show(page, scope, form, keys.ok().as_ref(), checked),
     }
+}
+
+/// What a preview is compared by, so that the same value in another unit is no edit.
+fn with_plain_value(form: &Form) -> Form {
+    let mut plain = form.clone();
+    plain.set(VALUE, comparable(form.value(KEY).trim(), form.value(VALUE)));
+    plain
 }
 
 /// Brokers add loggers as they run, so of those only the one that the form was opened for counts.
@@ -172,8 +189,14 @@ fn show(
     let mut shell = shell(page, scope, &format!("Edit the {scope}")).under(&list.text, list.href.clone());
     if checked.is_some() {
         shell.notices.extend((form.value("step") == "apply").then(new_preview_notice));
+        let typed = form.value(VALUE).to_owned();
+        form = with_plain_value(&form);
         form.mark_previewed();
+        form.set(VALUE, typed);
     }
+    form.show_rejection_at(VALUE, &name);
+    let choices: &'static [&'static str] =
+        if is_logger { &LEVELS } else { config_choices(&name, described.map_or("", |key| key.help.kind)) };
     let view = BrokerConfigForm {
         shell,
         cancel: list.href,
@@ -182,6 +205,10 @@ fn show(
         read_version: keys.filter(|_| !is_logger).map(|keys| keys.read_version().to_string()).unwrap_or_default(),
         keys: suggested,
         facts: described.filter(|_| !is_logger).map(|key| facts(page, scope, keys, key)).unwrap_or_default(),
+        choices,
+        value_hint: value_hint(&name, choices),
+        scope: scope.to_string(),
+        cluster: page.name().to_owned(),
         is_logger,
         is_secret,
         removable: own.is_some(),
@@ -189,6 +216,18 @@ fn show(
         form,
     };
     render(view.form.status(), &view)
+}
+
+fn value_hint(key: &str, choices: &[&str]) -> String {
+    let plain = |unit: ConfigUnit, examples: &str| format!("A number of {}, or such as {examples}. ", unit.name());
+    let form = match ConfigUnit::of(key) {
+        _ if !choices.is_empty() => format!("Such as {}. ", choices.join(" · ")),
+        Some(unit @ ConfigUnit::Time { .. }) => plain(unit, "3d or 12h"),
+        Some(unit @ ConfigUnit::Bytes) => plain(unit, "1GB or 512MiB"),
+        Some(unit @ ConfigUnit::BytesPerSecond) => plain(unit, "10MB/s"),
+        None => String::new(),
+    };
+    format!("{form}The broker checks it before anything is changed. No other key is touched.")
 }
 
 /// A key that the broker does not describe is judged by its name, so that what was typed for a misspelt one is kept.
@@ -221,7 +260,7 @@ fn facts(
         LabeledValue::new("Value now", value),
         LabeledValue::new("By broker", by_broker),
         LabeledValue::new("Set by", source(key.entry.source)),
-        LabeledValue::new("Type", Span::text(key.help.kind)),
+        LabeledValue::new("Type", Span::text(config_type_name(&key.entry.name, key.help.kind))),
         LabeledValue::new("Synonyms", synonyms(key)),
         LabeledValue::new("Help", Span::text(&key.help.text).class("wrap")),
     ];

@@ -3,8 +3,8 @@
 use axum::response::Response;
 use cmak_engine::cluster::BrokerConfigScope;
 use cmak_model::{
-    BrokerConfigDifference, Capability, ConfigSource, ConfigSynonym, DescribedBrokerConfig, DescribedKey, Name,
-    PollSource, SeverityLevel,
+    BrokerConfigDifference, BrokerId, Capability, ConfigSource, ConfigSynonym, DescribedBrokerConfig, DescribedKey,
+    Name, PollSource, SeverityLevel, config_type_name,
 };
 
 use super::{edit_url, list_link, may_edit, shell};
@@ -13,13 +13,12 @@ use crate::features::broker_config::rows::{DifferenceColumn, KeyColumn, LoggerCo
 use crate::ui::parts::values;
 use crate::ui::{BrokerInPath, Cell, ClusterPage, Link, Notice, Shell, Span, Tab, Table, TableBuilder, TablesPage};
 
-pub async fn broker(page: ClusterPage, BrokerInPath(id): BrokerInPath) -> Response {
+/// The Config tab of the broker's page whose shell this is.
+pub async fn broker_keys_page(page: &ClusterPage, id: BrokerId, shell: Shell) -> Result<TablesPage, Error> {
     let scope = BrokerConfigScope::Broker(id);
-    let view = |keys: DescribedBrokerConfig| TablesPage {
-        shell: list_shell(&page, scope, "Set a key"),
-        tables: vec![keys_table(&page, scope, keys.keys.iter()).build()],
-    };
-    page.respond(Tab::BROKERS, page.handle.broker_keys(scope).await.map(view))
+    let keys = page.handle.broker_keys(scope).await?;
+    let table = keys_table(page, scope, keys.keys.iter()).build();
+    Ok(TablesPage { shell: list_shell(page, scope, shell, "Set a key"), tables: vec![table] })
 }
 
 pub async fn loggers(page: ClusterPage, BrokerInPath(id): BrokerInPath) -> Response {
@@ -44,7 +43,8 @@ pub async fn all_brokers(page: ClusterPage) -> Response {
 async fn compare(page: &ClusterPage) -> Result<TablesPage, Error> {
     page.handle.require(&page.snapshot.broker_configs)?;
     let scope = BrokerConfigScope::AllBrokers;
-    let mut shell = list_shell(page, scope, "Set a default").showing(&page.snapshot, &[PollSource::BrokerConfigs], &[]);
+    let shell = list_shell(page, scope, shell(page, scope, &list_link(page, scope).text), "Set a default");
+    let mut shell = shell.showing(&page.snapshot, &[PollSource::BrokerConfigs], &[]);
     shell.live = false;
     let differences = BrokerConfigDifference::among_live(&page.snapshot);
     let differing = Table::section(page, "Keys on which live brokers differ", "difference", differences)
@@ -72,9 +72,8 @@ async fn compare(page: &ClusterPage) -> Result<TablesPage, Error> {
     Ok(TablesPage { shell, tables })
 }
 
-fn list_shell(page: &ClusterPage, scope: BrokerConfigScope, button: &str) -> Shell {
+fn list_shell(page: &ClusterPage, scope: BrokerConfigScope, mut shell: Shell, button: &str) -> Shell {
     let set = Link::new(button, edit_url(page, scope, "")).primary();
-    let mut shell = shell(page, scope, &list_link(page, scope).text);
     if scope != BrokerConfigScope::AllBrokers {
         for capability in [Capability::ReadBrokerConfigs, Capability::EditBrokerConfigs] {
             let lacking = page.snapshot.lacks(capability);
@@ -95,7 +94,7 @@ fn keys_table<'a>(
         .drawn(KeyColumn::NAME, |key| Span::explained(&key.entry.name, &key.help.text))
         .text("Value", |key| values::config_value(&key.entry))
         .drawn(KeyColumn::SOURCE, |key| source(key.entry.source))
-        .text("Type", |key| Span::text(key.help.kind).muted())
+        .text("Type", |key| Span::text(config_type_name(&key.entry.name, key.help.kind)).muted())
         .text("Synonyms", |key| synonyms(key))
         .help("What would apply without this value, the strongest first.")
         .text("", |key| {

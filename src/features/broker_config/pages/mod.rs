@@ -6,6 +6,7 @@ mod lists;
 use axum::routing::get;
 use cmak_engine::cluster::BrokerConfigScope;
 use cmak_model::Feature;
+pub use lists::broker_keys_page;
 
 use super::commands::EditBrokerConfig;
 use crate::ui::{ClusterPage, Link, Shell, Tab};
@@ -18,8 +19,6 @@ pub fn routes() -> Routes {
         .needs_to_read_and_write(Feature::ReadBrokerConfig, Feature::BrokerManager)
         .cluster_page("/brokerConfig/edit", get(edit::defaults).post(edit::defaults))
         .needs(Feature::BrokerManager)
-        .cluster_page("/brokers/{broker}/config", get(lists::broker))
-        .needs_to_read_and_write(Feature::ReadBrokerConfig, Feature::BrokerManager)
         .cluster_page("/brokers/{broker}/updateConfig", get(edit::broker).post(edit::broker))
         .in_cmak()
         .cluster_page("/brokers/{broker}/loggers", get(lists::loggers))
@@ -30,9 +29,9 @@ pub fn routes() -> Routes {
 
 fn shell(page: &ClusterPage, scope: BrokerConfigScope, title: &str) -> Shell {
     match scope {
-        BrokerConfigScope::AllBrokers => page.shell(Tab::BROKERS, title),
+        BrokerConfigScope::AllBrokers => page.shell(Tab::BROKERS, title).help("broker-config"),
         BrokerConfigScope::Broker(id) | BrokerConfigScope::Loggers(id) => {
-            page.shell(Tab::BROKERS, title).under(&format!("Broker {id}"), page.links.broker(id))
+            page.shell(Tab::BROKERS, title).help("broker-config").under(&format!("Broker {id}"), page.links.broker(id))
         }
     }
 }

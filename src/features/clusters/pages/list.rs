@@ -1,9 +1,12 @@
 //! All clusters, trouble first.
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
 use askama::Template;
 use axum::http::StatusCode;
 use axum::response::Response;
-use cmak_model::{HealthFaultKind, HealthStatus, ResourceScope, SeverityLevel};
+use cmak_model::{ClusterProblem, ClusterStatus, HealthFault, HealthFaultKind, ResourceScope, SeverityLevel};
 
 use crate::access::Need;
 use crate::app::ClusterHandle;
@@ -11,8 +14,11 @@ use crate::features::clusters::commands::{AddCluster, UpdateCluster};
 use crate::features::clusters::rows::{ClusterColumn, ClusterRow};
 use crate::features::{brokers, groups, topics};
 use crate::ui::parts::values;
+use crate::ui::shell::status::badge;
 use crate::ui::{Cell, Link, Notice, Page, Shell, Span, Table, render};
 use crate::web::urls::ClusterUrls;
+
+const PROBLEMS_NAMED: usize = 3;
 
 #[derive(Template)]
 #[template(path = "clusters/clusters.html")]
@@ -34,7 +40,7 @@ pub async fn list(page: Page) -> Response {
         Link::new("Add cluster", page.urls.path("/addCluster")).primary(),
     );
     shell.doubts(trouble_with_state(&page));
-    let rows = ClusterRow::all(&page.app);
+    let (rows, statuses) = rows_with_statuses(&page);
     // The one action is to add a cluster, and there is nothing else to say.
     if rows.is_empty() && !shell.actions.is_empty() && shell.notices.is_empty() {
         return super::settings::first_form(&page);
@@ -48,8 +54,8 @@ pub async fn list(page: Page) -> Response {
     let table = (!rows.is_empty()).then(|| {
         Table::main(&page, "cluster", rows)
             .drawn(ClusterColumn::NAME, |row| name(&page, row, may_edit(row)))
-            .drawn(ClusterColumn::STATUS, |row| status(&row.handle, row.health.status))
-            .text("Trouble", |row| trouble(&page, row))
+            .drawn(ClusterColumn::STATUS, |row| status(&row.handle, &statuses[row.handle.name()]))
+            .text("Problems", |row| problems(&page, row, &statuses[row.handle.name()]))
             .drawn(ClusterColumn::BROKERS, |row| count(row, row.live_brokers()))
             .drawn(ClusterColumn::TOPICS, |row| count(row, row.topics()))
             .drawn(ClusterColumn::PARTITIONS, |row| count(row, row.partitions()))
@@ -60,8 +66,8 @@ pub async fn list(page: Page) -> Response {
                     Span::unknown("consumer polling is off")
                 }
             })
-            .text("Address", |row| Span::text(row.address()).code().name().class("short"))
-            .number("Age", |row| {
+            .optional(|table| table.text("Address", |row| Span::text(row.address()).code().name().class("short")))
+            .number("Data age", |row| {
                 values::duration_or(shell.age_of(&row.snapshot.metadata.freshness), values::NOT_READ).muted()
             })
             .help("How old the figures of this row are.")
@@ -70,10 +76,24 @@ pub async fn list(page: Page) -> Response {
                     may_edit(row).then(|| Span::text("Settings").link(page.urls.update_cluster(row.handle.name()))),
                 )
             })
+            .stacked()
             .build()
     });
     let restricted = !page.app.rights().grants().iter().any(|grant| grant.clusters.is_all());
     render(StatusCode::OK, &ClustersPage { shell, table, restricted })
+}
+
+/// The list is sorted and filtered by the state in each cluster's header, which also counts findings and lag rules.
+fn rows_with_statuses(page: &Page) -> (Vec<ClusterRow>, BTreeMap<String, ClusterStatus>) {
+    let mut rows = ClusterRow::all(&page.app);
+    let mut statuses = BTreeMap::new();
+    for row in &mut rows {
+        let status = page.app.status(&row.handle);
+        row.health.status = status.state;
+        statuses.insert(row.handle.name().to_owned(), status);
+    }
+    rows.sort_by_key(|row| Reverse(row.health.status));
+    (rows, statuses)
 }
 
 pub fn trouble_with_state(page: &Page) -> Option<Notice> {
@@ -83,8 +103,8 @@ pub fn trouble_with_state(page: &Page) -> Option<Notice> {
     })
 }
 
-pub fn status(handle: &ClusterHandle, status: HealthStatus) -> Cell {
-    Span::badge(status.label(), status.level()).and(handle.is_limited().then(values::partial_view))
+pub fn status(handle: &ClusterHandle, status: &ClusterStatus) -> Cell {
+    badge(status).and(handle.is_limited().then(values::partial_view))
 }
 
 fn name(page: &Page, row: &ClusterRow, may_edit: bool) -> Cell {
@@ -101,20 +121,22 @@ fn name(page: &Page, row: &ClusterRow, may_edit: bool) -> Cell {
     span.and(config.read_only.then(|| Span::badge("read-only", SeverityLevel::Notice)))
 }
 
-fn trouble(page: &Page, row: &ClusterRow) -> Cell {
+fn problems(page: &Page, row: &ClusterRow, status: &ClusterStatus) -> Cell {
     if let Some(failure) = &row.snapshot.metadata.freshness.failure {
         return Span::text(&failure.cause).class("wrap").into();
     }
     let links = page.urls.cluster(row.handle.name());
-    let serious =
-        row.health.faults.iter().filter(|fault| {
-            fault.kind.level() >= SeverityLevel::Warning || fault.kind == HealthFaultKind::PollsOverdue
-        });
-    serious
-        .map(|fault| {
-            Span::text(fault.headline()).flag(fault.kind.level()).class("line").link(fault_url(&links, fault.kind))
-        })
-        .collect()
+    let fault =
+        |fault: &HealthFault| Span::text(fault.headline()).flag(fault.kind.level()).link(fault_url(&links, fault.kind));
+    let most = page.at_most(PROBLEMS_NAMED);
+    let named = status.problems.iter().take(most).map(|problem| match problem {
+        ClusterProblem::Fault(it) => fault(it),
+        _ => Span::text(status.headline(problem)).flag(problem.level()).link(links.overview()),
+    });
+    let unnamed = status.problems.len().saturating_sub(most);
+    let more = (unnamed > 0).then(|| Span::text(format!("and {unnamed} more")).link(links.overview()));
+    let overdue = status.remarks.iter().filter(|it| it.kind == HealthFaultKind::PollsOverdue).map(fault);
+    named.chain(more).chain(overdue).map(|span| span.class("line").class("wrap")).collect()
 }
 
 /// The list of what a fault counts.

@@ -225,7 +225,7 @@ pub fn config_table(page: &ClusterPage, title: &'static str, config: &ConnectorC
         if value == HIDDEN_VALUE { Span::text(value).muted() } else { Span::text(value).code().class("wrap") }
     };
     Table::plain(page, title, config)
-        .text("Key", |(key, _)| Span::text(key).code())
+        .text("Key", |(key, _)| Span::text(key).code().name())
         .text("Value", |(_, text)| value(text))
         .build()
 }

@@ -97,6 +97,7 @@ fn overview(page: &ClusterPage, views: &[ConnectView]) -> TablesPage {
         .text("Plug-ins", |view| {
             Span::text(if creates { "Create from a plug-in" } else { "List" }).link(plugins_url(view))
         })
+        .stacked()
         .empty(format!("None is set. An admin can add one, or set cmak.clusters.{}.connect.NAME.url.", page.name()))
         .build();
     let mut rows = Vec::new();
@@ -110,7 +111,6 @@ fn overview(page: &ClusterPage, views: &[ConnectView]) -> TablesPage {
         .drawn(ConnectorColumn::NAME, |row| {
             Span::text(&row.connector.name).name().link(page.links.connector(&row.view.id.connect, &row.connector.name))
         })
-        .text("On", |row| Span::text(&row.view.id.connect).name())
         .drawn(ConnectorColumn::STATE, |row| {
             state(&row.connector.status.state, row.view.part.freshness.failure.is_some())
         })
@@ -120,7 +120,11 @@ fn overview(page: &ClusterPage, views: &[ConnectView]) -> TablesPage {
             Span::text(simple_class(row.connector.class())).title(row.connector.class()).name().and(kind)
         })
         .text("Topics", |row| topics(page, row.connector, page.at_most(TOPICS_SHOWN)))
-        .text("Worker", |row| values::text_or(row.connector.status.worker.as_ref(), "it has none"));
+        .text("Connect cluster", |row| Span::text(&row.view.id.connect).name())
+        .optional(|table| {
+            table.text("Worker", |row| values::text_or(row.connector.status.worker.as_ref(), "it has none"))
+        })
+        .stacked();
     let has_data = views.iter().any(|view| view.part.get().is_some());
     TablesPage { shell, tables: [workers].into_iter().chain(has_data.then(|| connectors.build())).collect() }
 }
@@ -141,7 +145,8 @@ async fn plugins(page: ClusterPage) -> Response {
             .text("Plug-in", |plugin| name(plugin).name())
             .column(PluginColumn::TYPE)
             .text("Version", |plugin| values::text_or(plugin.version.as_ref(), "the worker does not say"))
-            .styled(PluginColumn::CLASS, Span::code);
+            .styled(PluginColumn::CLASS, |span| span.code().name())
+            .stacked();
         TablesPage { shell: page.shell(TAB, &format!("Plug-ins of {connect}")), tables: vec![table.build()] }
     });
     page.respond(TAB, view)

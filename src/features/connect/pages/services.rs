@@ -22,6 +22,9 @@ struct ServiceForm<'a> {
     asks_name: bool,
     stored: Option<&'a HttpEndpoint>,
     cancel: String,
+    cluster: &'a str,
+    /// Such as "schema registry".
+    label: String,
 }
 
 pub async fn list(page: Page) -> Response {
@@ -132,7 +135,8 @@ async fn edit(page: &Page, mut form: Form, service: ServiceKind) -> Response {
         }
     }
     let shell = shell.under(TITLE, url(page, ""));
-    render(form.status(), &ServiceForm { shell, form, asks_name, stored, cancel: url(page, "") })
+    let label = service.label();
+    render(form.status(), &ServiceForm { shell, form, asks_name, stored, cancel: url(page, ""), cluster, label })
 }
 
 /// Of the secrets it says only which are stored, by the checkboxes that keep them.

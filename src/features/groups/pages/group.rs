@@ -1,62 +1,137 @@
 //! One group, as a whole or on one topic.
 
 use askama::Template;
+use axum::http::StatusCode;
 use axum::response::Response;
-use cmak_model::{Group, GroupTopic, Lag, Member, OffsetStorage, PartitionLag, PollSource, SeverityLevel};
+use cmak_model::{FindingSubject, Group, LogEndOffsets, OffsetStorage, PollSource, SeverityLevel};
+use strum::{IntoStaticStr, VariantArray};
 
-use super::group_kinds;
+use super::{group_kinds, group_tables};
 use crate::app::{Error, GroupView, OwnedSeriesSubject};
-use crate::features::groups::rows::{PartitionLagColumn, TIME_LAG_HELP, status_rank, time_lag_value};
 use crate::features::groups::{TAB, cells, lag_cells};
 use crate::features::history::pages::HistoryPanel;
 use crate::features::offsets::pages::forms::add_offset_actions;
 use crate::features::offsets::views::storage_badge;
 use crate::ui::parts::{format, values};
-use crate::ui::{Cell, ClusterPage, LabeledValue, Notice, Shell, Span, Table};
-use crate::web::column::columns;
-use crate::web::list::Row;
+use crate::ui::{
+    ClusterPage, LabeledValue, Link, Notice, Shell, Span, Table, TablesPage, View, findings_about, render,
+};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, VariantArray, IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
+enum GroupPageView {
+    Overview,
+    Topics,
+    Partitions,
+    Members,
+    Tasks,
+}
 
 #[derive(Template)]
 #[template(path = "groups/group.html")]
-struct GroupPage {
+struct OverviewPage {
     shell: Shell,
     stats: Vec<LabeledValue>,
+    findings: Option<Table>,
     /// `None` on the page of one topic.
     topics: Option<Table>,
-    members: Table,
-    /// Only a Streams group has them.
-    tasks: Option<Table>,
     history: HistoryPanel,
-    partitions: Table,
 }
 
-pub async fn by_path(page: ClusterPage) -> Response {
-    show(&page, page.path("group").unwrap_or(""), page.path("topic"), page.path("type")).await
-}
-
-pub async fn by_query(page: ClusterPage) -> Response {
-    match page.params.get("id") {
-        Some(id) => show(&page, id, page.params.get("topic"), page.params.get("type")).await,
-        None => page.bad_request("Missing parameter: id"),
+impl View for GroupPageView {
+    fn label(self) -> &'static str {
+        match self {
+            Self::Overview => "Overview",
+            Self::Topics => "Topics",
+            Self::Partitions => "Partitions",
+            Self::Members => "Members",
+            Self::Tasks => "Tasks",
+        }
     }
 }
 
-async fn show(page: &ClusterPage, id: &str, topic: Option<&str>, storage: Option<&str>) -> Response {
-    let shown = async {
-        let store = OffsetStorage::parse(storage).map_err(Error::Invalid)?;
-        let read = page.handle.group(store, id, topic).await?;
-        let subject = OwnedSeriesSubject::Group { store, id: id.to_owned(), topic: topic.map(str::to_owned) };
-        let history = HistoryPanel::brief(page, subject).await;
-        view(page, &read, read.find(&page.handle, store, id)?, topic).map(|view| GroupPage { history, ..view })
-    };
-    page.respond(TAB, shown.await)
+impl GroupPageView {
+    fn is_offered(self, group: &Group, topic: Option<&str>) -> bool {
+        match self {
+            Self::Topics => topic.is_none(),
+            Self::Tasks => !group.report.streams_members().is_empty(),
+            _ => true,
+        }
+    }
+
+    fn of_table(table: &str) -> Self {
+        match table {
+            "" | "partition" => Self::Partitions,
+            "topic" => Self::Topics,
+            "member" => Self::Members,
+            "thread" => Self::Tasks,
+            _ => Self::Overview,
+        }
+    }
 }
 
-fn view(page: &ClusterPage, read: &GroupView, group: &Group, topic: Option<&str>) -> Result<GroupPage, Error> {
+pub async fn by_path(page: ClusterPage) -> Response {
+    let shown = show(&page, page.path("group").unwrap_or(""), page.path("topic"), page.path("type")).await;
+    shown.unwrap_or_else(|error| page.fail(TAB, &error))
+}
+
+pub async fn by_query(page: ClusterPage) -> Response {
+    let Some(id) = page.params.get("id") else { return page.bad_request("Missing parameter: id") };
+    let shown = show(&page, id, page.params.get("topic"), page.params.get("type")).await;
+    shown.unwrap_or_else(|error| page.fail(TAB, &error))
+}
+
+async fn show(page: &ClusterPage, id: &str, topic: Option<&str>, storage: Option<&str>) -> Result<Response, Error> {
+    let store = OffsetStorage::parse(storage).map_err(Error::Invalid)?;
+    let read = page.handle.group(store, id, topic).await?;
+    let group = read.find(&page.handle, store, id)?;
     let ends = &read.offsets.ends;
     if let Some(topic) = topic.filter(|&topic| !ends.topics.contains_key(topic) && group.topic(topic).is_none()) {
         return Err(Error::unknown_topic(page.name(), topic));
     }
+    let is_offered = |view: GroupPageView| view.is_offered(group, topic);
+    let view = GroupPageView::chosen_or_of_table(&page.params, is_offered, GroupPageView::of_table);
+    let shell = with_tabs(page, shell(page, &read, group, topic), group, topic, view);
+    let table = match view {
+        GroupPageView::Overview => {
+            let subject = OwnedSeriesSubject::Group { store, id: id.to_owned(), topic: topic.map(str::to_owned) };
+            let history = HistoryPanel::brief(page, subject).await;
+            let stats = stats(page, group, topic, ends);
+            let findings = findings(page, group).filter(|_| topic.is_none());
+            let topics = topic.is_none().then(|| group_tables::topics_furthest_behind(page, group));
+            return Ok(render(StatusCode::OK, &OverviewPage { shell, stats, findings, topics, history }));
+        }
+        GroupPageView::Topics => Some(group_tables::topics(page, group)),
+        GroupPageView::Partitions => Some(group_tables::partitions(page, group, topic, ends)),
+        GroupPageView::Members => Some(group_tables::members(page, group, topic)),
+        GroupPageView::Tasks => group_kinds::tasks(page, &group.report),
+    };
+    Ok(render(StatusCode::OK, &TablesPage { shell, tables: Vec::from_iter(table) }))
+}
+
+fn with_tabs(page: &ClusterPage, shell: Shell, group: &Group, topic: Option<&str>, current: GroupPageView) -> Shell {
+    let url = page.links.group_of(&group.report, topic);
+    let mut shell = shell.views(current, |view| view.is_offered(group, topic).then(|| view.url(&url)));
+    if group.commits_error.is_none() {
+        shell = shell.view_count(GroupPageView::Topics, group.topics.len());
+    }
+    if let Ok(members) = &group.report.members {
+        shell = shell.view_count(GroupPageView::Members, members.len());
+    }
+    shell.actions.extend(topic.map(|topic| Link::new("Go to the topic", page.links.topic(topic))));
+    add_offset_actions(page, shell, group, topic)
+}
+
+fn findings(page: &ClusterPage, group: &Group) -> Option<Table> {
+    let id = group.report.id.clone();
+    let subject = match group.report.store() {
+        OffsetStorage::Kafka => FindingSubject::Group(id),
+        OffsetStorage::ZooKeeper => FindingSubject::ZkGroup(id),
+    };
+    findings_about(page, &subject)
+}
+
+fn stats(page: &ClusterPage, group: &Group, topic: Option<&str>, ends: &LogEndOffsets) -> Vec<LabeledValue> {
     let (total, covered) =
         topic.map_or((group.total, group.least_covered_percent()), |topic| group.summarise(topic, ends));
     let report = &group.report;
@@ -66,11 +141,11 @@ fn view(page: &ClusterPage, read: &GroupView, group: &Group, topic: Option<&str>
     ];
     stats.extend(lag_cells::facts(group.status_on(topic), group.may_have_commits(total), total.exact()));
     stats.extend([
-        LabeledValue::new("Coverage", values::coverage(group, covered)).note(
+        LabeledValue::new("Assigned", values::coverage(group, covered)).note(
             if topic.is_some() || group.topics.len() < 2 {
-                "partitions with an owner"
+                "of its partitions, to members"
             } else {
-                "on its least covered topic"
+                "on the topic where it is lowest"
             },
         ),
         LabeledValue::new("Members", cells::member_count(group)),
@@ -83,21 +158,10 @@ fn view(page: &ClusterPage, read: &GroupView, group: &Group, topic: Option<&str>
                 .note(report.assignor.as_ref().map_or(String::new(), |name| format!("{name} assignor"))),
         ]),
         OffsetStorage::ZooKeeper => {
-            stats.push(LabeledValue::new("Kept in", Span::text("ZooKeeper")).note("under /consumers"))
+            stats.push(LabeledValue::new("Offsets in", Span::text("ZooKeeper")).note("under /consumers"))
         }
     }
-    let names: Vec<&str> =
-        topic.map_or_else(|| group.topics.iter().map(|topic| &*topic.name).collect(), |topic| vec![topic]);
-    let rows = names.into_iter().flat_map(|name| group.partitions(name, ends));
-    Ok(GroupPage {
-        shell: add_offset_actions(page, shell(page, read, group, topic), group, topic),
-        stats,
-        topics: topic.is_none().then(|| topics(page, group)),
-        history: HistoryPanel::default(),
-        members: members(page, group, topic),
-        tasks: group_kinds::tasks(page, report),
-        partitions: partitions(page, group, rows),
-    })
+    stats
 }
 
 fn shell(page: &ClusterPage, read: &GroupView, group: &Group, topic: Option<&str>) -> Shell {
@@ -129,114 +193,4 @@ fn shell(page: &ClusterPage, read: &GroupView, group: &Group, topic: Option<&str
     let cause = group.commits_error.as_ref();
     shell.doubts(cause.map(|cause| Notice::new(SeverityLevel::Warning, "The lag is unknown:", format!("{cause}."))));
     shell
-}
-
-fn topics(page: &ClusterPage, group: &Group) -> Table {
-    Table::section(page, "Topics", "topic", &group.topics)
-        .drawn(GroupTopicColumn::NAME, |topic| {
-            Span::text(&topic.name).name().link(page.links.group_of(&group.report, Some(&topic.name)))
-        })
-        .drawn(GroupTopicColumn::COVERAGE, |topic| values::coverage(group, topic.covered_percent))
-        .drawn(GroupTopicColumn::LAG, |topic| values::total_lag(group, topic.total))
-        .lag_status(GroupTopicColumn::TIME_LAG, GroupTopicColumn::STATUS, |topic| {
-            (topic.status(), group.may_have_commits(topic.total))
-        })
-        .empty("The group has no commit and no assignment.")
-        .build()
-}
-
-fn members(page: &ClusterPage, group: &Group, topic: Option<&str>) -> Table {
-    let empty = match &group.report.members {
-        Ok(_) => "No member is connected.".to_owned(),
-        Err(cause) => format!("The members are unknown: {cause}."),
-    };
-    let table = Table::section(page, "Members", "member", group.report.members.iter().flatten())
-        .drawn(MemberColumn::ID, |member| {
-            let badge = |id: &String| Span::badge(id, SeverityLevel::Notice).title("Its static instance id");
-            Span::text(&member.id).code().name().class("short").and(member.instance_id.iter().map(badge))
-        })
-        .styled(MemberColumn::CLIENT, |span| span.name().class("short"))
-        .drawn(MemberColumn::HOST, |member| match member.host.trim_start_matches('/') {
-            "" => Span::unknown("its id does not name its host"),
-            host => Span::text(host).code(),
-        });
-    let partitions = |member: &&Member| values::integer_or(assigned(member, topic), "its assignment cannot be read");
-    // The column sorts by a member's partitions of all topics.
-    let table = match topic {
-        None => table.drawn(MemberColumn::PARTITIONS, partitions),
-        Some(_) => table.number(MemberColumn::PARTITIONS.title, partitions),
-    };
-    table.empty(empty).build()
-}
-
-fn assigned(member: &Member, only: Option<&str>) -> Option<usize> {
-    let topics = member.assignment.as_ref()?.iter().filter(|(topic, _)| only.is_none_or(|only| **topic == *only));
-    Some(topics.map(|(_, partitions)| partitions.len()).sum())
-}
-
-fn partitions<'a>(page: &ClusterPage, group: &Group, rows: impl Iterator<Item = PartitionLag<'a>>) -> Table {
-    let owners_are_known = group.owners_are_known();
-    let (position, lag_help) = group_kinds::position_labels(&group.report);
-    Table::main(page, "partition", rows)
-        .title("Partitions")
-        .drawn(PartitionLagColumn::TOPIC, |row| values::topic(&page.links, row.topic))
-        .column(PartitionLagColumn::PARTITION)
-        .drawn(PartitionLagColumn::COMMITTED.titled(position), |row| match (&row.lag, row.committed) {
-            (_, Some(offset)) => Span::integer(offset),
-            (Lag::Unknown(cause), None) => Span::unknown(cause),
-            _ => values::none(),
-        })
-        .column(PartitionLagColumn::END)
-        .drawn(PartitionLagColumn::LAG, |row| cells::lag(&row.lag))
-        .help(lag_help)
-        .drawn(PartitionLagColumn::EFFECTIVE_LAG, |row| {
-            let held = Span::badge("held", SeverityLevel::Notice)
-                .title("An open transaction holds read_committed consumers here.");
-            let figure = lag_cells::effective_lag(row.status, row.lag != Lag::NoCommit);
-            row.is_held.then_some(held).into_iter().chain([figure]).collect::<Cell>()
-        })
-        .lag_status(PartitionLagColumn::TIME_LAG, PartitionLagColumn::STATUS, |row| {
-            (row.status, row.lag != Lag::NoCommit)
-        })
-        .drawn(PartitionLagColumn::OWNER, |row| match row.owner {
-            Some(_) if let Some(sharers) = group_kinds::sharers(&group.report, row.topic, row.partition) => sharers,
-            Some(owner) => {
-                Span::text(&owner.id).code().name().and([Span::text(owner.host.trim_start_matches('/')).muted()])
-            }
-            None if owners_are_known => Cell::from(values::none()),
-            None => Span::unknown("the group's assignments could not be read").into(),
-        })
-        .build()
-}
-
-columns!(
-    GroupTopicColumn,
-    &'a GroupTopic,
-    NAME = text("name", "Topic", |row| (*row.name).into()),
-    COVERAGE = number("coverage", "Coverage", |row| row.covered_percent.into())
-        .help("The share of partitions that have an owner."),
-    LAG = number("lag", "Lag", |row| (row.total.counted > 0).then_some(row.total.sum).into()),
-    TIME_LAG = number("timeLag", "Time lag", |row| time_lag_value(row.status())).help(TIME_LAG_HELP),
-    STATUS = text("status", "Status", |row| status_rank(row.status())),
-);
-
-impl Row for &GroupTopic {
-    fn any_text(&self, test: &dyn Fn(&str) -> bool) -> bool {
-        test(&self.name)
-    }
-}
-
-columns!(
-    MemberColumn,
-    &'a Member,
-    ID = text("id", "Member", |row| row.id.as_str().into()),
-    CLIENT = text("client", "Client", |row| row.client_id.as_str().into()),
-    HOST = text("host", "Host", |row| row.host.as_str().into()),
-    PARTITIONS = number("partitions", "Partitions", |row| assigned(row, None).into()),
-);
-
-impl Row for &Member {
-    fn any_text(&self, test: &dyn Fn(&str) -> bool) -> bool {
-        test(&self.id) || test(&self.client_id) || test(&self.host)
-    }
 }

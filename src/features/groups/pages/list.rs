@@ -12,7 +12,7 @@ use crate::ui::parts::values;
 use crate::ui::{Cell, ClusterPage, Link, Notice, Shell, Span, Table};
 
 /// How many of a group's topics its row names.
-const TOPICS_SHOWN: usize = 2;
+const TOPICS_SHOWN: usize = 1;
 
 #[derive(Template)]
 #[template(path = "groups/groups.html")]
@@ -30,7 +30,7 @@ pub async fn list(page: ClusterPage) -> Response {
 
 fn groups(page: &ClusterPage) -> Result<GroupsPage, Error> {
     let shell = page
-        .shell(TAB, "Consumers")
+        .shell(TAB, TAB.label)
         .action(page.app.allows(Feature::ReadTransactions), Link::new("Transactions", page.links.path("/transactions")))
         .action(page.app.allows(Feature::GroupManager), Link::new("Offset changes", page.links.path("/offsetChanges")))
         .action(page.offers::<PreviewOffsets>(), Link::new("Import offsets", page.links.path("/consumer/import")));
@@ -41,20 +41,21 @@ fn groups(page: &ClusterPage) -> Result<GroupsPage, Error> {
     }
     let offsets = page.handle.require(&page.snapshot.offsets)?;
     let table = Table::main(page, "group", offsets.all_groups())
-        .drawn(GroupColumn::ID, |group| {
-            Span::text(values::group_name(&group.report.id)).name().link(page.links.group_of(&group.report, None))
-        })
+        .drawn(GroupColumn::ID, |group| cells::group_link(&page.links, group, None))
+        .drawn(GroupColumn::STATE, |group| values::group_state(group))
         .drawn(GroupColumn::LAG, |group| values::total_lag(group, group.total))
-        .lag_status(GroupColumn::TIME_LAG, GroupColumn::STATUS, |group| {
+        .lag_status(GroupColumn::TIME_LAG, GroupColumn::PROGRESS, |group| {
             (group.status(), group.may_have_commits(group.total))
         })
-        .column(GroupColumn::TYPE)
-        .drawn(GroupColumn::STATE, |group| values::group_state(group))
-        .styled(GroupColumn::PROTOCOL, Span::name)
-        .drawn(GroupColumn::TOPICS, |group| topics(page, group))
         .drawn(GroupColumn::MEMBERS, |group| cells::member_count(group))
-        .drawn(GroupColumn::COVERAGE, |group| values::coverage(group, group.least_covered_percent()))
-        .drawn(GroupColumn::COORDINATOR, |group| cells::coordinator(&page.links, group))
+        .drawn(GroupColumn::TOPICS, |group| topics(page, group))
+        .optional(|table| {
+            table
+                .styled(GroupColumn::PROTOCOL, Span::name)
+                .drawn(GroupColumn::ASSIGNED, |group| values::coverage(group, group.least_covered_percent()))
+                .drawn(GroupColumn::COORDINATOR, |group| cells::coordinator(&page.links, group))
+                .column(GroupColumn::STORAGE)
+        })
         .empty(if offsets.group_count().missing.is_some() {
             "No group was found, but some may be missing."
         } else if page.handle.config.filter_consumers {

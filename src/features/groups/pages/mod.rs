@@ -2,6 +2,7 @@
 
 pub mod group;
 mod group_kinds;
+mod group_tables;
 pub mod list;
 
 use axum::routing::get;

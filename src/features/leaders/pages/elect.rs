@@ -9,7 +9,7 @@ use crate::app::Error;
 use crate::features::leaders::TAB;
 use crate::features::leaders::commands::{ElectLeaders, ElectUnclean};
 use crate::features::leaders::operations::elections::ElectionScope;
-use crate::ui::{ClusterPage, Form, Shell, render};
+use crate::ui::{ClusterPage, Form, Link, Shell, done, render};
 use crate::web::partition_list::partition_list;
 
 #[derive(Template)]
@@ -50,10 +50,7 @@ pub async fn submit(page: ClusterPage, mut form: Form) -> Response {
     if form.is_valid() {
         let scope = topic.map_or(ElectionScope::Cluster, |topic| ElectionScope::within(topic, partitions));
         match page.execute(ElectLeaders { cluster: page.name().to_owned(), scope }).await {
-            Ok(report) if report.results.is_empty() => {
-                let message = "Preferred replica election data is empty: each partition has its preferred leader.";
-                return page.fail(TAB, &Error::Invalid(message.to_owned()));
-            }
+            Ok(report) if report.results.is_empty() => return nothing_to_elect(&page, &form),
             Ok(report) => return report_page(&page, &report, None),
             Err(error) => form.fail(&error),
         }
@@ -77,6 +74,16 @@ pub async fn submit_unclean(page: ClusterPage, mut form: Form) -> Response {
         }
     }
     show(&page, form, true)
+}
+
+/// CMAK calls this a failure, and its scripts expect one. Only our own forms send `allowEmpty`.
+fn nothing_to_elect(page: &ClusterPage, form: &Form) -> Response {
+    const REASON: &str = "each partition has its preferred leader.";
+    if !form.is_checked("allowEmpty") {
+        return page.fail(TAB, &Error::Invalid(format!("Preferred replica election data is empty: {REASON}")));
+    }
+    let links = vec![Link::new(TAB.label, TAB.url(&page.links))];
+    done(page.shell(TAB, "Preferred election"), format!("Nothing to do: {REASON}"), links)
 }
 
 /// A link can choose the partition, but never supply the confirmation.

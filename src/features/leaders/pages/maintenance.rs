@@ -1,4 +1,4 @@
-//! The part of a broker's page that says whether it can be stopped, and demotes and restores it.
+//! The tab of a broker's page that says whether it can be stopped, and demotes and restores it.
 
 use std::collections::BTreeSet;
 
@@ -79,7 +79,7 @@ impl MaintenancePanel {
             verdict: verdict.into(),
             age: age.map(|age| format!("oldest reading {age} ago")).unwrap_or_default(),
             reasons,
-            check_now: format!("{}?check=now", page.links.broker(broker)),
+            check_now: format!("{}&check=now", url(page, broker)),
             demotion,
             actions: offered.then(|| page.links.broker(broker)),
             needs_force: check.verdict() != StopVerdict::Yes,
@@ -101,9 +101,13 @@ pub async fn restore(page: ClusterPage, BrokerInPath(broker): BrokerInPath) -> R
 
 fn answer(page: &ClusterPage, broker: BrokerId, outcome: Result<&LeaderReport, &Error>) -> Response {
     match outcome {
-        Ok(report) => report_page(page, report, Some(Link::new(format!("Broker {broker}"), page.links.broker(broker)))),
+        Ok(report) => report_page(page, report, Some(Link::new(format!("Broker {broker}"), url(page, broker)))),
         Err(error) => page.fail(Tab::BROKERS, error),
     }
+}
+
+fn url(page: &ClusterPage, broker: BrokerId) -> String {
+    format!("{}?view=maintenance", page.links.broker(broker))
 }
 
 fn risks(page: &ClusterPage, risks: &[StopRisk]) -> Table {

@@ -66,7 +66,7 @@ async fn leaders(page: &ClusterPage) -> Result<LeadersPage, Error> {
     };
     let stats = vec![
         LabeledValue::new("Partitions", Span::integer(metadata.partition_count())),
-        LabeledValue::new("Led by another replica", led_by_another),
+        LabeledValue::new("Not on preferred leader", led_by_another),
         LabeledValue::new("Offline", count(offline, SeverityLevel::Critical)),
         LabeledValue::new("Demoted brokers", count(demoted.len(), SeverityLevel::Warning)),
     ];
@@ -122,9 +122,7 @@ fn runs(page: &ClusterPage, reports: &[Arc<LeaderReport>]) -> Vec<Table> {
         .text("Detail", |row| Span::text(row.detail.as_deref().unwrap_or_default()).class("wrap"))
         .build();
     let recent = Table::plain(page, "Recent runs", reports)
-        .text("Time", |run| {
-            Span::text(format::time(run.at)).link(page.links.path(&format!("/leader?run={}#result-list", key(run))))
-        })
+        .text("Time", |run| Span::time(run.at).link(page.links.path(&format!("/leader?run={}#result-list", key(run)))))
         .text("Action", |run| Span::text(run.action))
         .text("Result", |run| Span::text(run.summary()))
         .build();
@@ -135,14 +133,14 @@ fn brokers(page: &ClusterPage, metadata: &Metadata, demoted: &BTreeMap<BrokerId,
     let mut brokers: BTreeMap<_, _> = demoted.keys().map(|&id| (id, Broker { id, ..Broker::default() })).collect();
     brokers.extend(metadata.brokers.clone());
     Table::plain(page, "Brokers", brokers.into_values())
-        .note("A broker's page says whether it can be stopped, and demotes or restores it.")
+        .note("A broker's Maintenance tab says whether it can be stopped, and demotes or restores it.")
         .text("Broker", |broker| {
             let down = (!broker.live).then(|| Span::badge("down", SeverityLevel::Critical));
             let demoted = demoted.contains_key(&broker.id).then(|| Span::badge("demoted", SeverityLevel::Warning));
             values::broker(&page.links, broker.id).class("strong").and(down.into_iter().chain(demoted))
         })
-        .number("Leads", |broker| Span::integer(broker.load.leaders))
-        .number("Preferred for", |broker| {
+        .number("Leaders", |broker| Span::integer(broker.load.leaders))
+        .number("Preferred leaders", |broker| {
             let known = Some(broker.load.preferred).filter(|_| !metadata.broker_versions.hides_replica_order());
             values::integer_or(known, values::ORDER_HIDDEN)
         })

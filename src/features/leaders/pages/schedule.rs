@@ -23,6 +23,7 @@ struct SchedulePage {
     /// Where each form posts, if it is offered.
     set: Option<String>,
     cancel: Option<String>,
+    cluster: String,
 }
 
 pub async fn form(page: ClusterPage) -> Response {
@@ -77,7 +78,7 @@ pub fn facts(page: &ClusterPage, schedule: Option<&ElectionSchedule>) -> Vec<Lab
     let mut facts = vec![LabeledValue::new("Schedule", every.and(paused))];
     if let Some(run) = &schedule.last_run {
         let level = if run.complete { SeverityLevel::Fine } else { SeverityLevel::Warning };
-        facts.push(LabeledValue::new("Last run", Span::text(format::time(run.at))));
+        facts.push(LabeledValue::new("Last run", Span::time(run.at)));
         facts.push(LabeledValue::new("Its result", Span::text(&run.summary).class("wrap").flag(level)));
     }
     facts
@@ -107,6 +108,7 @@ async fn show(page: &ClusterPage, mut form: Form, message: Option<&'static str>)
         scheduled: schedule.is_some(),
         set: can_set.then(|| page.links.path("/leader/schedule")),
         cancel: can_cancel.then(|| page.links.path("/leader/schedule/cancel")),
+        cluster: page.name().to_owned(),
     };
     render(view.form.status(), &view)
 }

@@ -10,7 +10,7 @@ use crate::features::logkafka::commands::{
     CreateLogkafka, DeleteLogkafka, DisableLogkafka, UpdateLogkafka, read_logkafka_entries, read_logkafka_entry,
 };
 use crate::features::logkafka::rows::LogkafkaColumn;
-use crate::ui::parts::{format, values};
+use crate::ui::parts::values;
 use crate::ui::{Cell, LabeledValue, Link, Notice, Shell, Span, Table, TablesPage};
 use crate::web::urls::encode;
 
@@ -27,6 +27,7 @@ struct EntryPage {
     /// The button that enables or disables it, and where that posts.
     switch: Option<Link>,
     delete: Option<String>,
+    cluster: String,
 }
 
 pub async fn list(page: LogkafkaPage) -> Response {
@@ -68,6 +69,7 @@ pub async fn entry(page: LogkafkaPage) -> Response {
             settings,
             switch: (exists && page.offers::<DisableLogkafka>()).then_some(switch),
             delete: (exists && page.offers::<DeleteLogkafka>()).then_some(delete),
+            cluster: page.name().to_owned(),
             entry,
         }
     };
@@ -85,7 +87,7 @@ fn table(page: &LogkafkaPage, entries: &[LogkafkaEntry]) -> Table {
             Span::text(&entry.log_path).name().link(page.entry_url(&entry.id, &entry.log_path)).and(mark(entry))
         })
         .drawn(LogkafkaColumn::REAL_PATH, |entry| real_path(entry))
-        .drawn(LogkafkaColumn::ROTATED_AT, |entry| reported(entry.rotated_at().map(format::time)))
+        .drawn(LogkafkaColumn::ROTATED_AT, |entry| rotated_at(entry))
         .drawn(LogkafkaColumn::INODE, |entry| reported(entry.inode()))
         .drawn(LogkafkaColumn::FILE_POSITION, |entry| values::integer_or(entry.file_position(), NOT_REPORTED))
         .drawn(LogkafkaColumn::FILE_SIZE, |entry| file_size(entry))
@@ -101,7 +103,7 @@ fn facts(page: &LogkafkaPage, entry: &LogkafkaEntry) -> Vec<LabeledValue> {
         LabeledValue::new("Log Path", Span::text(&entry.log_path).class("wrap")),
         LabeledValue::new("Topic", topic(page, entry)),
         LabeledValue::new("Real Path", real_path(entry)),
-        LabeledValue::new("Last Rotate Time", reported(entry.rotated_at().map(format::time))),
+        LabeledValue::new("Last Rotate Time", rotated_at(entry)),
         LabeledValue::new("File Inode", reported(entry.inode())),
         LabeledValue::new("File Pos", values::integer_or(entry.file_position(), NOT_REPORTED)),
         LabeledValue::new("File Size", file_size(entry)),
@@ -134,6 +136,10 @@ fn real_path(entry: &LogkafkaEntry) -> Span {
         LogkafkaState::Inactive => Span::badge("collector inactive", SeverityLevel::Critical),
         LogkafkaState::Unknown => Span::unknown("the collector's report cannot be read"),
     }
+}
+
+fn rotated_at(entry: &LogkafkaEntry) -> Span {
+    entry.rotated_at().map_or_else(|| Span::unknown(NOT_REPORTED), Span::time)
 }
 
 fn file_size(entry: &LogkafkaEntry) -> Span {

@@ -89,7 +89,7 @@ struct FlowLog {
 
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
-struct FlowBacklog {
+pub struct FlowBacklog {
     /// Null unless every partition is known.
     records_behind: Option<i64>,
     /// `recordsBehind` may be too high, since a replica is or may be written in transactions.

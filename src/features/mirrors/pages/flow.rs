@@ -77,7 +77,7 @@ fn details(page: &ClusterPage, view: &FlowView) -> FlowPage {
                 topic(&flow.source.cluster, &row.name)
                     .and((!row.is_copied).then(|| Span::badge("no longer copied", SeverityLevel::Notice)))
             })
-            .text("Replica", |(row, _)| match (&row.replica, &flow.target.cluster) {
+            .text("Remote topic", |(row, _)| match (&row.replica, &flow.target.cluster) {
                 (Some(replica), cluster) => topic(cluster, replica).into(),
                 (None, Some(_)) => Span::text(flow.replica_name(&row.name))
                     .name()
@@ -91,6 +91,7 @@ fn details(page: &ClusterPage, view: &FlowView) -> FlowPage {
                 (backlog.missed > 0).then_some(missed).into_iter().chain([records(backlog)]).collect::<Cell>()
             })
             .drawn(FlowTopicColumn::SECONDS, |(_, backlog)| delay(backlog))
+            .stacked()
             .empty("No topic of this flow was found.");
     let groups = view.groups(None);
     let empty = match &groups {
@@ -103,8 +104,8 @@ fn details(page: &ClusterPage, view: &FlowView) -> FlowPage {
     let link = |group: &ResumingGroup| format!("{}&group={}", flow_url(page, flow, "group"), encode(&group.id));
     let groups = Table::section(page, "Groups", "group", groups.unwrap_or_default())
         .drawn(ResumingGroupColumn::GROUP, |group| Span::text(values::group_name(&group.id)).name().link(link(group)))
-        .text("On the source", |group| members(group.members_on_source))
-        .text("On the target", |group| members(group.members_on_target))
+        .text("Members on source", |group| members(group.members_on_source))
+        .text("Members on target", |group| members(group.members_on_target))
         .text("Can resume on", |group| {
             let all = group.partitions.len();
             let without = group.without_checkpoint();
@@ -118,6 +119,7 @@ fn details(page: &ClusterPage, view: &FlowView) -> FlowPage {
         .number("Checkpoint age", |group| age(page, group.newest_checkpoint()))
         .help("MirrorMaker writes a checkpoint only when the group's place on the target changes.")
         .text("", |group| Span::text("Fail over…").link(link(group)))
+        .stacked()
         .empty(empty);
     FlowPage { shell, drawing: draw(page, view), topics: topics.build(), groups: groups.build() }
 }

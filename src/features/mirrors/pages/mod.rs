@@ -185,7 +185,7 @@ fn late(age: Duration) -> Span {
     Span::duration(age).flag(if age > FlowView::LATE { SeverityLevel::Warning } else { SeverityLevel::Fine })
 }
 
-fn records(backlog: &MirrorLagTotal) -> Span {
+pub fn records(backlog: &MirrorLagTotal) -> Span {
     match (backlog.records, &backlog.unknown) {
         (Some(records @ 1..), Some(cause)) if !backlog.is_upper_bound => Span::integer(records).partial(cause),
         (Some(records), None) if backlog.is_upper_bound => Span::integer(records).at_most().title(
@@ -200,7 +200,7 @@ fn records(backlog: &MirrorLagTotal) -> Span {
     }
 }
 
-fn delay(backlog: &MirrorLagTotal) -> Span {
+pub fn delay(backlog: &MirrorLagTotal) -> Span {
     let cause = backlog.unknown.as_deref().unwrap_or("the oldest record that waits has not been read");
     match (backlog.delay, backlog.undated) {
         (Some(delay), false) => late(delay),

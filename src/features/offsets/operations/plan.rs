@@ -92,6 +92,10 @@ pub async fn plan_offset_change(
         fail_over = Some(replay.unwrap_or_default());
         notes.extend(own_notes.iter().cloned());
     }
+    let reset_time = match request {
+        OffsetChangeRequest::Reset { target: ResetTarget::Time(time), .. } => Some(time.as_millisecond()),
+        _ => None,
+    };
     let topic_id = |row: &OffsetMove| guard.metadata.topics.get(&row.topic).and_then(|topic| topic.id);
     Ok(OffsetChange {
         group: group.to_owned(),
@@ -104,6 +108,7 @@ pub async fn plan_offset_change(
         commits_version: commits_version(&current.commits),
         moves,
         fail_over,
+        reset_time,
     })
 }
 

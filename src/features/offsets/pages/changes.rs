@@ -4,11 +4,13 @@ use askama::Template;
 use axum::response::{IntoResponse, Redirect, Response};
 use cmak_model::{OffsetChange, OffsetChangeKind, OffsetMove, OffsetStorage, OutOfRange, SeverityLevel};
 use cmak_store::{OffsetChangeRecord, OffsetChangeState, StoredOffsetChange};
+use jiff::Timestamp;
 
 use crate::app::Error;
 use crate::features::offsets::commands::{ApplyOffsets, PreviewOffsets};
 use crate::features::offsets::reads::read_offset_change;
 use crate::features::offsets::views::{ChangeColumn, find_changes, storage_badge};
+use crate::ui::forms::in_zone_and_utc;
 use crate::ui::parts::{format, values};
 use crate::ui::{
     Cell, ClusterPage, Form, LabeledValue, Link, Notice, Shell, Span, Tab, Table, TableBuilder, TablesPage, applied,
@@ -16,6 +18,7 @@ use crate::ui::{
 };
 use crate::web::column::{Value, columns};
 use crate::web::list::Row;
+use crate::web::zone;
 
 #[derive(Template)]
 #[template(path = "offsets/offset_change.html")]
@@ -32,7 +35,7 @@ struct OffsetChangePage {
 pub async fn list(page: ClusterPage) -> Response {
     let records = find_changes(&page.app, page.name(), None, page.params.get("group")).await;
     let view = |records| TablesPage {
-        shell: page.shell(Tab::CONSUMERS, "Offset changes"),
+        shell: page.shell(Tab::CONSUMERS, "Offset changes").help("offsets"),
         tables: vec![changes_table(&page, records).build()],
     };
     page.respond(Tab::CONSUMERS, records.map(view))
@@ -69,7 +72,7 @@ pub(super) fn changes_table(
             Span::text(values::group_name(&row.group)).name().link(link).and(storage_badge(row.store))
         })
         .text("State", |row| state_badge(row.state))
-        .text("When", |row| Span::text(format::time(row.at)))
+        .text("When", |row| Span::time(row.at))
         .empty("No offsets have been changed from here.")
 }
 
@@ -93,7 +96,7 @@ async fn take_step(page: &ClusterPage, step: &str) -> Result<Response, Error> {
             let count = stored.change.altered().count();
             let back = page.links.group_in(stored.record.store, &group, None);
             let (id, outcome) = page.execute(ApplyOffsets { cluster: page.name().to_owned(), stored }).await?;
-            let message = format!("Changed {} of {}.", format::count(count, "commit"), values::group_name(&group));
+            let message = format!("Changed {} of {}.", format::count(count, "offset"), values::group_name(&group));
             let links = vec![Link::new("Go to the group", back), Link::new("Undo…", page.links.offset_change(id))];
             Ok(done(page.shell(Tab::CONSUMERS, "Change offsets"), applied(outcome, message), links))
         }
@@ -107,7 +110,10 @@ async fn draw(page: &ClusterPage, form: Form) -> Response {
         Err(error) => return page.fail(Tab::CONSUMERS, &error),
     };
     let back = page.links.group_in(record.store, &record.group, None);
-    let mut shell = page.shell(Tab::CONSUMERS, &record.summary).under(values::group_name(&record.group), back.clone());
+    let mut shell = page
+        .shell(Tab::CONSUMERS, &record.summary)
+        .help("offsets")
+        .under(values::group_name(&record.group), back.clone());
     let when = Span::text(format!("change {}, {}", record.id, format::time(record.at))).muted();
     shell.marks = state_badge(record.state).and(storage_badge(record.store).into_iter().chain([when]));
     shell.notices.extend(notices(record.state, &change));
@@ -122,11 +128,11 @@ async fn draw(page: &ClusterPage, form: Form) -> Response {
     let impact = change.replay();
     let (behind, ahead) = match change.fail_over {
         Some(_) => ("already read on the source", "not yet read on the source"),
-        None => ("offsets behind the commits", "offsets ahead of the commits"),
+        None => ("records before the committed offsets", "records after the committed offsets"),
     };
     let unknown = "the group's place on the source cannot be read or translated";
     let stats = vec![
-        LabeledValue::new("Commits changed", Span::integer(change.altered().count()))
+        LabeledValue::new("Offsets changed", Span::integer(change.altered().count()))
             .note(format!("of {}", format::count(change.moves.len(), "partition"))),
         LabeledValue::new("Read again", values::integer_or(impact.read_again, unknown)).note(behind),
         LabeledValue::new("Skipped", values::integer_or(impact.skipped, unknown)).note(ahead),
@@ -138,6 +144,10 @@ async fn draw(page: &ClusterPage, form: Form) -> Response {
 fn notices(state: OffsetChangeState, change: &OffsetChange) -> Vec<Notice> {
     let mut notices: Vec<_> =
         change.notes.iter().map(|note| Notice::new(SeverityLevel::Notice, "Note:", note)).collect();
+    if let Some(at) = change.reset_time.and_then(|millis| Timestamp::from_millisecond(millis).ok()) {
+        let detail = format!("{}.", in_zone_and_utc(at, &zone::current()));
+        notices.push(Notice::new(SeverityLevel::Notice, "To the first record at or after", detail));
+    }
     if let Some(example) = change.moves.iter().find(|row| row.outside().is_some()) {
         let count = format::count(change.moves.iter().filter_map(OffsetMove::outside).count(), "partition");
         let detail = if example.after == example.asked {
@@ -170,12 +180,12 @@ fn moves(page: &ClusterPage, change: &OffsetChange) -> Table {
     Table::main(page, "partition", &change.moves)
         .drawn(MoveColumn::TOPIC, |row| values::topic(&page.links, &row.topic))
         .column(MoveColumn::PARTITION)
-        .number("Log start", |row| values::integer_or(row.log.map(|log| log.start), unread))
-        .number("Log end", |row| values::integer_or(row.log.map(|log| log.end), unread))
-        .number("Before", |row| commit(row.before))
-        .number("After", |row| commit(row.after).class("strong"))
+        .number("Log start offset", |row| values::integer_or(row.log.map(|log| log.start), unread))
+        .number("Log end offset", |row| values::integer_or(row.log.map(|log| log.end), unread))
+        .number("Offset before", |row| commit(row.before))
+        .number("Offset after", |row| commit(row.after).class("strong"))
         .text("Effect", effect)
-        .empty("The group had no commit.")
+        .empty("The group had no committed offset.")
         .build()
 }
 
@@ -184,7 +194,7 @@ fn effect(row: &&OffsetMove) -> Cell {
         _ if !row.is_altered() => Span::text("unchanged").muted(),
         (before, after) if before == after => Span::text("metadata restored"),
         (_, None) => Span::text("removed"),
-        (None, _) => Span::text("new commit"),
+        (None, _) => Span::text("first committed offset"),
         (Some(before), Some(after)) if after < before => {
             Span::text(format!("{} back", format::integer(before - after)))
         }

@@ -17,6 +17,9 @@ use crate::ui::parts::values;
 use crate::ui::{ClusterPage, Form, Link, Notice, Shell, Tab, Table, applied, done, render};
 use crate::web::partition_list::partition_list;
 
+/// The picker that goes with the field `value`.
+const TIME_PICKER: &str = "valueLocal";
+
 /// The group that a form is about.
 #[derive(Clone, Copy)]
 struct GroupRef<'a> {
@@ -34,6 +37,7 @@ struct ResetForm {
     topics: Vec<String>,
     targets: Vec<&'static str>,
     value_hint: String,
+    has_time: bool,
     history: Table,
 }
 
@@ -109,10 +113,13 @@ pub async fn reset(page: ClusterPage, mut form: Form) -> Response {
     };
     let topics = polled(&page, group).into_iter().flat_map(|group| &group.topics).map(|topic| topic.name.to_string());
     let without_time = page.snapshot.lacks(Capability::SeekByTime);
-    let time_hint = without_time.as_deref().unwrap_or("A time such as 2026-01-31 14:00 is UTC.");
+    let time_hint = without_time
+        .as_deref()
+        .unwrap_or("A pasted time is UTC unless it has an offset, or is milliseconds since 1970.");
     let view = ResetForm {
         targets: ResetTarget::KINDS.into_iter().filter(|&kind| kind != "time" || without_time.is_none()).collect(),
         value_hint: format!("{time_hint} A shift below 0 goes back."),
+        has_time: without_time.is_none(),
         shell: warn_if_active(&page, shell(&page, group, "Reset offsets"), &form, group),
         cancel: group.url(&page),
         topics: topics.collect(),
@@ -142,7 +149,7 @@ pub async fn import(page: ClusterPage, mut form: Form) -> Response {
     let title = "Import offsets";
     let (shell, cancel) = match named.map(|id| GroupRef { store, id }) {
         Some(group) => (warn_if_active(&page, shell(&page, group, title), &form, group), group.url(&page)),
-        None => (page.shell(Tab::CONSUMERS, title), Tab::CONSUMERS.url(&page.links)),
+        None => (page.shell(Tab::CONSUMERS, title).help("offsets"), Tab::CONSUMERS.url(&page.links)),
     };
     let has_zookeeper = page.handle.config.zk_hosts.is_some();
     let view = ImportOffsetsForm { shell, form, cancel, asks_group: named.is_none(), has_zookeeper };
@@ -196,7 +203,14 @@ pub async fn delete(page: ClusterPage, mut form: Form) -> Response {
 fn reset_request(form: &mut Form) -> Option<OffsetChangeRequest> {
     let partitions = form.optional("partitions", partition_list);
     let kind = form.required_text("to")?;
-    let target = ResetTarget::parse(&kind, form.value("value")).map_err(|reason| form.reject("value", reason)).ok()?;
+    let is_picked = form.text(TIME_PICKER).is_some();
+    if is_picked && kind != "time" {
+        form.reject(TIME_PICKER, "It goes only with a reset to a time. Choose that, or clear it");
+        return None;
+    }
+    let value = if is_picked { form.picked_time("value")?.to_string() } else { form.value("value").to_owned() };
+    let field = if is_picked { TIME_PICKER } else { "value" };
+    let target = ResetTarget::parse(&kind, &value).map_err(|reason| form.reject(field, reason)).ok()?;
     form.is_valid().then(|| OffsetChangeRequest::Reset { target, topic: form.text("topic"), partitions })
 }
 
@@ -231,7 +245,8 @@ async fn run_delete(
 }
 
 fn shell(page: &ClusterPage, group: GroupRef<'_>, title: &str) -> Shell {
-    let mut shell = page.shell(Tab::CONSUMERS, title).under(values::group_name(group.id), group.url(page));
+    let mut shell =
+        page.shell(Tab::CONSUMERS, title).help("offsets").under(values::group_name(group.id), group.url(page));
     shell.marks = storage_badge(group.store).into_iter().collect();
     shell
 }

@@ -18,7 +18,7 @@ use utoipa_axum::router::UtoipaMethodRouterExt;
 use utoipa_axum::routes;
 use view::{Plan, PlanSummary, Step};
 
-use super::commands::{ControlPlan, CreatePlan, PlanAction, RunPlan, default_throttle};
+use super::commands::{ControlPlan, CreatePlan, DiscardPlan, PlanAction, RunPlan, default_throttle};
 use super::rows::{PlanRow, StepRow};
 use super::views::{self, GOALS};
 use crate::access::{Access, Need};
@@ -30,7 +30,7 @@ use crate::web::uploads::takes_files;
 pub fn routes() -> Routes {
     Routes::default()
         .api(routes!(list_plans, make_plan).layer(takes_files()))
-        .api(routes!(get_plan, pace_plan))
+        .api(routes!(get_plan, pace_plan, discard_plan))
         .api(routes!(list_steps))
         .api(routes!(export_plan))
         .api(routes!(export_rollback, plan_rollback))
@@ -139,12 +139,22 @@ pub async fn get_plan(app: Access, PathParams((cluster, id)): PlanPath, params: 
     show(&app, &cluster, &*app.runner(&cluster)?.plan(id).await?, throttle.map(Into::into))
 }
 
+/// Discard a draft
+///
+/// A plan that has been started is kept.
+#[utoipa::path(delete, path = "/clusters/{cluster}/plans/{plan}", tag = "plans", responses((status = NO_CONTENT)))]
+pub async fn discard_plan(app: Access, PathParams((cluster, plan)): PlanPath) -> Result<StatusCode, Problem> {
+    app.execute(DiscardPlan { cluster, plan }).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
 /// List a plan's steps, those that failed or are under way first
 #[utoipa::path(get, path = "/clusters/{cluster}/plans/{plan}/steps", tag = "plans", params(ListQuery<StepRow>),
     responses((status = OK, body = Steps)))]
 pub async fn list_steps(app: Access, PathParams((cluster, id)): PlanPath, params: QueryParams) -> ApiResult<Steps> {
     let runner = app.runner(&cluster)?;
     let plan = runner.plan(id).await?;
+    let plan = plan.with_finished_moves(&app.cluster(&cluster)?.snapshot());
     let (rows, page) = paging::select(&params, StepRow::all(&plan, &runner.activity(Some(&plan))))?;
     Ok(Json(Steps { steps: rows.into_iter().map(Into::into).collect(), page }))
 }

@@ -133,9 +133,10 @@ struct DirChange {
 
 impl Plan {
     pub fn new(handle: &ClusterHandle, runner: &PlanRunner, plan: &StoredPlan, throttle: Option<u64>) -> Self {
+        let snapshot = handle.snapshot();
+        let plan = &plan.with_finished_moves(&snapshot);
         let activity = runner.activity(Some(plan));
         let draft = &plan.draft;
-        let snapshot = handle.snapshot();
         let mut orders = plan.run.as_ref().map_or(RunOptions::new(default_throttle(handle), None), |run| run.orders);
         orders.bytes_per_second = throttle.or(orders.bytes_per_second);
         let brokers = plan.broker_outcomes(&snapshot).into_iter().map(|outcome| BrokerChange {

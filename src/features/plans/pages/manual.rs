@@ -113,9 +113,8 @@ pub async fn edit_topic(page: ClusterPage, mut form: Form) -> Response {
 fn wanted(form: &mut Form, topic: &Topic) -> Option<TargetAssignment> {
     // The fields that were left alone would otherwise undo the other change.
     if form.read_version("readVersion").is_some_and(|version| version != topic.read_version()) {
-        form.reject(
-            "readVersion",
-            "The topic's placement has changed meanwhile. Compare the fields with it, and send the form again",
+        form.reject_whole(
+            "The topic's placement has changed meanwhile. Compare the fields with it, and send the form again.",
         );
     }
     let placement = |partition: &cmak_model::Partition| {

@@ -7,6 +7,7 @@ mod new;
 mod overview;
 mod plan;
 mod review;
+mod running;
 pub mod topic_replicas;
 
 use axum::response::{IntoResponse, Redirect, Response};

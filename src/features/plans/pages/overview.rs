@@ -1,4 +1,4 @@
-//! The Rebalance tab.
+//! The Reassignment tab.
 
 use askama::Template;
 use axum::response::Response;
@@ -9,7 +9,6 @@ use crate::app::Error;
 use crate::features::plans::TAB;
 use crate::features::plans::commands::{CancelExternalReassignments, CreatePlan};
 use crate::features::plans::rows::{PlanColumn, PlanRow};
-use crate::ui::parts::format;
 use crate::ui::{Cell, ClusterPage, LabeledValue, Link, Shell, Span, Table};
 
 #[derive(Template)]
@@ -60,7 +59,7 @@ async fn overview(page: &ClusterPage) -> Result<RebalancePage, Error> {
         .drawn(PlanColumn::STATE, |row| state_badge(row.state))
         .column(PlanColumn::MOVES)
         .drawn(PlanColumn::BYTES, |row| size(row.heading.bytes))
-        .text("Made", |row| Span::text(format::time(row.heading.made_at)))
+        .text("Made", |row| Span::time(row.heading.made_at))
         .empty("No plan yet. Making one moves nothing: you review it first.")
         .build();
     Ok(RebalancePage { shell, active, foreign, plans })

@@ -6,18 +6,21 @@ use askama::Template;
 use axum::response::{IntoResponse, Redirect, Response};
 use cmak_engine::jobs::JobRun;
 use cmak_engine::plans::{PlanRun, PlanState, RunOptions, RunnerStatus, StepStage, StoredPlan};
-use cmak_model::{Capability, SeverityLevel};
+use cmak_model::{Capability, LEADER_RATE, SeverityLevel, UnitError, plain_config_value};
 
 use super::{review, size, state_badge};
 use crate::app::Error;
 use crate::features::plans::commands::{
-    ControlPlan, CreatePlan, MAX_MOVES_PER_BROKER, MIN_THROTTLE, PlanAction, RunPlan, default_throttle,
+    ControlPlan, CreatePlan, DiscardPlan, MAX_MOVES_PER_BROKER, MIN_THROTTLE, PlanAction, RunPlan, default_throttle,
 };
 use crate::features::plans::{TAB, views};
 use crate::ui::parts::{format, values};
-use crate::ui::{BaselineValues, ClusterPage, Form, LabeledValue, Link, Notice, Shell, Span, Table, number, render};
+use crate::ui::{
+    BaselineValues, ClusterPage, Form, LabeledValue, Link, Notice, Shell, Span, Table, done, number, render,
+};
 
 const MEGABYTE: f64 = 1e6;
+const DISCARD: &str = "discard";
 
 #[derive(Template)]
 #[template(path = "plans/plan.html")]
@@ -31,6 +34,7 @@ struct PlanPage {
     /// Each with the `step` that it posts as its address.
     buttons: Vec<Link>,
     hint: &'static str,
+    cluster: String,
     chart: Option<Table>,
     steps: Table,
 }
@@ -40,6 +44,9 @@ pub async fn show(page: ClusterPage) -> Response {
 }
 
 pub async fn submit(page: ClusterPage, mut form: Form) -> Response {
+    if form.value("step") == DISCARD {
+        return discard(&page, form).await;
+    }
     match take_step(&page, &mut form).await {
         Ok(Some(plan)) => return Redirect::to(&page.links.plan(plan.id)).into_response(),
         Ok(None) => {}
@@ -134,10 +141,27 @@ pub fn activity_notices(plan: Option<&StoredPlan>, activity: &RunnerStatus) -> V
     troubles.chain(hold_ups).chain(ways_out).chain(stall).chain(left).collect()
 }
 
-async fn load(page: &ClusterPage) -> Result<Arc<StoredPlan>, Error> {
+fn plan_id(page: &ClusterPage) -> Result<i64, Error> {
     let id = page.path("plan").and_then(|id| id.parse().ok());
-    let id = id.ok_or_else(|| Error::Invalid("A plan has a whole number.".to_owned()))?;
+    id.ok_or_else(|| Error::Invalid("A plan has a whole number.".to_owned()))
+}
+
+async fn load(page: &ClusterPage) -> Result<Arc<StoredPlan>, Error> {
+    let id = plan_id(page)?;
     Ok(page.app.runner(page.name())?.plan(id).await?)
+}
+
+async fn discard(page: &ClusterPage, mut form: Form) -> Response {
+    match async { page.execute(DiscardPlan { cluster: page.name().to_owned(), plan: plan_id(page)? }).await }.await {
+        Ok(()) => {
+            let links = vec![Link::new(TAB.label, TAB.url(&page.links))];
+            done(page.shell(TAB, "Discard the draft"), "The draft is discarded.".to_owned(), links)
+        }
+        Err(error) => {
+            form.fail(&error);
+            draw(page, form).await
+        }
+    }
 }
 
 /// Gives the plan to go to, or `None` to draw the form again.
@@ -145,6 +169,10 @@ async fn take_step(page: &ClusterPage, form: &mut Form) -> Result<Option<Arc<Sto
     let stored = load(page).await?;
     let cluster = page.name().to_owned();
     let step = form.value("step").to_owned();
+    // The same rate in another unit is no edit.
+    if let Ok(rate) = megabytes(form.value("throttle").trim()) {
+        form.set("throttle", rate as f64 / MEGABYTE);
+    }
     if let Some(run) = stored.run.as_ref().filter(|_| matches!(&*step, "pace" | "resume" | "pause")) {
         if step == "pause" {
             // Nothing that is wrong with the fields may hold up a pause.
@@ -213,10 +241,17 @@ fn pace_fields(orders: &RunOptions) -> BaselineValues {
     ])
 }
 
-fn megabytes(text: &str) -> Result<u64, &'static str> {
-    let bytes = text.parse::<f64>().ok().map(|megabytes| (megabytes * MEGABYTE).round());
+/// A plain number is in MB/s.
+fn megabytes(text: &str) -> Result<u64, String> {
+    let bytes = match (text.parse::<f64>(), plain_config_value(LEADER_RATE, "", text)) {
+        (Ok(megabytes), _) => Some((megabytes * MEGABYTE).round()),
+        (Err(_), Ok(bytes)) => bytes.parse().ok(),
+        (Err(_), Err(UnitError::NotARate)) => None,
+        (Err(_), Err(cause)) => return Err(cause.to_string()),
+    };
     let bytes = bytes.filter(|bytes| (MIN_THROTTLE as f64..=1e15).contains(bytes));
-    bytes.map(|bytes| bytes as u64).ok_or("Must be a number such as 50 or 0.5, or blank for no throttle")
+    let expected = "Must be a number such as 50 or 0.5, a rate such as 1GB/s, or blank for no throttle";
+    bytes.map(|bytes| bytes as u64).ok_or_else(|| expected.to_owned())
 }
 
 async fn draw(page: &ClusterPage, mut form: Form) -> Response {
@@ -224,13 +259,17 @@ async fn draw(page: &ClusterPage, mut form: Form) -> Response {
         Ok(found) => found,
         Err(error) => return page.fail(TAB, &error),
     };
+    let plan = plan.with_finished_moves(&page.snapshot);
     let activity = runner.activity(Some(&plan));
     let state = plan.state();
     if !form.has("throttle") && !form.has("movesPerBroker") {
         let orders = plan.run.as_ref().map_or(RunOptions::new(default_throttle(&page.handle), None), |run| run.orders);
         form.start_from(&pace_fields(&orders));
     }
-    let (buttons, hint) = controls(page, &plan, &activity);
+    let (mut buttons, hint) = controls(page, &plan, &activity);
+    if state == PlanState::Draft && page.offers::<DiscardPlan>() {
+        buttons.push(Link::new("Discard the draft", DISCARD.to_owned()).danger());
+    }
     let view = PlanPage {
         shell: shell(page, &plan, &activity),
         stats: match state {
@@ -241,6 +280,7 @@ async fn draw(page: &ClusterPage, mut form: Form) -> Response {
         can_throttle: page.can(Capability::Throttle),
         buttons,
         hint,
+        cluster: page.name().to_owned(),
         chart: review::chart(page, &plan),
         steps: review::steps(page, &plan, &activity),
         form,

@@ -79,6 +79,7 @@ pub fn steps(page: &ClusterPage, plan: &StoredPlan, activity: &RunnerStatus) -> 
     };
     let table = Table::main(page, "step", StepRow::all(plan, activity))
         .title("Steps")
+        .stacked()
         .drawn(StepColumn::TOPIC, |row| values::topic(&page.links, row.step.topic()))
         .number("Partition", |row| Span::text(row.step.partition()))
         .text("Before", |row| match row.step {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use askama::Template;
 use axum::response::Response;
 use cmak_engine::cluster::{AcceptedWrite, Error as ClusterError};
-use cmak_model::{QUOTA_KEYS, QuotaEdit, QuotaEntity, QuotaValues};
+use cmak_model::{ConfigUnit, QUOTA_KEYS, QuotaEdit, QuotaEntity, QuotaValues};
 
 use super::list::limit_columns;
 use crate::access::Need;
@@ -14,6 +14,7 @@ use crate::features::kafka_access;
 use crate::features::kafka_access::pages::AccessSection;
 use crate::features::quotas::commands::{DeleteQuota, EditQuota};
 use crate::features::quotas::reads::{read_quotas, unknown_quota};
+use crate::features::quotas::units::parse_quota;
 use crate::ui::{BaselineValues, ClusterPage, Form, Shell, applied, done, render};
 
 #[derive(Template)]
@@ -24,7 +25,8 @@ struct QuotaPage {
     /// `None` for a new one.
     entity: Option<String>,
     /// The name, label and help of each field.
-    keys: Vec<(&'static str, String, &'static str)>,
+    keys: Vec<(&'static str, &'static str, String)>,
+    cluster: String,
     cancel: String,
 }
 
@@ -42,7 +44,7 @@ pub async fn create(page: ClusterPage, mut form: Form) -> Response {
     let mut wanted = posted_limits(&mut form);
     wanted.retain(|_, value| value.is_some());
     if wanted.is_empty() && form.is_valid() {
-        form.reject("quotas", "Give at least one");
+        form.reject_whole("Give at least one limit.");
     }
     if let Some(entity) = entity.filter(|_| form.is_valid()) {
         let edit =
@@ -107,6 +109,12 @@ async fn catch_up(page: &ClusterPage, entity: &QuotaEntity, form: &mut Form) -> 
     let Ok(mut quotas) = read_quotas(&page.app, page.name()).await else { return false };
     let current = quotas.remove(entity).unwrap_or_default();
     form.set("readVersion", current.read_version());
+    // A value that was only written in another unit is no edit, and must not undo the other change.
+    for key in QUOTA_KEYS {
+        if let Ok(number) = parse_quota(key.name, form.value(key.name)) {
+            form.set(key.name, number);
+        }
+    }
     form.catch_up(&stored_values(&current))
 }
 
@@ -123,9 +131,11 @@ fn entity_in_url(page: &ClusterPage) -> Result<QuotaEntity, Error> {
 
 /// A blank field removes its key, and one that is not posted leaves it alone.
 fn posted_limits(form: &mut Form) -> BTreeMap<String, Option<f64>> {
-    let number = |text: &str| text.parse().ok().filter(|value: &f64| value.is_finite()).ok_or("Must be a plain number");
     let posted: Vec<_> = QUOTA_KEYS.iter().filter(|key| form.has(key.name)).collect();
-    posted.into_iter().map(|key| (key.name.to_owned(), form.optional(key.name, number))).collect()
+    posted
+        .into_iter()
+        .map(|key| (key.name.to_owned(), form.optional(key.name, |text| parse_quota(key.name, text))))
+        .collect()
 }
 
 fn finished(page: &ClusterPage, entity: &QuotaEntity, how: &str, outcome: AcceptedWrite) -> Response {
@@ -133,15 +143,26 @@ fn finished(page: &ClusterPage, entity: &QuotaEntity, how: &str, outcome: Accept
     done(AccessSection::Quotas.form_shell(page, "Quota"), message, vec![AccessSection::Quotas.link(page)])
 }
 
-fn show(page: &ClusterPage, entity: Option<&QuotaEntity>, form: Form) -> Response {
+fn show(page: &ClusterPage, entity: Option<&QuotaEntity>, mut form: Form) -> Response {
+    for key in QUOTA_KEYS {
+        if form.text(key.name).is_some() {
+            form.show_rejection_at(key.name, key.name);
+        }
+    }
     let keys = QUOTA_KEYS.iter().filter(|key| entity.is_none_or(|entity| entity.ip.is_some() == key.for_ip));
     let columns = keys.filter_map(|key| limit_columns().find(|column| column.key == key.name));
     let view = QuotaPage {
         shell: AccessSection::Quotas.form_shell(page, if entity.is_some() { "Edit a quota" } else { "Add a quota" }),
         form,
         entity: entity.map(QuotaEntity::to_string),
-        keys: columns.map(|column| (column.key, format!("{} ({})", column.title, column.key), column.help)).collect(),
+        keys: columns.map(|column| (column.key, column.title, hint(column.key, column.help))).collect(),
+        cluster: page.name().to_owned(),
         cancel: AccessSection::Quotas.link(page).href,
     };
     render(view.form.status(), &view)
+}
+
+fn hint(key: &str, help: &str) -> String {
+    let units = if ConfigUnit::of(key).is_some() { " It takes a unit, such as 10MB/s or 512KiB/s." } else { "" };
+    format!("{key}: {help}{units}")
 }

@@ -9,8 +9,10 @@ use crate::features::quotas::commands::EditQuota;
 use crate::features::quotas::reads::read_quotas;
 use crate::features::quotas::rows::QuotaColumn;
 use crate::ui::parts::format;
-use crate::ui::{Cell, ClusterPage, Exact, Link, Span, Table, render};
+use crate::ui::{Cell, ClusterPage, Exact, Link, Span, Table, TableBuilder, render};
 use crate::web::column::{Column, Columns};
+
+type QuotaRow<'a> = (&'a QuotaEntity, &'a QuotaValues);
 
 pub async fn list(page: ClusterPage) -> Response {
     let quotas = match read_quotas(&page.app, page.name()).await {
@@ -24,8 +26,8 @@ pub async fn list(page: ClusterPage) -> Response {
         .drawn(QuotaColumn::CLIENT_ID, |(entity, _)| name(entity.client_id.as_ref()))
         .drawn(QuotaColumn::IP, |(entity, _)| name(entity.ip.as_ref()));
     for column in limit_columns() {
-        let key = column.key;
-        table = table.drawn(column, |(_, values)| Cell::from_iter(values.0.get(key).map(|&limit| value(key, limit))));
+        let is_used = quotas.values().any(|values| values.0.contains_key(column.key));
+        table = if is_used { with_limit(table, column) } else { table.optional(|table| with_limit(table, column)) };
     }
     if quotas.values().any(|values| unlisted_keys(values).next().is_some()) {
         table = table.text("Other", |(_, values)| unlisted_keys(values).collect::<Cell>());
@@ -40,10 +42,18 @@ pub async fn list(page: ClusterPage) -> Response {
 }
 
 /// The column of each quota key.
-pub fn limit_columns<'a>() -> impl Iterator<Item = Column<(&'a QuotaEntity, &'a QuotaValues)>> {
+pub fn limit_columns<'a>() -> impl Iterator<Item = Column<QuotaRow<'a>>> {
     QUOTA_KEYS
         .into_iter()
         .filter_map(|key| <(&QuotaEntity, &QuotaValues)>::columns().into_iter().find(|column| column.key == key.name))
+}
+
+fn with_limit<'a, 'b>(
+    table: TableBuilder<'a, QuotaRow<'b>>,
+    column: Column<QuotaRow<'b>>,
+) -> TableBuilder<'a, QuotaRow<'b>> {
+    let key = column.key;
+    table.drawn(column, |(_, values)| Cell::from_iter(values.0.get(key).map(|&limit| value(key, limit))))
 }
 
 fn edit_url(page: &ClusterPage, entity: &QuotaEntity) -> String {

@@ -11,6 +11,7 @@ use crate::app::Error;
 use crate::features::records::query::MessageQuery;
 use crate::features::records::reads::{MessagePage, ProduceRecord, read_messages};
 use crate::features::records::views::{self, CURSORS};
+use crate::features::topics::pages::tabs::{self, TopicView};
 use crate::ui::parts::format;
 use crate::ui::{ClusterPage, Form, Link, Notice, Shell, Tab, render};
 
@@ -55,13 +56,16 @@ pub async fn show(page: ClusterPage) -> Response {
             Err(error) => return page.fail(Tab::TOPICS, &error),
         };
     let mut form: Form = page.params.0.iter().cloned().collect();
+    let params = form.with_picked_times(&page.params, &["time"]);
     let read = async {
-        views::refuse_unknown_params(&page.params, &[])?;
-        let query = views::query(topic, &page.params)?;
+        views::refuse_unknown_params(&params, &[])?;
+        let query = views::query(topic, &params)?;
         Ok(MessageListView::new(&page, &query, read_messages(&page.app, page.name(), &query).await?))
     };
-    let list: Result<_, Error> = read.await.inspect_err(|error| form.fail(error));
-    let status = if matches!(list, Err(Error::Invalid(_))) { StatusCode::BAD_REQUEST } else { StatusCode::OK };
+    let read: Option<Result<_, Error>> = if form.is_valid() { Some(read.await) } else { None };
+    let is_invalid = matches!(read, Some(Err(Error::Invalid(_))));
+    let list = read.and_then(|read| read.inspect_err(|error| form.fail(error)).ok());
+    let status = if is_invalid { StatusCode::BAD_REQUEST } else { form.status() };
     let download = |text, format| {
         let mut query = query(&page, &["after", "before", "tail", "limit"], ("format", format));
         // A browser throws away a download that breaks off, and the cause with it.
@@ -71,23 +75,29 @@ pub async fn show(page: ClusterPage) -> Response {
         }
         Link::new(text, format!("{}{query}", page.links.topic_form(topic, "messages/export")))
     };
-    let mut shell = (page.shell(Tab::TOPICS, "Messages").under(topic, page.links.topic(topic)))
-        .action(list.is_ok(), download("Download JSON Lines", "jsonl"))
-        .action(list.is_ok(), download("Download CSV", "csv"))
+    let shell = tabs::shell(&page, topic, TopicView::Messages)
+        .help("messages")
+        .action(list.is_some(), download("Download JSON Lines", "jsonl"))
+        .action(list.is_some(), download("Download CSV", "csv"))
         .action(
             !internal && page.offers::<ProduceRecord>(),
-            Link::new("Produce…", page.links.topic_form(topic, "produce")),
+            Link::new("Produce…", page.links.topic_form(topic, "produce")).primary(),
         );
-    shell.actions.extend(super::links(&page, topic).skip(1));
     let is_set = |name: &&str| !["", "auto", "committed"].contains(&form.value(name));
-    let more_is_set = ["offset", "time", "header", "keyFormat", "valueFormat", "isolation"].iter().any(is_set);
-    render(status, &BrowsePage { shell, form, more_is_set, list: list.ok() })
+    let more_is_set =
+        ["offset", "time", "timeLocal", "header", "keyFormat", "valueFormat", "isolation"].iter().any(is_set);
+    render(status, &BrowsePage { shell, form, more_is_set, list })
 }
 
 pub async fn export(page: ClusterPage) -> Response {
+    let mut form: Form = page.params.0.iter().cloned().collect();
+    let params = form.with_picked_times(&page.params, &["time"]);
+    if !form.is_valid() {
+        return page.bad_request(form.complaints().join(" "));
+    }
     let download = async {
-        views::refuse_unknown_params(&page.params, &["format"])?;
-        views::export(&page.app, page.name(), page.topic_name(), &page.params).await
+        views::refuse_unknown_params(&params, &["format"])?;
+        views::export(&page.app, page.name(), page.topic_name(), &params).await
     };
     download.await.unwrap_or_else(|error| page.bad_request(error.to_string()))
 }
@@ -96,8 +106,8 @@ impl MessageListView {
     fn new(page: &ClusterPage, query: &MessageQuery, read: MessagePage) -> Self {
         let MessagePage { messages, stopped, full, scanned, undecoded, .. } = read;
         let is_given = |name| page.params.get(name).is_some_and(|text| !text.trim().is_empty());
-        let newest_first =
-            is_given("tail") || !is_given("offset") && !is_given("time") && page.params.get("from") != Some("oldest");
+        let has_start = ["offset", "time", "timeLocal"].into_iter().any(is_given);
+        let newest_first = is_given("tail") || !has_start && page.params.get("from") != Some("oldest");
         let grows_down = newest_first == (stopped.direction == ReadDirection::Backward);
         let room = if query.limit == 1 { SINGLE_ROOM } else { (PAGE_ROOM / query.limit).clamp(1 << 10, 16 << 10) };
         let mut rows: Vec<_> = messages.iter().map(|message| MessageRow::new(page, message, room)).collect();

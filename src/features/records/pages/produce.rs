@@ -27,7 +27,7 @@ pub async fn handle(page: ClusterPage, mut form: Form) -> Response {
     if let Err(error) = page.app.require(Need::command::<ProduceRecord>(page.name())).and_then(|()| page.topic(topic)) {
         return page.fail(Tab::TOPICS, &error);
     }
-    let shell = page.shell(Tab::TOPICS, "Produce a record").under(topic, page.links.topic(topic));
+    let shell = page.shell(Tab::TOPICS, "Produce a record").help("messages").under(topic, page.links.topic(topic));
     if let Some(record) = (!page.repeatable).then(|| read(topic, &mut form)).filter(|_| form.is_valid()) {
         // The producer makes copies of its own.
         form.empty_long_fields();

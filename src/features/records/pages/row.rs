@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use super::record_url;
 use crate::ui::parts::{format, values};
 use crate::ui::{Cell, ClusterPage, Span};
+use crate::web::zone;
 
 const EXCERPT_BYTES: usize = 200;
 const MAX_HEADERS: usize = 50;
@@ -32,10 +33,6 @@ impl MessageRow {
     /// `room` is how many bytes of each part are shown.
     pub fn new(page: &ClusterPage, message: &DecodedRecord, room: usize) -> Self {
         let DecodedRecord { partition, offset, timestamp, key, value, headers } = message;
-        let time = timestamp.map(|millis| match Timestamp::from_millisecond(millis) {
-            Ok(time) => time.strftime("%Y-%m-%d %H:%M:%S%.3f").to_string(),
-            Err(_) => millis.to_string(),
-        });
         let shown = headers.iter().take(MAX_HEADERS);
         let shown = shown
             .map(|(name, value)| PayloadView::new(format!("Header {}", cut(name, EXCERPT_BYTES)), value, room / 8));
@@ -52,7 +49,7 @@ impl MessageRow {
         Self {
             place: format!("{partition}-{offset}"),
             href: record_url(page, *partition, *offset),
-            time: values::text_or(time, "the record has no timestamp").into(),
+            time: timestamp.map_or_else(|| Span::unknown("the record has no timestamp"), time).into(),
             partition: *partition,
             offset: *offset,
             key: key.as_ref().map_or_else(|| values::none().into(), excerpt),
@@ -72,6 +69,13 @@ impl PayloadView {
         about.extend((text.len() >= room).then(|| "cut short here".to_owned()));
         Self { label, about: about.join(" · "), text }
     }
+}
+
+fn time(millis: i64) -> Span {
+    let at = Timestamp::from_millisecond(millis).ok().and_then(|at| at.try_into().ok());
+    let Some(at) = at else { return Span::text(millis) };
+    let written = || format::in_zone(at, "%Y-%m-%d %H:%M:%S%.3f %Z");
+    Span::text(written()).title(zone::in_utc(written))
 }
 
 fn excerpt(payload: &DecodedPayload) -> Cell {

@@ -26,7 +26,7 @@ pub async fn show(page: ClusterPage) -> Response {
     let topic = page.topic_name();
     let view = async {
         let found = read_topic_schemas(&page.app, page.name(), topic, chosen_schema(&page.params)?).await?;
-        let mut shell = page.shell(Tab::TOPICS, "Schemas").under(topic, page.links.topic(topic));
+        let mut shell = page.shell(Tab::TOPICS, "Schemas").help("messages").under(topic, page.links.topic(topic));
         if found.left_out > 0 {
             let detail = format!("The registry has {} for this topic.", format::count(found.left_out, "more subject"));
             shell.notices.push(Notice::new(SeverityLevel::Notice, "Not all are shown.", detail));

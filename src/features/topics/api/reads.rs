@@ -82,6 +82,18 @@ struct TopicSummary {
     /// The one-minute rate from JMX, if each of its live brokers gave it.
     bytes_in_per_second: Option<f64>,
     bytes_out_per_second: Option<f64>,
+    /// `cleanup.policy`. It and the retention are null while the config is unknown.
+    cleanup_policy: Option<String>,
+    /// `retention.ms`, where -1 is unlimited. Retention applies only if the policy includes `delete`.
+    retention_ms: Option<i64>,
+    /// `retention.bytes`, for each partition, where -1 is unlimited.
+    retention_bytes: Option<i64>,
+    /// The most lag that any one group has on it. Null if no group's lag on it is known, or no group reads it.
+    worst_lag: Option<i64>,
+    /// The group that has that lag.
+    worst_lag_group: Option<String>,
+    /// Not every group's lag is known, so one may be further behind. If false, a null `worstLag` means no commit.
+    worst_lag_at_least: bool,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -173,7 +185,7 @@ pub async fn list_topics(
     let snapshot = handle.snapshot();
     handle.require(&snapshot.metadata)?;
     let (rows, page) = select(&params, TopicRow::all(&snapshot))?;
-    let topics = rows.into_iter().map(TopicSummary::new).collect();
+    let topics = rows.into_iter().map(|row| TopicSummary::new(&handle, row)).collect();
     Ok(Json(TopicList { topics, page, freshness: Freshness::of(&handle, &snapshot, SOURCES) }))
 }
 
@@ -200,7 +212,7 @@ pub async fn get_topic(app: Access, PathParams((cluster, name)): PathParams<(Str
         Meters::new(|kind| metrics.of(scope, kind))
     });
     Ok(Json(Topic {
-        summary: TopicSummary::new(row),
+        summary: TopicSummary::new(&handle, row),
         read_version: row.topic.map(model::Topic::read_version),
         partitions: row.partitions().map(Partition::new).collect(),
         brokers: shares.map(|share| TopicBroker { id: share.broker, share: Share::new(share, row.sizes()) }).collect(),
@@ -219,7 +231,9 @@ pub fn find<'a>(handle: &ClusterHandle, snapshot: &'a Snapshot, name: &'a str) -
 }
 
 impl TopicSummary {
-    fn new(row: TopicRow<'_>) -> Self {
+    fn new(handle: &ClusterHandle, row: TopicRow<'_>) -> Self {
+        let lag = row.worst_lag().filter(|_| handle.config.poll_consumers);
+        let worst = lag.as_ref().and_then(|lag| lag.worst);
         let figures = row.topic.map(|topic| topic.figures).filter(|figures| figures.partitions > 0);
         let percent = |figure| figures.and_then(|figures| figures.percent(figure));
         let ends = figures.and(row.ends());
@@ -249,6 +263,12 @@ impl TopicSummary {
             disk_bytes: sizes.and_then(|sizes| sizes.disk_bytes),
             bytes_in_per_second: row.metered_rate(MeterKind::BytesIn),
             bytes_out_per_second: row.metered_rate(MeterKind::BytesOut),
+            cleanup_policy: row.cleanup_policy().map(str::to_owned),
+            retention_ms: row.retention_ms(),
+            retention_bytes: row.retention_bytes(),
+            worst_lag: worst.map(|(_, records)| records),
+            worst_lag_group: worst.map(|(group, _)| group.report.id.to_string()),
+            worst_lag_at_least: lag.is_none_or(|lag| lag.is_partial),
         }
     }
 }

@@ -18,6 +18,7 @@ pub struct NewTopic {
     name: String,
     partitions: i32,
     replication_factor: i16,
+    /// A duration or a size may have a unit, as in `3d`, `10GB` or `512MiB`, and retention may be `unlimited`.
     #[serde(default)]
     configs: BTreeMap<String, String>,
 }

@@ -10,6 +10,7 @@ use cmak_zookeeper::VersionedZnodeKind;
 use crate::features::config_edits::operations::{
     ConfigChangeCallback, ConfigPreview, data_loss, keep_eligible_leaders,
 };
+use crate::features::config_edits::units::plain_topic_values;
 
 #[derive(Debug, Clone)]
 pub struct TopicConfigEdit {
@@ -20,8 +21,15 @@ pub struct TopicConfigEdit {
     pub read_version: Option<i32>,
 }
 
+impl TopicConfigEdit {
+    fn with_plain_values(&self, cluster: &Cluster) -> Result<Self, Error> {
+        Ok(Self { wanted: plain_topic_values(&cluster.snapshot(), &self.wanted)?, ..self.clone() })
+    }
+}
+
 /// What an edit would change. Kafka has checked the values, and nothing is written.
 pub async fn preview_topic_config(cluster: &Cluster, edit: &TopicConfigEdit) -> Result<ConfigPreview, Error> {
+    let edit = &edit.with_plain_values(cluster)?;
     let guard = cluster.begin_write().await?;
     let (current, changes) = alter(cluster, &guard, edit, WriteMode::Check, &|_| ()).await?;
     let topic = guard.topic(&edit.topic)?;
@@ -36,6 +44,7 @@ pub async fn edit_topic_config(
     edit: &TopicConfigEdit,
     on_changes: ConfigChangeCallback<'_>,
 ) -> Result<(Vec<ConfigChange>, AcceptedWrite), Error> {
+    let edit = &edit.with_plain_values(cluster)?;
     let guard = cluster.begin_controller_write().await?;
     let (before, changes) = alter(cluster, &guard, edit, WriteMode::Apply, on_changes).await?;
     // Brokers respell values, 0.50 as 0.5, so any change at all is taken to be ours.

@@ -5,6 +5,7 @@ pub mod config;
 pub mod create;
 pub mod delete;
 pub mod list;
+pub mod tabs;
 pub mod topic;
 
 use axum::routing::get;

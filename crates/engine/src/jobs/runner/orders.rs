@@ -1,4 +1,4 @@
-//! The operator's orders: start, change and cancel. Each is stored, and then waits a while for a round to act on it.
+//! The operator's orders: start, change, cancel and discard. Each is stored, and then waits a while for a round to act on it.
 
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -62,6 +62,16 @@ impl<K: JobRounds> JobRunner<K> {
             self.check_can_start(&latest).await?;
             attempt += 1;
         }
+    }
+
+    /// Deletes a draft. A job that has been started is kept, also if another instance starts it meanwhile.
+    pub async fn discard(&self, id: i64) -> Result<(), K::Error> {
+        let _save_guard = self.save_lock.lock().await;
+        if self.jobs().delete_draft(id).await? {
+            return Ok(());
+        }
+        let (job, _) = self.read(id).await?;
+        Err(job.wrong_state("and only a draft can be discarded").into())
     }
 
     /// Changes an active job's orders.

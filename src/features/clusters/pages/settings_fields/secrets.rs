@@ -53,7 +53,7 @@ pub fn gather(form: &mut Form) {
 
     let Some(key) = form.text("draft") else { return };
     let Some(held) = drafts().iter().find(|draft| draft.key == key).map(|draft| draft.fields.clone()) else {
-        return form.reject("draft", "The secrets typed earlier are no longer held. Type them again");
+        return form.reject_whole("The secrets typed earlier are no longer held. Type them again.");
     };
     for (field, value) in held {
         match field.strip_prefix(PROPERTY) {
