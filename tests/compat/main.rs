@@ -86,11 +86,20 @@ impl Walk<'_> {
         for path in PAGES.iter().map(|page| page.0).chain(API.iter().map(|route| route.0)).chain(assets) {
             let head = self.send("HEAD", path);
             self.expect(head.status == 200 && head.body.is_empty(), &format!("HEAD {path}"), &head);
-            let slashed = format!("{}/", path.split('?').next().unwrap());
-            for (method, path) in [("PUT", path), ("GET", &slashed)].into_iter().filter(|&(_, path)| path != "//") {
-                let response = self.send(method, path);
-                self.expect(response.status == 404, &format!("{method} {path}"), &response);
+            let put = self.send("PUT", path);
+            self.expect(put.status == 404, &format!("PUT {path}"), &put);
+            if path == "/" {
+                continue;
             }
+            // Unlike in CMAK, a page's URL with a trailing slash leads to the page.
+            let bare = path.split('?').next().unwrap();
+            let slashed = self.send("GET", &format!("{bare}/"));
+            let is_right = if PAGES.iter().any(|page| page.0 == path) {
+                slashed.status == 308 && slashed.header("location") == Some(within(bare).as_str())
+            } else {
+                slashed.status == 404
+            };
+            self.expect(is_right, &format!("GET {bare}/"), &slashed);
         }
     }
 

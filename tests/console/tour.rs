@@ -159,7 +159,8 @@ fn check_downloads(scene: &Scene, url: &str) -> u16 {
         let mut links = page.attributes(".card:has(> .scroll) .csv", "href");
         links.extend(page.attributes(".actions a[href*='format=csv']", "href"));
         // The tables of the manual and of the API reference are text, not data.
-        let tables = page.texts("table").len() - page.texts(".manual table").len();
+        // An overview's table of the most lag is an excerpt of a tab, which has the download.
+        let tables = page.texts("table").len() - page.texts(".manual table, #most-lag table").len();
         assert_eq!(BTreeSet::from_iter(&links).len(), tables, "the downloads of {url}: {links:?}");
         for link in links {
             let link = if link.starts_with('?') { format!("{path}{link}") } else { link };

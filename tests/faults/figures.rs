@@ -81,7 +81,7 @@ fn partitions_on_the_silent_broker_are_marked(view: View<'_>) {
     let topic = view.get("/topics/split");
     let marks: Vec<_> = items(&topic["partitions"]).iter().map(|partition| partition["marks"].clone()).collect();
     assert_eq!(marks, [json!([]), json!(["on-silent-broker"])]);
-    assert!(view.page_text("/topics/split").contains("on a silent broker"));
+    assert!(view.page_text("/topics/split?view=partitions").contains("on a silent broker"));
     assert!(view.get("/findings/offline")["unjudged"].is_object());
     let metrics = view.cmak.get("/metrics");
     assert!(metrics.text().contains("cmak_topic_silent_partitions{cluster=\"c\",topic=\"split\"} 1"));

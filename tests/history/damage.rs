@@ -36,14 +36,14 @@ fn a_damaged_database_is_left_alone_and_reported_and_a_new_one_follows_its_delet
 #[test]
 fn pages_stay_small_with_a_full_day_and_bad_parameters_are_named() {
     let (dir, closed) = (tempfile::tempdir().unwrap(), Port::reserve());
-    day::fill_a_day(dir.path(), "c", &["t".to_owned()], &["<b>".to_owned()]);
+    day::fill_a_day(dir.path(), "c", &["t".to_owned()], &["<u>".to_owned()]);
     let cmak = start(dir.path(), &closed);
     for (path, charts) in
-        [("history?", 5), ("brokers/1/history?", 4), ("topics/t/history?", 4), ("consumer/history?id=%3Cb%3E&", 1)]
+        [("history?", 5), ("brokers/1/history?", 4), ("topics/t/history?", 4), ("consumer/history?id=%3Cu%3E&", 1)]
     {
         for range in ["1h", "6h", "24h"] {
             let reply = cmak.get(&format!("/clusters/c/{path}range={range}"));
-            assert!(reply.text().len() < 60_000 && !reply.text().contains("<b>"), "{path}: {}", reply.text().len());
+            assert!(reply.text().len() < 60_000 && !reply.text().contains("<u>"), "{path}: {}", reply.text().len());
             let page = Page::from(reply);
             assert_eq!(page.texts(".chart .plot").len(), charts, "{path}");
             assert_eq!(page.text(".ranges [aria-current]").replace(' ', ""), range);

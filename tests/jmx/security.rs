@@ -52,7 +52,7 @@ fn each_kind_of_port_is_read_or_says_why_not_and_no_password_shows() {
         let within = ["", "/brokers", "/brokers/1", "/topics", "/topics/idle"];
         let paths = within.iter().flat_map(|path| ["", "/api/v1"].map(|api| format!("{api}/clusters/{name}{path}")));
         let others = [format!("/api/v1/clusters/{name}/metrics"), format!("/updateCluster?c={name}")];
-        let tabs = ["/brokers", "/brokers/1"].map(|path| format!("/clusters/{name}{path}?view=metrics"));
+        let tabs = ["/brokers", "/brokers/1", "/topics/idle"].map(|it| format!("/clusters/{name}{it}?view=metrics"));
         for path in paths.chain(others).chain(tabs).chain(["/api/status/clusters".to_owned()]) {
             let response = cmak.get(&path);
             assert!(response.status == 200 && !response.text().contains("planted"), "{path}: {response:?}");

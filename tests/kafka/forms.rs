@@ -253,7 +253,7 @@ fn closed_features_hide_their_buttons_and_refuse_their_forms() {
     for path in ["/", "/clusters/c", "/clusters/c/topics", "/clusters/c/topics/form-gated"] {
         let reads = match path {
             "/" => &["Findings"][..],
-            _ if path.ends_with("gated") => &["Map"],
+            _ if path.ends_with("gated") => &["Replica map"],
             _ => &[],
         };
         assert_eq!(Page::get(&cmak, path).texts("#heading .actions a"), reads, "{path}");

@@ -94,9 +94,11 @@ fn what_is_missing_is_answered_as_cmak_answers_it() {
     get("/clusters/main/consumers/nobody/type/XX").failed(200, "Unknown consumer type : XX");
     get("/clusters/main/topics/%3Cscript%3E").failed(200, "Topic not found <script>");
     get("/updateCluster").failed(400, "Missing parameter: c");
-    for path in ["/nope", "/clusters", "/clusters/main/topics/"] {
+    for path in ["/nope", "/clusters", "/clusters/main/nope/"] {
         get(path).failed(404, "no such page");
     }
+    let slashed = KRAFT.cmak.get("/clusters/main/topics/");
+    assert_eq!((slashed.status, slashed.header("location")), (308, Some("/clusters/main/topics")));
     assert_eq!(KRAFT.cmak.get("/").header("x-frame-options"), Some("SAMEORIGIN"));
 }
 

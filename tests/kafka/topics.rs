@@ -52,7 +52,10 @@ fn partitions_ends_and_sizes_equal_what_kafkas_tools_print(shared: &Shared) {
         (partitions, table(&topic["brokers"], &[&["id"], &share[..]].concat()))
     });
 
-    let listed = &api.get("/topics?q=LOPSIDED&show=skewed")["topics"][0];
+    let list = api.wait_for("/topics?q=LOPSIDED&show=skewed", |list| {
+        list["topics"][0]["cleanupPolicy"].is_string() && list["topics"][0]["worstLagAtLeast"] == false
+    });
+    let listed = &list["topics"][0];
     let leaders: u64 = described.partitions.iter().map(|one| size(one.leader.unwrap(), Some(one.id))).sum();
     let expected = json!({
         "name": "lopsided", "internal": false, "error": null, "marks": ["skewed"], "partitionCount": 4,
@@ -61,6 +64,8 @@ fn partitions_ends_and_sizes_equal_what_kafkas_tools_print(shared: &Shared) {
         "summedOffsets": 123, "messagesPerSecond": listed["messagesPerSecond"], "sizeBytes": leaders,
         "diskBytes": 2 * leaders, "bytesInPerSecond": null, "bytesOutPerSecond": null,
         "silentPartitions": 0, "sizeAtLeast": false, "remoteOffsets": null, "remoteBytesEstimate": null,
+        "cleanupPolicy": "delete", "retentionMs": 604_800_000, "retentionBytes": -1,
+        "worstLag": null, "worstLagGroup": null, "worstLagAtLeast": false,
     });
     assert_eq!(*listed, expected);
 

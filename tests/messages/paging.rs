@@ -58,9 +58,18 @@ fn pages_cover_every_record_once_in_the_order_of_time() {
     ] {
         let reply = api.try_get(&format!("/topics/paged/messages?{query}"));
         assert!(reply.status == 400 && reply.text().contains(cause), "{query}: {reply:?}");
-        for page in ["messages", "messages/export"].into_iter().filter(|_| query != "limit=1001") {
-            let reply = RIG.cmak.get(&format!("/clusters/main/topics/paged/{page}?{query}"));
-            assert!(reply.text().contains(cause), "{page}?{query}: {reply:?}");
+        // The form names a wrong field by its label, or after the cause if it does not draw the field.
+        let on_form = match query {
+            "partition=x" => "Partitions: It must be",
+            "after=x" => "It must be as an earlier reply gave it (field after)",
+            "field=amount%3E100" => "JSON field: It compares only with one =",
+            "field=$.id=1" => "JSON field: It takes a path of names",
+            _ => cause,
+        };
+        let pages = [("messages", on_form), ("messages/export", cause)];
+        for (page, words) in pages.into_iter().filter(|_| query != "limit=1001") {
+            let shown = Page::get(&RIG.cmak, &format!("/clusters/main/topics/paged/{page}?{query}")).text("main");
+            assert!(shown.contains(words), "{page}?{query}: {shown}");
         }
     }
     problem(&api.try_get("/topics/never-made/messages"), 404, "unknown-topic");

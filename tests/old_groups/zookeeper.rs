@@ -195,7 +195,7 @@ fn forms_keep_to_the_group_in_zookeeper() {
     assert_eq!(scene.offsets(id), json!(["3", null, "7"]));
 
     let group = Page::get(cmak, &link);
-    assert_eq!((group.fact("Lag"), group.fact("Kept in")), ("30".to_owned(), "ZooKeeper".to_owned()));
+    assert_eq!((group.fact("Lag"), group.fact("Offsets in")), ("30".to_owned(), "ZooKeeper".to_owned()));
     let form = |name: &str| group.attributes("a", "href").into_iter().find(|link| link.contains(name)).unwrap();
     assert_eq!(commit(cmak.post_form(&form("/reset?"), &[("to", "shift"), ("value", "2")])), link);
     assert_eq!(cmak.get(&form("/export?")).text(), "t,0,5\nt,2,9\n");

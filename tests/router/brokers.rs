@@ -87,3 +87,10 @@ fn the_list_has_charts_and_optional_columns() {
     assert_eq!(list.column("#broker-list", "Topics"), [""; 0]);
     assert_eq!(server.page(&format!("{BROKERS}?columns=topics")).column("#broker-list", "Topics"), ["2", "1"]);
 }
+
+#[test]
+fn a_filter_without_a_view_reaches_the_brokers_topics() {
+    let kafka = FakeCluster::with_brokers(&[1]).topic("audit", "1:1:1").topic("orders", "1:1:1");
+    let page = Server::showing(kafka.snapshot()).page("/clusters/local/brokers/1?q=orders");
+    assert_eq!(page.column("#topic-list", "Topic"), ["orders"]);
+}

@@ -66,3 +66,23 @@ fn a_range_narrows_the_charts_and_the_timeline() {
         assert_eq!(server.get(&format!("{HISTORY}?{query}")).status, 400, "{query}");
     }
 }
+
+#[test]
+fn the_history_of_200_brokers_with_a_full_page_of_events_is_small() {
+    let topic = "com.example.warehouse.inventory.stock-level-changes.v1";
+    let cluster = |live: &[i32], layout: &str| FakeCluster::with_brokers(live).topic(topic, &layout.repeat(500));
+    let brokers = Vec::from_iter(1..=200);
+    let (whole, without_first) = (cluster(&brokers, "1:123:123 "), cluster(&brokers[1..], "2:123:23 "));
+    let server = Server::showing(whole.snapshot());
+    wait_until("a full page of events", || {
+        server.show(without_first.snapshot());
+        server.show(whole.snapshot());
+        let events = server.page(HISTORY).column("#events", "What").len();
+        if events == 25 { Ok(()) } else { Err(events) }
+    });
+    for page in [HISTORY, "/clusters/local/history?range=24h", "/clusters/local/brokers"] {
+        let reply = server.get(page);
+        assert!(reply.text().contains("the 6 highest and 2 lowest"), "{page}: {}", reply.text());
+        assert!(reply.body.len() < 100_000, "{page}: {} bytes", reply.body.len());
+    }
+}

@@ -110,3 +110,16 @@ fn of_many_readers_the_worst_are_drawn() {
     assert_eq!(page.text("#readers .flow-rest a"), "90 more");
     assert_eq!(server.json(API)["readerCount"], 100);
 }
+
+#[test]
+fn the_flow_of_a_topic_of_5000_partitions_is_small() {
+    let mut kafka = FakeCluster::with_brokers(&[1, 2, 3]).topic("orders", &"1:123:12 2:231:231 ".repeat(2500));
+    for number in 0..60 {
+        kafka = kafka.group(&format!("{}{number}", "warehouse.".repeat(20)), "orders", &[10; 100]);
+    }
+    let reply = Server::showing(kafka.snapshot()).get(PAGE);
+    assert!(reply.body.len() < 100_000, "{} bytes", reply.body.len());
+    let page = Page::from(reply);
+    assert_eq!(page.text("#readers .flow-rest a"), "50 more");
+    assert!(page.text("#gaps").contains("the busiest 100 of 5,000 partitions"), "{}", page.text("#gaps"));
+}

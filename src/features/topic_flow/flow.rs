@@ -16,6 +16,8 @@ pub struct Sources {
     pub shows_connectors: bool,
     pub mirrors: Vec<FlowView>,
     pub producers: Vec<TopicProducer>,
+    /// Whether the producers of some partitions were not read.
+    pub lacks_partitions: bool,
     /// A sentence on each thing that was left out or could not be read.
     pub gaps: Vec<String>,
 }

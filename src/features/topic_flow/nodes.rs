@@ -3,6 +3,7 @@
 use cmak_model::{SeverityLevel, TopicProducer, readable_duration, simple_class};
 
 use super::client::{Client, ConnectorClient, GroupClient, MirrorClient};
+use super::flow::Sources;
 use crate::features::groups::lag_cells;
 use crate::features::topics::cells::message_rate;
 use crate::features::{connect, mirrors};
@@ -21,7 +22,7 @@ pub struct Node {
 }
 
 impl Node {
-    pub fn of(page: &ClusterPage, client: &Client<'_>) -> Self {
+    pub fn of(page: &ClusterPage, sources: &Sources, client: &Client<'_>) -> Self {
         let name = Span::text(values::group_name(&client.name())).name();
         let name = match href(page, client) {
             Some(href) => name.link(href),
@@ -44,7 +45,7 @@ impl Node {
                 node.add_lag(*group);
             }
             Client::Mirror(mirror) => node.add_mirror(page, mirror),
-            Client::Producer(producer) => node.add_producer(page, producer),
+            Client::Producer(producer) => node.add_producer(page, sources, producer),
         }
         node
     }
@@ -75,7 +76,7 @@ impl Node {
         };
         self.fact("Time lag", lag_cells::time_lag(topic.status(), has_commit));
         self.fact("Committed/s", rate);
-        self.fact("Status", lag_cells::verdict(topic.status(), has_commit));
+        self.fact("Progress", lag_cells::verdict(topic.status(), has_commit));
     }
 
     fn add_mirror(&mut self, page: &ClusterPage, mirror: &MirrorClient<'_>) {
@@ -94,7 +95,7 @@ impl Node {
         }
     }
 
-    fn add_producer(&mut self, page: &ClusterPage, producer: &TopicProducer) {
+    fn add_producer(&mut self, page: &ClusterPage, sources: &Sources, producer: &TopicProducer) {
         let last_write = producer.last_write.map_or_else(
             || Span::unknown("its record has no timestamp"),
             |at| match page.now.duration_since(at) {
@@ -104,8 +105,13 @@ impl Node {
             },
         );
         self.fact("Last record", last_write);
-        self.fact("Partitions", Span::integer(producer.partitions));
+        self.fact("Partitions", partition_count(producer.partitions, sources));
     }
+}
+
+fn partition_count(found: usize, sources: &Sources) -> Span {
+    let count = Span::integer(found);
+    if sources.lacks_partitions { count.partial("Not every partition's producers were read") } else { count }
 }
 
 fn kind(client: &Client<'_>) -> &'static str {
@@ -137,4 +143,18 @@ fn href(page: &ClusterPage, client: &Client<'_>) -> Option<String> {
 
 fn group_url(page: &ClusterPage, client: GroupClient<'_>) -> String {
     page.links.group_of(&client.group.report, Some(&*client.topic.name))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_producers_partitions_are_a_lower_bound_unless_all_were_read() {
+        for lacks_partitions in [false, true] {
+            let sources = Sources { lacks_partitions, ..Sources::default() };
+            let html = Cell::from(partition_count(100, &sources)).to_string();
+            assert_eq!(html.contains('≥'), lacks_partitions, "{html}");
+        }
+    }
 }

@@ -6,7 +6,7 @@ use axum::routing::get;
 use cmak_model::{MeterKind, MirrorCluster, PollSource};
 
 use super::client::Client;
-use super::flow::Flow;
+use super::flow::{Flow, Sources};
 use super::nodes::Node;
 use super::reads::read_sources;
 use crate::app::Error;
@@ -60,21 +60,27 @@ async fn draw(page: &ClusterPage) -> Result<TopicFlowPage, Error> {
     let polls = [PollSource::Metadata, PollSource::Offsets];
     Ok(TopicFlowPage {
         shell: tabs::shell(page, name, TopicView::Flow).showing(&page.snapshot, &polls, &[]),
-        writers: side(page, "writers", "Written by", &flow.writers),
-        readers: side(page, "readers", "Read by", &flow.readers),
+        writers: side(page, &sources, "writers", "Written by", &flow.writers),
+        readers: side(page, &sources, "readers", "Read by", &flow.readers),
         topic: values::topic(&page.links, name).into(),
         facts: topic_facts(page, name)?,
         gaps: flow.gaps,
     })
 }
 
-fn side(page: &ClusterPage, id: &'static str, heading: &'static str, clients: &[Client<'_>]) -> SideOfPicture {
+fn side(
+    page: &ClusterPage,
+    sources: &Sources,
+    id: &'static str,
+    heading: &'static str,
+    clients: &[Client<'_>],
+) -> SideOfPicture {
     let (shown, others) = clients.split_at(clients.len().min(MAX_NODES));
     SideOfPicture {
         id,
         heading,
         count: format::integer(clients.len()),
-        nodes: shown.iter().map(|client| Node::of(page, client)).collect(),
+        nodes: shown.iter().map(|client| Node::of(page, sources, client)).collect(),
         more: (!others.is_empty()).then(|| link_to_others(page, others)),
     }
 }

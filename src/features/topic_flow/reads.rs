@@ -41,6 +41,7 @@ pub async fn read_sources(
         }
     };
     let (mirrors, ProducerReading { producers, mut gaps }) = join(join_all(lag_readings), producer_reading).await;
+    let lacks_partitions = !gaps.is_empty();
 
     let kinds = [("connectors", shows_connectors), ("mirrors", shows_mirrors), ("producers", shows_producers)];
     let hidden: Vec<_> = kinds.into_iter().filter(|&(_, is_shown)| !is_shown).map(|(kind, _)| kind).collect();
@@ -50,5 +51,5 @@ pub async fn read_sources(
     if let Some(failure) = snapshot.mirrors.freshness.failure.as_ref().filter(|_| shows_mirrors) {
         gaps.push(format!("Mirrors may be missing: {}.", failure.cause));
     }
-    Ok(Sources { shows_connectors, mirrors, producers, gaps })
+    Ok(Sources { shows_connectors, mirrors, producers, lacks_partitions, gaps })
 }

@@ -66,8 +66,6 @@ pub fn shop(jmx: &JmxPorts, disk: &Disk) -> (Cluster, Traffic) {
     refund.commit();
     cluster.commit("refund-ledger", &[("refunds", 0, refunded + 1)]);
     commit_everywhere(&cluster, "nightly-report", "orders", 6, 100);
-    // A slow reader takes long to reach some partitions, and their lag is unknown until they have a commit.
-    commit_everywhere(&cluster, "analytics-loader", "page-views", 12, 0);
     (cluster, traffic)
 }
 

@@ -26,7 +26,8 @@ pub struct Group {
 
 /// Healthy groups, and one that is too slow.
 pub fn start_on_shop(shop: &Cluster) -> Vec<Group> {
-    let slow = |member: MemberBuilder| member.slow(Duration::from_millis(40));
+    // With a backlog it would read one partition after another, and seem stalled on the rest.
+    let slow = |member: MemberBuilder| member.slow(Duration::from_millis(40)).property("auto.offset.reset", "latest");
     let groups = vec![
         Group::new(MIRRORED_GROUP, &["orders"], &["fulfilment-1", "fulfilment-2"]),
         Group::new("fraud-detection", &["orders", "payments"], &["fraud-scorer"]).adjusted(MemberBuilder::kip_848),

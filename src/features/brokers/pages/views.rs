@@ -57,15 +57,21 @@ impl ListView {
 }
 
 impl BrokerView {
-    /// Neither a download nor a stop check need name its view.
+    /// Neither a URL that addresses a table nor a stop check need name its view.
     pub fn of(page: &ClusterPage) -> Self {
-        match page.params.get("csv") {
-            Some("topic") => Self::Topics,
-            Some("log-dirs") => Self::LogDirs,
-            Some("metrics") => Self::Metrics,
-            Some("partition") => Self::Maintenance,
-            _ if page.params.get("check").is_some() => Self::Maintenance,
-            _ => Self::chosen(&page.params, |view| view != Self::Config),
+        match Self::chosen_or_of_table(&page.params, |view| view != Self::Config, Self::of_table) {
+            Self::Overview if page.params.get("check").is_some() => Self::Maintenance,
+            view => view,
+        }
+    }
+
+    fn of_table(table: &str) -> Self {
+        match table {
+            "" | "topic" => Self::Topics,
+            "log-dirs" => Self::LogDirs,
+            "metrics" => Self::Metrics,
+            "partition" => Self::Maintenance,
+            _ => Self::Overview,
         }
     }
 

@@ -65,18 +65,27 @@ impl ChartData {
         }
     }
 
-    /// Says what it kept, if that is not all.
+    /// Says what it kept, if that is not all. It ranks by the known values, so a series with gaps is not taken for low.
     pub(super) fn keep_extremes(&mut self) -> Option<String> {
         let all = self.series.len();
         if all <= HIGHEST + LOWEST {
             return None;
         }
-        let mut ranked: Vec<_> = self.series.iter().map(ChartSeries::sum).enumerate().collect();
-        ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
-        ranked.drain(HIGHEST..all - LOWEST);
+        let means = self.series.iter().enumerate().filter_map(|(index, series)| Some((index, series.mean()?)));
+        let mut ranked: Vec<_> = means.collect();
+        let known = ranked.len();
+        let mut remarks = Vec::new();
+        if known > HIGHEST + LOWEST {
+            ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
+            ranked.drain(HIGHEST..known - LOWEST);
+            remarks.push(format!("the {HIGHEST} highest and {LOWEST} lowest of {known}"));
+        }
+        if known < all {
+            remarks.push(format!("no readings for {} of {all}", all - known));
+        }
         let mut is_kept = (0..all).map(|index| ranked.iter().any(|(kept, _)| *kept == index));
         self.series.retain(|_| is_kept.next() == Some(true));
-        Some(format!("the {HIGHEST} highest and {LOWEST} lowest of {all}"))
+        Some(remarks.join("; "))
     }
 }
 
@@ -85,7 +94,8 @@ impl ChartSeries {
         self.samples.iter().filter_map(|sample| sample.value)
     }
 
-    fn sum(&self) -> f64 {
-        self.values().sum()
+    fn mean(&self) -> Option<f64> {
+        let count = self.values().count();
+        (count > 0).then(|| self.values().sum::<f64>() / count as f64)
     }
 }

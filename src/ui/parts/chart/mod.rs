@@ -102,6 +102,18 @@ mod tests {
     }
 
     #[test]
+    fn a_broker_without_readings_is_not_among_the_lowest() {
+        let html = draw(60, 12, |minute, index| match index {
+            0 => None,
+            5 => (minute == 59).then_some(50.0),
+            _ => Some(index as f64),
+        });
+        assert!(html.contains("the 6 highest and 2 lowest of 11; no readings for 1 of 12"), "{html}");
+        let is_drawn = [0, 1, 2, 5, 6].map(|id| html.contains(&format!("\"broker {id}\"")));
+        assert_eq!(is_drawn, [false, true, true, true, false]);
+    }
+
+    #[test]
     fn a_day_of_many_brokers_stays_small_and_keeps_the_extremes() {
         let html = draw(1440, 60, |minute, index| Some((index * 10_000 + minute as usize) as f64));
         assert!(html.len() < 9000, "{}", html.len());
