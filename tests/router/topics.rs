@@ -1,5 +1,8 @@
 //! The lists and pages of topics and consumer groups.
 
+use std::sync::Arc;
+
+use cmak_model::{Group, GroupReport};
 use serde_json::json;
 
 use crate::fake_cluster::FakeCluster;
@@ -78,6 +81,22 @@ fn a_worst_lag_that_lacks_a_partition_is_a_lower_bound_or_unknown() {
     assert_eq!(server.page(TOPICS).column("#topic-list", "Worst lag"), ["≥ 60", "–"]);
     let lost = server.json("/api/v1/clusters/local/topics/lost");
     assert_eq!(json!([lost["worstLag"], lost["worstLagAtLeast"]]), json!([null, true]));
+}
+
+#[test]
+fn a_group_whose_commits_cannot_be_read_may_be_behind_on_any_topic() {
+    let mut snapshot = shop().snapshot();
+    let offsets = Arc::get_mut(snapshot.offsets.data.as_mut().unwrap()).unwrap();
+    let report = offsets.groups["shipping"].report.clone();
+    let report = GroupReport { id: "unread".into(), members: Ok(Vec::new()), ..report };
+    let group = Group::new(report, Err("the coordinator is loading".into()), &offsets.ends, None);
+    offsets.add(group);
+
+    let server = Server::showing(snapshot);
+    assert_eq!(server.page(TOPICS).column("#topic-list", "Worst lag"), ["–", "≥ 90", "≥ 0"]);
+    assert_eq!(server.page(ORDERS).fact("Worst lag"), "≥ 90");
+    let audit = server.json("/api/v1/clusters/local/topics/audit");
+    assert_eq!(json!([audit["worstLag"], audit["worstLagAtLeast"]]), json!([null, true]));
 }
 
 #[test]

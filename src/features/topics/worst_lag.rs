@@ -12,11 +12,11 @@ pub struct WorstLag<'a> {
 impl<'a> WorstLag<'a> {
     /// It visits only the topic's own groups, which the snapshot has an index of.
     pub fn of(offsets: &'a OffsetsSnapshot, topic: &'a str) -> Self {
-        let mut lag = Self { worst: None, is_partial: offsets.group_count().missing.is_some() };
+        let mut lag = Self { worst: None, is_partial: offsets.may_lack_readers() };
         for (group, read) in offsets.groups_of(topic) {
             let total = read.total;
             let is_read = group.commits_error.is_none();
-            lag.is_partial |= !is_read || total.unknown > 0 || total.beyond_end > 0;
+            lag.is_partial |= total.unknown > 0 || total.beyond_end > 0;
             if is_read && total.counted > 0 && lag.records().is_none_or(|worst| total.sum > worst) {
                 lag.worst = Some((group, total.sum));
             }

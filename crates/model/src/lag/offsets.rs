@@ -30,9 +30,13 @@ pub struct OffsetsSnapshot {
     pub poll: Option<LagPoll>,
 }
 
-/// Finds the groups of a topic: the hash of its name with each of them, by hash.
+/// Finds the groups of a topic.
 #[derive(Debug, Default)]
-pub struct GroupsByTopic(OnceLock<Vec<(u32, OffsetStorage, Name)>>);
+pub struct GroupsByTopic {
+    /// The hash of a topic's name with each of its groups, by hash.
+    by_hash: OnceLock<Vec<(u32, OffsetStorage, Name)>>,
+    is_incomplete: OnceLock<bool>,
+}
 
 /// How many groups a cluster has.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -79,13 +83,20 @@ impl OffsetsSnapshot {
             .filter_map(move |group| Some((group, group.topic(topic)?)))
     }
 
+    /// Whether [`OffsetsSnapshot::groups_of`] may lack a group. One whose commits cannot be read may be on any topic.
+    pub fn may_lack_readers(&self) -> bool {
+        *self.readers.is_incomplete.get_or_init(|| {
+            self.group_count().missing.is_some() || self.all_groups().any(|group| group.commits_error.is_some())
+        })
+    }
+
     /// Does now what the first call of [`OffsetsSnapshot::groups_of`] would have to.
     pub fn index(&self) {
         self.readers();
     }
 
     fn readers(&self) -> &[(u32, OffsetStorage, Name)] {
-        self.readers.0.get_or_init(|| {
+        self.readers.by_hash.get_or_init(|| {
             let mut readers = Vec::with_capacity(self.all_groups().map(|group| group.topics.len()).sum());
             for (store, groups) in [(OffsetStorage::Kafka, &self.groups), (OffsetStorage::ZooKeeper, &self.zk_groups)] {
                 for (id, group) in groups {
