@@ -122,12 +122,10 @@ impl Scene {
             let (path, form) = self.fix(kind, subject);
             form.submit(&self.cmak, &path, &[]).submit(&self.cmak, &path, &[("step", "apply")]).done();
         }
-        for (kind, subject) in
-            [("leftover-throttle", "broker:1"), ("config-drift", "config-key:log.cleaner.backoff.ms")]
-        {
-            let (path, form) = self.fix(kind, subject);
-            form.submit(&self.cmak, &path, &[("step", "remove")]).done();
-        }
+        let (path, form) = self.fix("leftover-throttle", "broker:1");
+        form.submit(&self.cmak, &path, &[]).done();
+        let (path, form) = self.fix("config-drift", "config-key:log.cleaner.backoff.ms");
+        form.submit(&self.cmak, &path, &[("step", "remove")]).done();
         let (path, form) = self.fix("group-abandoned", &format!("group:{ODD}"));
         assert!(form.text("main").contains("odd \"<b>"), "{path}");
 

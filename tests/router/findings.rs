@@ -99,6 +99,7 @@ fn a_limited_role_is_not_told_of_problems_that_it_cannot_see() {
     let page = Page::from(server.request("GET", OVERVIEW).basic("team", "the team's password").send());
     assert_eq!((page.status, page.text("#cluster-status")), (200, "healthy partial view".to_owned()));
     assert!(!page.text("main").contains("billing"));
+    assert!(page.text("#problems .verdict").ends_with("the topics and groups that your role covers."));
     assert_eq!(page.fact("Running jobs"), "–");
 }
 
@@ -206,6 +207,20 @@ fn what_cannot_be_accepted_is_refused() {
         assert_eq!(accept(&server, body.clone()), status, "{body}");
     }
     assert!(server.app.acceptances("local").is_empty());
+}
+
+#[test]
+fn a_critical_disk_cannot_be_accepted() {
+    let server = Server::showing(with_full_disk(85));
+    let links = || server.page(FINDINGS).attributes("#disk-filling a[href*=acceptances]", "href").len();
+    assert_eq!(links(), 1);
+
+    server.show(with_full_disk(95));
+    assert_eq!(links(), 0);
+    for subjects in [Value::Null, json!(["log-dir:2:/var/lib/kafka"])] {
+        assert_eq!(accept(&server, json!({"kind": "disk-filling", "reason": "Why.", "subjects": subjects})), 400);
+    }
+    assert_eq!(header(&server), "critical 1 problem");
 }
 
 #[test]

@@ -265,9 +265,10 @@ fn fix(fix: Option<Link>) -> Cell {
 }
 
 fn accept(page: &ClusterPage, finding: &Finding) -> Option<Span> {
-    accept_link(page, finding.kind, Some(&finding.subject.key())).map(|link| Span::text(link.text).link(link.href))
+    let link = accept_link(page, finding.kind, Some(&finding.subject.key())).filter(|_| finding.can_be_accepted())?;
+    Some(Span::text(link.text).link(link.href))
 }
 
 fn accept_all(page: &ClusterPage, kind: FindingKind, found: &[Finding]) -> Option<Link> {
-    accept_link(page, kind, None).filter(|_| found.len() > 1)
+    accept_link(page, kind, None).filter(|_| found.len() > 1 && found.iter().all(Finding::can_be_accepted))
 }

@@ -61,7 +61,7 @@ impl ProblemsPanel {
         ];
         Self {
             count: status.problem_count(),
-            verdict: status.problems.is_empty().then(|| verdict(&status)),
+            verdict: status.problems.is_empty().then(|| verdict(page, &status)),
             rows: shown.iter().map(row).collect(),
             lines: lines.into_iter().filter(|(_, cell)| !cell.0.is_empty()).collect(),
             all_findings: findings::TAB.url(&page.links),
@@ -90,8 +90,11 @@ fn of_lag_rule(rule: &FiringLagRule) -> RowParts {
     (Span::text(&rule.first).muted().class("wrap").and(more), advice.into(), None)
 }
 
-fn verdict(status: &ClusterStatus) -> Cell {
+fn verdict(page: &ClusterPage, status: &ClusterStatus) -> Cell {
     let words = match status.state {
+        HealthStatus::Healthy if page.handle.is_limited() => {
+            "Nothing is wrong with the brokers, or with the topics and groups that your role covers."
+        }
         HealthStatus::Healthy => "Nothing is wrong. Every broker is up, and every partition is fully replicated.",
         HealthStatus::Uncertain => "No problem is known, but cmak cannot check everything now.",
         _ => "Unknown until the cluster answers.",

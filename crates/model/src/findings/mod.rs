@@ -73,6 +73,13 @@ pub struct CheckInput<'a> {
     pub shows_broker_config: bool,
 }
 
+impl Finding {
+    /// A critical disk has no higher level to rise to, so an acceptance would hide it until its log dir failed.
+    pub fn can_be_accepted(&self) -> bool {
+        self.kind.can_be_accepted() && (self.kind != FindingKind::DiskFilling || self.level < SeverityLevel::Critical)
+    }
+}
+
 impl Findings {
     /// Works out every kind. [`FindingsCache`] does so only for those whose sources have changed.
     pub fn of(input: &CheckInput) -> Self {

@@ -45,6 +45,13 @@ pub fn acceptable(
         )));
     }
     let result = findings.kind(kind);
+    let refused = result.found().iter().filter(|finding| !finding.can_be_accepted());
+    let mut refused = refused.map(|finding| &finding.subject);
+    if let Some(subject) = refused.find(|subject| subjects.is_none_or(|keys| keys.contains(&subject.key()))) {
+        return Err(Error::Invalid(format!(
+            "The finding for {subject} is critical, so it cannot be accepted. Mend it, and silence its alert meanwhile."
+        )));
+    }
     let accepted = result.accepted().iter().filter(|_| subjects.is_some());
     let present: BTreeMap<_, _> =
         result.found().iter().chain(accepted).map(|finding| (finding.subject.key(), finding.level)).collect();
