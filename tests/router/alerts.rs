@@ -34,7 +34,9 @@ fn a_webhook_that_rejected_an_alert_hears_of_it_after_a_good_test() {
     receiver.answer(200);
     assert_eq!(server.send_json("POST", "/api/v1/alerts/webhooks/ops/test", &json!({})).status, 204);
     assert_eq!([&webhook()["error"], &webhook()["dropped"]], [&Value::Null, &json!(0)]);
-    assert_eq!(receiver.wait_for(&["test", "firing"])[1]["alerts"][0]["subject"], "topic:orders");
+    let messages = receiver.wait_for(&["test", "firing"]);
+    let alert = &messages[1]["alerts"][0];
+    assert_eq!([&alert["subject"], &alert["inside"][0]["subjects"][0]["subject"]], ["broker:2", "topic:orders"]);
 }
 
 /// Three stalled groups: one reads the team's topic, one that and another, and one is not the team's.

@@ -63,7 +63,8 @@ impl AlertReport {
             if !is_limited || whole_group.is_some_and(|id| sees(ResourceScope::group(id, []))) {
                 let inside = alert.inside.iter().map(|inner| self.inner_row(cluster, inner, *sees_all));
                 let inside = inside.filter(|row| !row.subjects.is_empty()).collect();
-                rows.push(AlertRow { cluster, alert, silence: active_silences.find(&alert.about), is_limited, inside });
+                let silence = active_silences.covering(&alert.about, &alert.causes);
+                rows.push(AlertRow { cluster, alert, silence, is_limited, inside });
             }
         }
         rows

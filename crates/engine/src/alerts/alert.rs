@@ -1,6 +1,6 @@
 //! One alert, and the silences that hold alerts back.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, SystemTime};
 
 use cmak_model::{BrokerId, FindingKind, FindingSubject, NamePatterns, OffsetStorage, SeverityLevel};
@@ -32,6 +32,8 @@ pub struct AlertCondition {
     pub hold: Duration,
     /// What it explains, or is the digest of.
     pub inside: Vec<AlertCondition>,
+    /// The brokers, live or not, whose missing replicas explain all of it. Empty if it has another cause.
+    pub causes: BTreeSet<BrokerId>,
 }
 
 /// What can be said of an alert whose condition was not found.
@@ -55,6 +57,9 @@ pub struct Alert {
     pub summary: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub inside: Vec<InnerKind>,
+    /// As in [`AlertCondition::causes`].
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub causes: BTreeSet<BrokerId>,
     /// When the condition was first seen.
     pub since: SystemTime,
     /// `None` while it is pending.
@@ -170,6 +175,21 @@ impl<'a> ActiveSilences<'a> {
         let matching = (self.0.iter())
             .filter(|(kind, subject, _)| kind.matches(&about.kind) && about.names().any(|name| subject.matches(name)));
         matching.map(|(.., silence)| *silence).max_by_key(|silence| silence.expires)
+    }
+
+    /// An alert's own silence, or else the first to end of those on its causes, if each of them has one.
+    pub fn covering(&self, about: &AlertKey, causes: &BTreeSet<BrokerId>) -> Option<&'a Silence> {
+        self.find(about).or_else(|| {
+            let each = causes.iter().map(|&broker| self.on_broker(broker, &about.kind));
+            each.collect::<Option<Vec<&Silence>>>()?.into_iter().min_by_key(|silence| silence.expires)
+        })
+    }
+
+    /// A silence of this kind on the broker, or one of `broker-down` that names the broker in full.
+    fn on_broker(&self, broker: BrokerId, kind: &str) -> Option<&'a Silence> {
+        let down = AlertKey::of(FindingKind::BrokerDown, &FindingSubject::Broker(broker));
+        let inner = AlertKey { kind: kind.to_owned(), ..down.clone() };
+        self.find(&inner).or_else(|| self.find(&down).filter(|silence| silence.subject == down.subject))
     }
 }
 

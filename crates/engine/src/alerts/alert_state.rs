@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::SystemTime;
 
-use cmak_model::{ClockJump, SeverityLevel};
+use cmak_model::{BrokerId, ClockJump, SeverityLevel};
 use serde::{Deserialize, Serialize};
 
 use super::alert::elapsed;
@@ -56,13 +56,14 @@ impl AlertState {
         let observation = Observation { absence, silences, now };
         let mut present = BTreeSet::new();
         for (key, condition) in limit_subjects(alerts, found, silences) {
-            let AlertCondition { about, level: own_level, summary, hold, inside } = condition;
+            let AlertCondition { about, level: own_level, summary, hold, inside, causes } = condition;
             let alert = alerts.entry(key.clone()).or_insert_with(|| Alert {
                 about,
                 level: own_level,
                 own_level: None,
                 summary: String::new(),
                 inside: Vec::new(),
+                causes: BTreeSet::new(),
                 since: now,
                 fired_at: None,
                 seen: ConditionState::Unknown,
@@ -74,6 +75,7 @@ impl AlertState {
             let fires = alert.fired_at.is_none() && elapsed(alert.since, now) >= hold;
             self.changed |= fires || alert.level != level || alert.seen != ConditionState::Present;
             self.changed |= !kinds_and_levels(&inside).eq(kinds_and_levels(&alert.inside));
+            self.changed |= alert.causes != causes;
             if fires {
                 alert.fired_at = Some(now);
             }
@@ -81,6 +83,7 @@ impl AlertState {
             alert.own_level = (own_level != level).then_some(own_level);
             alert.summary = summary;
             alert.inside = inside;
+            alert.causes = causes;
             alert.seen = ConditionState::Present;
             present.insert(key);
         }
@@ -185,24 +188,26 @@ fn limit_subjects(
 ) -> Vec<(String, AlertCondition)> {
     // The number of alerts, by kind and by whether they are silenced.
     let mut counts = BTreeMap::<(String, bool), usize>::new();
-    let bucket = |about: &AlertKey| (about.kind.clone(), silences.find(about).is_some());
+    let bucket = |about: &AlertKey, causes: &BTreeSet<BrokerId>| {
+        (about.kind.clone(), silences.covering(about, causes).is_some())
+    };
     for alert in alerts.values().filter(|alert| alert.about.subject != OTHERS) {
-        *counts.entry(bucket(&alert.about)).or_default() += 1;
+        *counts.entry(bucket(&alert.about, &alert.causes)).or_default() += 1;
     }
     found.sort_by_key(|condition| Reverse(condition.level));
     let mut admitted = Vec::new();
-    // By kind, the worst condition that has no room, and how many there are.
-    let mut left_over = BTreeMap::<String, (AlertCondition, usize)>::new();
+    // By kind, the conditions that have no room, the worst first.
+    let mut left_over = BTreeMap::<String, Vec<AlertCondition>>::new();
     for condition in found {
         let key = condition.about.key();
         if !alerts.contains_key(&key) {
-            let (kind, is_silenced) = bucket(&condition.about);
+            let (kind, is_silenced) = bucket(&condition.about, &condition.causes);
             let count = counts.entry((kind.clone(), is_silenced)).or_default();
             if *count >= MAX_SUBJECTS {
                 // Under a silence that covers the rest too, leaving these out would end that alert as if they were well.
                 let rest = AlertKey { kind: kind.clone(), subject: OTHERS.to_owned(), ..AlertKey::default() };
-                if !is_silenced || silences.find(&rest).is_some() {
-                    left_over.entry(kind).or_insert((condition, 0)).1 += 1;
+                if !is_silenced || silences.covering(&rest, &condition.causes).is_some() {
+                    left_over.entry(kind).or_default().push(condition);
                 }
                 continue;
             }
@@ -210,10 +215,14 @@ fn limit_subjects(
         }
         admitted.push((key, condition));
     }
-    for (kind, (worst, count)) in left_over {
+    for (kind, rest) in left_over {
+        let count = rest.len();
+        let is_explained = rest.iter().all(|condition| !condition.causes.is_empty());
+        let causes = rest.iter().filter(|_| is_explained).flat_map(|condition| &condition.causes).copied().collect();
+        let Some(worst) = rest.into_iter().next() else { continue };
         let about = AlertKey { kind, subject: OTHERS.to_owned(), ..AlertKey::default() };
         let summary = format!("{count} more of this kind, such as {}: {}", worst.about.subject, worst.summary);
-        admitted.push((about.key(), AlertCondition { about, summary, ..worst }));
+        admitted.push((about.key(), AlertCondition { about, summary, causes, ..worst }));
     }
     admitted
 }

@@ -50,6 +50,11 @@ impl ConditionEvaluator<'_> {
         if !findings.kind(FindingKind::BrokerDown).is_stale() {
             let sent = alerts().filter(|alert| !alert.notified.is_empty()).map(|alert| alert.about.key());
             found = self.group_by_broker(found, &outage, &sent.collect());
+            // A broker that is stopping, stuck, or back before it was seen down is live, and has no alert.
+            let any_broker = Outage::of_any_broker(&self.monitored.snapshot);
+            for condition in &mut found {
+                condition.causes = any_broker.causes(&condition.about).unwrap_or_default();
+            }
         }
         found.retain(|condition| self.is_wanted(condition));
         found.extend(self.digest(findings));
@@ -124,6 +129,7 @@ impl ConditionEvaluator<'_> {
                     summary: "The broker was down, and is catching up".to_owned(),
                     hold: self.settings.hold,
                     inside,
+                    causes: BTreeSet::new(),
                 }),
             }
         }
@@ -142,6 +148,7 @@ impl ConditionEvaluator<'_> {
             summary: "Standing risks".to_owned(),
             hold: self.settings.hold,
             inside,
+            causes: BTreeSet::new(),
         })
     }
 
@@ -173,6 +180,7 @@ impl ConditionEvaluator<'_> {
         let mut summary = format!("{}: {detail}", kind.title());
         summary.truncate(summary.floor_char_boundary(MAX_SUMMARY_BYTES));
         let about = AlertKey::of(*kind, subject);
-        AlertCondition { about, level: *level, summary, hold: self.settings.hold, inside: Vec::new() }
+        let hold = self.settings.hold;
+        AlertCondition { about, level: *level, summary, hold, inside: Vec::new(), causes: BTreeSet::new() }
     }
 }

@@ -1,5 +1,7 @@
 //! Checking groups' lag against the rules.
 
+use std::collections::BTreeSet;
+
 use cmak_model::{FindingSubject, Group, GroupTopic, OffsetStorage, OffsetsSnapshot, Snapshot, readable_duration};
 
 use super::{AbsenceReason, AlertCondition, AlertKey, LagRule, OTHERS};
@@ -36,7 +38,8 @@ impl<'a> LagView<'a> {
                 topic: Some(topic.name.to_string()),
                 group: Some(group.report.id.to_string()),
             };
-            Some(AlertCondition { about, level: rule.level, summary, hold: rule.hold, inside: Vec::new() })
+            let causes = BTreeSet::new();
+            Some(AlertCondition { about, level: rule.level, summary, hold: rule.hold, inside: Vec::new(), causes })
         };
         self.covered(rule).filter_map(breach).collect()
     }

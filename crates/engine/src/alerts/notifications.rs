@@ -60,7 +60,7 @@ impl AlertState {
                 round.resolve_filtered_out(alert);
             }
             let may_fire = matches!(alert.seen, ConditionState::Present | ConditionState::Unknown);
-            if silences.find(&alert.about).is_some() {
+            if silences.covering(&alert.about, &alert.causes).is_some() {
                 for notified in alert.notified.values_mut() {
                     self.changed |= !notified.again;
                     notified.again = true;

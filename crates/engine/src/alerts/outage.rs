@@ -30,6 +30,11 @@ impl<'a> Outage<'a> {
         }
     }
 
+    /// Takes every live broker to be catching up, so that it explains the replicas that it has out of sync.
+    pub(super) fn of_any_broker(snapshot: &'a Snapshot) -> Self {
+        Self::new(snapshot, &snapshot.brokers().iter().map(|broker| broker.id).collect())
+    }
+
     /// Whether [`Outage::causes`] can find any for a finding of this kind.
     pub(super) fn may_explain(&self, kind: FindingKind) -> bool {
         let is_over = self.down.is_empty() && self.returned.is_empty();

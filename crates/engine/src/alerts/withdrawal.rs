@@ -20,10 +20,11 @@ impl AlertState {
                 if message.status == NotificationStatus::Resolved {
                     return !unheard.remove(&key);
                 }
-                if active.find(&item.about).is_none() {
+                let alert = self.clusters.get_mut(&key.0).and_then(|cluster| cluster.alerts.get_mut(&key.1));
+                let causes = alert.as_ref().map(|alert| alert.causes.clone()).unwrap_or_default();
+                if active.covering(&item.about, &causes).is_none() {
                     return true;
                 }
-                let alert = self.clusters.get_mut(&key.0).and_then(|cluster| cluster.alerts.get_mut(&key.1));
                 if let Some(notified) = alert.and_then(|alert| alert.notified.get_mut(&webhook.name)) {
                     notified.level = item.was.map_or(notified.level, |was| was.min(notified.level));
                     notified.again = true;

@@ -50,6 +50,7 @@ impl Fixture {
             summary: "1 of 3 partitions".to_owned(),
             hold: self.settings.hold,
             inside: Vec::new(),
+            causes: BTreeSet::new(),
         };
         let found = found.into_iter().map(condition).collect();
         self.observe(found, &|_| absence);

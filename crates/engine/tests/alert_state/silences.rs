@@ -1,6 +1,6 @@
 //! Silences on a broker, on what is inside its alert, and on messages that wait.
 
-use cmak_engine::alerts::{AbsenceReason, ActiveSilences, AlertKey, WebhookFormat};
+use cmak_engine::alerts::{AbsenceReason, ActiveSilences, AlertKey, MAX_SUBJECTS, WebhookFormat};
 use cmak_model::SeverityLevel;
 
 use crate::causes::cluster;
@@ -20,6 +20,66 @@ fn a_brokers_silence_covers_what_is_inside_also_while_it_catches_up() {
     fixture.watch(&cluster(&[1, 2, 3], &["1:13:1"]), 3);
     fixture.watch(&cluster(&[1, 2, 3], &["1:13:13"]), 3);
     assert_eq!(["all", "it"].map(|name| fixture.heard(name).len()), [0, 0]);
+}
+
+#[test]
+fn a_brokers_silence_covers_the_topics_that_lack_only_its_replicas_while_it_is_live() {
+    let none: &[&str] = &[];
+    let alone = &["Firing under-replicated topic:t0 warning"][..];
+    // The silence's kind and subject, the topic, and what is sent.
+    for (kind, subject, layout, expected) in [
+        ("*", "broker:3", "1:123:12", none),
+        ("broker-down", "broker:3", "1:123:12", none),
+        ("under-replicated", "broker:3", "1:123:12", none),
+        ("*", "broker:*", "1:123:1", none),
+        ("broker-down", "*", "1:123:12", alone),
+        ("disk-filling", "broker:3", "1:123:12", alone),
+        ("*", "broker:2", "1:123:12", alone),
+        ("*", "broker:3", "1:123:1", alone),
+        ("*", "broker:3", "1:13:1 1:12:1", alone),
+    ] {
+        let mut fixture = Fixture::new();
+        fixture.silence(subject, 3600);
+        kind.clone_into(&mut fixture.silences[0].kind);
+        fixture.watch(&cluster(&[1, 2, 3], &[layout]), 10);
+        assert_eq!(fixture.heard("all"), expected, "{kind} {subject} {layout}");
+    }
+}
+
+#[test]
+fn a_slow_shutdown_under_a_silence_sends_nothing() {
+    let mut fixture = Fixture::new();
+    fixture.silence("broker:3", 3600);
+    let behind = ["1:123:12"; 400];
+    fixture.watch(&cluster(&[1, 2, 3], &behind), 10);
+    fixture.watch(&cluster(&[1, 2], &behind), 10);
+    fixture.watch(&cluster(&[1, 2, 3], &behind), 10);
+    fixture.watch(&cluster(&[1, 2, 3], &["1:123:123"; 400]), 10);
+    assert_eq!(fixture.heard("all"), [""; 0]);
+    assert!(fixture.state.clusters.is_empty());
+}
+
+#[test]
+fn a_live_brokers_silence_holds_its_topics_queued_message_back_until_it_ends() {
+    let mut fixture = Fixture::prompt();
+    let behind = cluster(&[1, 2, 3], &["1:123:12"]);
+    fixture.watch(&behind, 1);
+    fixture.silence("broker:3", 25);
+    fixture.watch(&behind, 2);
+    assert_eq!(fixture.heard("all"), [""; 0]);
+    fixture.watch(&behind, 1);
+    assert_eq!(fixture.heard("all"), ["Firing under-replicated topic:t0 warning"]);
+}
+
+#[test]
+fn a_brokers_silence_does_not_end_the_alert_that_counts_the_rest() {
+    let mut fixture = Fixture::prompt();
+    let behind = cluster(&[1, 2, 3], &["1:123:12"; MAX_SUBJECTS + 5]);
+    fixture.watch(&behind, 1);
+    assert_eq!(fixture.heard("all").len(), MAX_SUBJECTS + 1);
+    fixture.silence("broker:3", 3600);
+    fixture.watch(&behind, 3);
+    assert_eq!(fixture.heard("all"), [""; 0]);
 }
 
 #[test]
