@@ -32,6 +32,9 @@ pub fn shop(jmx: &JmxPorts, disk: &Disk) -> (Cluster, Traffic) {
         .brokers(FIRST_BROKERS)
         .spare_brokers(MOST_BROKERS - FIRST_BROKERS)
         .racks(&["eu-west-1a", "eu-west-1b", "eu-west-1c"])
+        // Every client of the demo is the super user, so ACLs can be tried without locking one out.
+        .property("authorizer.class.name", "org.apache.kafka.metadata.authorizer.StandardAuthorizer")
+        .property("super.users", "User:ANONYMOUS")
         // A lower retention would otherwise take five minutes to free any room.
         .property("log.retention.check.interval.ms", 10_000)
         // Only closed segments are compacted, and open ones of 100 MB would fill the small disk.
