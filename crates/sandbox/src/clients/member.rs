@@ -154,5 +154,9 @@ impl Shared {
                 None => {}
             }
         }
+        // A consumer polls as it closes, and would read and commit what it has fetched.
+        if self.stalled.load(Ordering::SeqCst) {
+            let _ = self.consumer.assignment().and_then(|partitions| self.consumer.pause(&partitions));
+        }
     }
 }
