@@ -1,10 +1,11 @@
-//! Times the planner on 200,000 partitions and 100 brokers. `cargo bench --bench planner [-- WORD]` runs the shapes whose
+//! Times the planner on large clusters. `cargo bench --bench planner [-- WORD]` runs the shapes whose
 //! name has the word, and fails if one misses a target. `docs/performance.md` has the method and the figures.
 
 use std::hint::black_box;
 use std::process::ExitCode;
 use std::time::Instant;
 
+use cmak_model::Traffic;
 use cmak_planner::formats::{read_current, write_json};
 use cmak_planner::{PartitionAssignment, PlanGoal, ReassignmentPlan, TargetBroker, plan};
 use fastrand::Rng;
@@ -13,8 +14,6 @@ use serde::{Deserialize, Serialize};
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-const PARTITIONS: usize = 200_000;
-const BROKERS: usize = 100;
 const RUNS: usize = 3;
 const MOST_OVER_JSON: f64 = 10.0;
 const MOST_OVER_TENTH: f64 = 15.0;
@@ -23,7 +22,7 @@ const MOST_OVER_TENTH: f64 = 15.0;
 struct Shape {
     name: &'static str,
     goal: PlanGoal,
-    /// The partitions start on brokers 0 to `hosts - 1`. Brokers 0 to 99 are chosen.
+    /// The partitions start on brokers 0 to `hosts - 1`. The first `brokers` are chosen.
     hosts: usize,
     /// A broker's rack is the entry for its id, counting round.
     racks: &'static [&'static str],
@@ -32,6 +31,8 @@ struct Shape {
     factors: &'static [usize],
     /// Whether replicas start on random brokers. If not, they start as Kafka deals them, round robin.
     scattered: bool,
+    partitions: usize,
+    brokers: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -50,7 +51,12 @@ const ADD: Shape = Shape {
     topics: Topics::UpTo(100),
     factors: &[3],
     scattered: false,
+    partitions: 200_000,
+    brokers: 100,
 };
+/// A million replicas.
+const LOAD: Shape =
+    Shape { goal: PlanGoal::BALANCE_LOAD, partitions: 333_334, brokers: 200, hosts: 200, scattered: true, ..ADD };
 const SHAPES: &[Shape] = &[
     ADD,
     Shape { name: "add 10 brokers, no racks", racks: &[], ..ADD },
@@ -70,6 +76,9 @@ const SHAPES: &[Shape] = &[
     Shape { name: "1 huge topic, uneven racks", topics: Topics::Count(1), racks: UNEVEN, ..ADD },
     Shape { name: "leaders only, scattered", hosts: 100, goal: PlanGoal::LeadersOnly, scattered: true, ..ADD },
     Shape { name: "balance disk", goal: PlanGoal::BALANCE_DISK, ..ADD },
+    Shape { name: "balance load", ..LOAD },
+    Shape { name: "balance load, add 20 brokers", hosts: 180, ..LOAD },
+    Shape { name: "balance load, drain 20 brokers", hosts: 220, ..LOAD },
 ];
 
 fn main() -> ExitCode {
@@ -77,7 +86,7 @@ fn main() -> ExitCode {
     println!("| Shape | Moves | JSON, ms | Planner, ms | Over JSON | Over a tenth |\n|---|--:|--:|--:|--:|--:|");
     let mut missed = false;
     for shape in SHAPES.iter().filter(|shape| shape.name.contains(&word)) {
-        let (full, tenth) = (Input::new(shape, PARTITIONS), Input::new(shape, PARTITIONS / 10));
+        let (full, tenth) = (Input::new(shape, shape.partitions), Input::new(shape, shape.partitions / 10));
         // The three are timed in turn, so that a busy spell on the machine slows them alike.
         let runs: Vec<[f64; 3]> = (0..RUNS)
             .map(|_| [time(2, || full.parse_and_print()), time(1, || full.plan()), time(4, || tenth.plan())])
@@ -85,17 +94,20 @@ fn main() -> ExitCode {
         let [json, planner, small] = [0, 1, 2].map(|column| median(runs.iter().map(|run| run[column]).collect()));
         let (over_json, over_tenth, moves) = (planner / json, planner / small, full.plan().0.moves);
         println!("| {} | {moves} | {json:.0} | {planner:.0} | {over_json:.1} | {over_tenth:.1} |", shape.name);
-        missed |= over_json > MOST_OVER_JSON || over_tenth > MOST_OVER_TENTH;
+        let most_over_json = if shape.goal == PlanGoal::BALANCE_LOAD { 2.0 * MOST_OVER_JSON } else { MOST_OVER_JSON };
+        missed |= over_json > most_over_json || over_tenth > MOST_OVER_TENTH;
     }
     if missed {
-        eprintln!("Missed a target: at most {MOST_OVER_JSON} over JSON, and {MOST_OVER_TENTH} over a tenth.");
+        eprintln!(
+            "Missed a target: at most {MOST_OVER_JSON} over JSON (twice that for load), and {MOST_OVER_TENTH} over a tenth."
+        );
     }
     ExitCode::from(u8::from(missed))
 }
 
 struct Input {
     json: String,
-    sizes: Vec<u64>,
+    loads: Vec<(u64, Option<Traffic>)>,
     brokers: Vec<TargetBroker>,
     goal: PlanGoal,
 }
@@ -103,7 +115,7 @@ struct Input {
 impl Input {
     fn new(shape: &Shape, count: usize) -> Self {
         let mut rng = Rng::with_seed(1);
-        let (mut partitions, mut sizes) = (Vec::<PartitionAssignment>::new(), Vec::new());
+        let (mut partitions, mut loads) = (Vec::<PartitionAssignment>::new(), Vec::new());
         while partitions.len() < count {
             let length = match shape.topics {
                 Topics::UpTo(most) => rng.usize(1..=most).min(count - partitions.len()),
@@ -112,6 +124,8 @@ impl Input {
             let topic = format!("topic-{:06}", partitions.len());
             let factor = shape.factors[rng.usize(..shape.factors.len())];
             let (start, shift, scale) = (rng.usize(..shape.hosts), rng.usize(..shape.hosts), 1 << rng.u32(10..32));
+            // A topic's retention in seconds, and its number of readers.
+            let usage = (shape.goal == PlanGoal::BALANCE_LOAD).then(|| (100 << rng.u32(..6), rng.u64(..5)));
             for number in 0..length {
                 let mut replicas = Vec::new();
                 while replicas.len() < factor {
@@ -130,15 +144,21 @@ impl Input {
                     partition: number as i32,
                     replicas,
                     bytes: None,
+                    traffic: None,
                 });
-                sizes.push(rng.u64(scale..2 * scale));
+                let bytes = rng.u64(scale..2 * scale);
+                let traffic = |(retention, readers): (u64, u64)| Traffic {
+                    bytes_in: bytes / retention,
+                    bytes_out: bytes / retention * readers,
+                };
+                loads.push((bytes, usage.map(traffic)));
             }
         }
         let rack = |id: usize| id.checked_rem(shape.racks.len()).map(|index| shape.racks[index]);
         Self {
             json: write_json(partitions.iter().map(|p| (&*p.topic, p.partition, &*p.replicas))),
-            sizes,
-            brokers: (0..BROKERS).map(|id| TargetBroker::new(id as i32, rack(id))).collect(),
+            loads,
+            brokers: (0..shape.brokers).map(|id| TargetBroker::new(id as i32, rack(id))).collect(),
             goal: shape.goal,
         }
     }
@@ -146,8 +166,9 @@ impl Input {
     /// All that `cmak plan` does: reads the JSON, plans, and writes the plan's JSON.
     fn plan(&self) -> (ReassignmentPlan, String) {
         let mut partitions = read_current(self.json.as_bytes()).expect("the JSON is valid").partitions;
-        for (partition, &bytes) in partitions.iter_mut().zip(&self.sizes) {
+        for (partition, &(bytes, traffic)) in partitions.iter_mut().zip(&self.loads) {
             partition.bytes = Some(bytes);
+            partition.traffic = traffic;
         }
         let plan = plan(&partitions, &self.brokers, self.goal).expect("the request is possible");
         let json = plan.reassignment_json();

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
-use cmak_engine::cluster::{BrokerConfigScope, Cluster, ClusterActor, Error as ClusterError};
+use cmak_engine::cluster::{BrokerConfigScope, Cluster, ClusterActor, Error as ClusterError, SavedPolls};
 use cmak_model::{
     BrokerId, BrokerProblem, Capability, Cause, ClusterConfig, ClusterHealth, DescribedBrokerConfig, Freshness, Group,
     KafkaVersion, LeaderReport, Metadata, OffsetStorage, OffsetsSnapshot, PartitionOffsets, Polled, ResourceConfig,
@@ -72,8 +72,10 @@ impl ClusterHandle {
         let settings = &app.settings;
         let actor = config.enabled.then(|| {
             let observer = app.observer(&config);
-            let saved_lag = app.history_writer.history.load_lag_state(&config.name);
-            Arc::new((app.start_actor)(config.clone(), &settings.cluster_options(), observer, saved_lag))
+            let history = &app.history_writer.history;
+            let saved =
+                SavedPolls { lag: history.load_lag_state(&config.name), load: history.saved_load(&config.name) };
+            Arc::new((app.start_actor)(config.clone(), &settings.cluster_options(), observer, saved))
         });
         Self { config, declared, actor, live_read: settings.timeouts.live_read, view: None, findings: Arc::default() }
     }

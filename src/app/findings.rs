@@ -32,6 +32,7 @@ impl App {
             config: &handle.config,
             snapshot: &snapshot,
             thresholds: &self.settings.findings,
+            has_demoted_broker: self.store.had_demoted_broker(handle.name()),
             plan_is_active: self.runner(handle.name()).ok().map(|runner| runner.active().is_some()),
             mirrors: mirrors.as_ref(),
             shows_broker_config: self.allows(Feature::ReadBrokerConfig),

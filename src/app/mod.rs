@@ -23,8 +23,8 @@ use std::sync::{Arc, Weak};
 
 use arc_swap::ArcSwap;
 pub use cluster_handle::{ClusterHandle, GroupView, NOT_ANSWERED};
-use cmak_engine::cluster::{ClusterActor, ClusterOptions, SnapshotObserver};
-use cmak_model::{ClusterConfig, Feature, SavedLagState, Snapshot};
+use cmak_engine::cluster::{ClusterActor, ClusterOptions, SavedPolls, SnapshotObserver};
+use cmak_model::{ClusterConfig, Feature, Snapshot};
 use cmak_store as store;
 use cmak_store::Store;
 pub use error::Error;
@@ -35,7 +35,7 @@ use tokio::sync::Mutex;
 
 use crate::settings::Settings;
 
-type ActorFactory = fn(Arc<ClusterConfig>, &ClusterOptions, SnapshotObserver, Option<SavedLagState>) -> ClusterActor;
+type ActorFactory = fn(Arc<ClusterConfig>, &ClusterOptions, SnapshotObserver, SavedPolls) -> ClusterActor;
 
 pub struct App {
     pub settings: Settings,

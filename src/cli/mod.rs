@@ -2,10 +2,12 @@
 
 mod backup;
 mod check_config;
+mod client;
 mod first_password;
 mod logging;
 mod pid_file;
 mod plan;
+mod roll;
 mod serve;
 mod transfer;
 
@@ -18,6 +20,7 @@ use std::process::ExitCode;
 use clap::error::{ContextKind, ErrorKind};
 use clap::{Parser, Subcommand};
 use plan::PlanArgs;
+use roll::RollArgs;
 use tokio::runtime::Runtime;
 use transfer::TransferArgs;
 
@@ -25,6 +28,8 @@ use crate::settings::{self, DiagnosticLevel, Flags, LoadedSettings, ProcessEnvir
 
 const HELP: &str = include_str!("help.txt");
 const VERSION: &str = env!("CARGO_PKG_VERSION");
+/// These commands have a help of their own. They read no settings, so they also work for a user who may not read those.
+const WITHOUT_SETTINGS: [&str; 2] = ["plan", "roll"];
 /// The exit status for a command line that makes no sense.
 const USAGE_ERROR: u8 = 2;
 
@@ -40,6 +45,7 @@ struct CommandLine {
 enum Command {
     CheckConfig,
     Plan(PlanArgs),
+    Roll(RollArgs),
     Backup { folder: String },
     Export(TransferArgs),
     Import(TransferArgs),
@@ -51,15 +57,15 @@ pub fn run(arguments: impl Iterator<Item = OsString>) -> ExitCode {
     let Ok(arguments) = arguments.map(OsString::into_string).collect::<Result<Vec<_>, _>>() else {
         return usage_error("an argument is not UTF-8", "cmak");
     };
-    // `plan` reads no settings, so it also works for a user who may not read the install's files.
-    let is_offline = arguments.first().is_some_and(|argument| argument == "plan");
-    let environment = if is_offline { ProcessEnvironment::default() } else { ProcessEnvironment::of_process() };
+    let reads_settings = arguments.first().is_none_or(|argument| !WITHOUT_SETTINGS.contains(&argument.as_str()));
+    let environment = if reads_settings { ProcessEnvironment::of_process() } else { ProcessEnvironment::default() };
     let mut flags = match Flags::gather(&arguments, &environment) {
         Ok(flags) => flags,
         Err(error) => return usage_error(error, "cmak"),
     };
-    let is_plan = flags.words.first().is_some_and(|word| word == "plan");
-    if flags.help && is_plan {
+    let own_help =
+        flags.words.first().filter(|word| WITHOUT_SETTINGS.contains(&word.as_str())).map(|word| format!("cmak {word}"));
+    if flags.help && own_help.is_some() {
         flags.words.insert(1, "--help".to_owned());
     } else if flags.help {
         return print(HELP);
@@ -69,13 +75,14 @@ pub fn run(arguments: impl Iterator<Item = OsString>) -> ExitCode {
     let command = match CommandLine::try_parse_from(&flags.words) {
         Ok(line) => line.command,
         Err(help) if help.kind() == ErrorKind::DisplayHelp => return print(&help.to_string()),
-        Err(error) => return usage_error(describe(&error, &arguments), if is_plan { "cmak plan" } else { "cmak" }),
+        Err(error) => return usage_error(describe(&error, &arguments), own_help.as_deref().unwrap_or("cmak")),
     };
     let load = || settings::load(&flags, &environment);
     match command {
         None => serve::run(load()),
         Some(Command::CheckConfig) => check_config::run(&load()),
         Some(Command::Plan(args)) => plan::run(args),
+        Some(Command::Roll(args)) => block_on(async { Ok(roll::run(args).await?) }),
         Some(Command::Backup { folder }) => with_settings(&load(), |settings| backup::run(settings, &folder)),
         Some(Command::Export(args)) => with_settings(&load(), |settings| block_on(transfer::export(settings, &args))),
         Some(Command::Import(args)) => with_settings(&load(), |settings| block_on(transfer::import(settings, &args))),

@@ -5,7 +5,7 @@ use std::io::{self, Read, Write};
 use std::process::ExitCode;
 
 use cmak_model::readable_bytes;
-use cmak_planner::formats::{MAX_FILE_BYTES, read_current, read_sizes};
+use cmak_planner::formats::{Assignment, MAX_FILE_BYTES, read_current, read_load, read_sizes};
 use cmak_planner::{MAX_BROKERS, PlanGoal, ReassignmentPlan, TargetBroker, plan};
 
 use super::{fail, one_line, print, usage_error};
@@ -16,8 +16,8 @@ use super::{fail, one_line, print, usage_error};
 #[command(verbatim_doc_comment)]
 pub struct PlanArgs {
     /// Reassignment JSON, or the output of kafka-topics --describe; - reads standard input
-    #[arg(long, value_name = "FILE")]
-    current: String,
+    #[arg(long, value_name = "FILE", required_unless_present = "load")]
+    current: Option<String>,
     /// The brokers to use, each ID or ID:RACK, as in 1:a,2:b,3:c or 1-6. Brokers that are left out are drained
     #[arg(long, value_name = "LIST", value_parser = parse_brokers)]
     brokers: BrokerList,
@@ -30,6 +30,9 @@ pub struct PlanArgs {
     /// The output of kafka-log-dirs --describe, to move the fewest bytes
     #[arg(long, value_name = "FILE")]
     sizes: Option<String>,
+    /// The JSON of cmak's list of partitions, with their sizes and traffic. With replicas, it can stand for --current
+    #[arg(long, value_name = "FILE", conflicts_with = "sizes")]
+    load: Option<String>,
     /// Write the JSON that undoes the plan to this new file
     #[arg(long, value_name = "FILE")]
     rollback: Option<String>,
@@ -44,6 +47,7 @@ enum GoalName {
     DrainOnly,
     LeadersOnly,
     BalanceDisk,
+    BalanceLoad,
 }
 
 impl PlanArgs {
@@ -53,8 +57,12 @@ impl PlanArgs {
             _ if self.replication_factor.is_some() => Err("--replication-factor works only with --goal rebalance"),
             GoalName::DrainOnly => Ok(PlanGoal::DrainOnly),
             GoalName::LeadersOnly => Ok(PlanGoal::LeadersOnly),
-            GoalName::BalanceDisk if self.sizes.is_none() => Err("--goal balance-disk needs --sizes FILE"),
+            GoalName::BalanceDisk if self.sizes.is_none() && self.load.is_none() => {
+                Err("--goal balance-disk needs --sizes FILE or --load FILE")
+            }
             GoalName::BalanceDisk => Ok(PlanGoal::BALANCE_DISK),
+            GoalName::BalanceLoad if self.load.is_none() => Err("--goal balance-load needs --load FILE"),
+            GoalName::BalanceLoad => Ok(PlanGoal::BALANCE_LOAD),
         }
     }
 }
@@ -95,8 +103,17 @@ fn parse_brokers(list: &str) -> Result<Vec<TargetBroker>, String> {
 
 /// Returns the plan's JSON and its summary.
 fn execute(mut args: PlanArgs, goal: PlanGoal) -> Result<(String, String), String> {
-    let path = &args.current;
-    let mut current = read_current(&read(path)?).map_err(|error| format!("{path}: {error}"))?;
+    let mut current = Assignment::default();
+    if let Some(path) = &args.current {
+        current = read_current(&read(path)?).map_err(|error| format!("{path}: {error}"))?;
+    }
+    if let Some(path) = &args.load {
+        let applied = read_load(&read(path)?).and_then(|loads| match args.current {
+            Some(_) => loads.apply(&mut current.partitions, &mut args.brokers),
+            None => loads.into_partitions().map(|partitions| current.partitions = partitions),
+        });
+        applied.map_err(|error| format!("{path}: {error}"))?;
+    }
     if let Some(path) = &args.sizes {
         let sizes = read_sizes(&read(path)?).map_err(|error| format!("{path}: {error}"))?;
         sizes.apply(&mut current.partitions, &mut args.brokers);
@@ -111,7 +128,8 @@ fn execute(mut args: PlanArgs, goal: PlanGoal) -> Result<(String, String), Strin
         written.map_err(|error| format!("cannot write the rollback to {path}: {error}"))?;
     }
     let mut lines = vec![headline(&plan, current.partitions.len()), String::new()];
-    lines.extend(table(&plan, args.sizes.is_some()));
+    let columns = if args.load.is_some() { 7 } else { 4 + usize::from(args.sizes.is_some()) };
+    lines.extend(table(&plan, columns));
     lines.extend(current.notes.iter().map(|note| format!("Note: {note}")));
     lines.extend(plan.warnings.iter().map(|warning| format!("Warning: {warning}")));
     Ok((plan.reassignment_json() + "\n", lines.iter().map(|line| one_line(line) + "\n").collect()))
@@ -141,8 +159,9 @@ fn headline(plan: &ReassignmentPlan, partitions: usize) -> String {
     )
 }
 
-fn table(plan: &ReassignmentPlan, with_sizes: bool) -> Vec<String> {
-    let mut rows = vec![["Broker", "Rack", "Replicas", "Leaders", "Size"].map(str::to_owned)];
+fn table(plan: &ReassignmentPlan, columns: usize) -> Vec<String> {
+    let mut rows = vec![["Broker", "Rack", "Replicas", "Leaders", "Size", "In/s", "Out/s"].map(str::to_owned)];
+    let bytes = |before: u64, after: u64| format!("{} -> {}", readable_bytes(before), readable_bytes(after));
     rows.extend(plan.brokers.iter().map(|broker| {
         let before = broker.before;
         let after = broker.after;
@@ -151,11 +170,13 @@ fn table(plan: &ReassignmentPlan, with_sizes: bool) -> Vec<String> {
             broker.rack.as_deref().unwrap_or(if broker.chosen { "-" } else { "(not chosen)" }).to_owned(),
             format!("{} -> {}", before.replicas, after.replicas),
             format!("{} -> {}", before.leaders, after.leaders),
-            format!("{} -> {}", readable_bytes(before.bytes), readable_bytes(after.bytes)),
+            bytes(before.bytes, after.bytes),
+            bytes(before.bytes_in, after.bytes_in),
+            bytes(before.bytes_out, after.bytes_out),
         ]
     }));
     let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
-    let widths: Vec<usize> = (0..if with_sizes { 5 } else { 4 }).map(width).collect();
+    let widths: Vec<usize> = (0..columns).map(width).collect();
     let padded = |(cell, &width): (&String, &usize)| format!("{cell}{}  ", " ".repeat(width - cell.chars().count()));
     rows.iter().map(|row| row.iter().zip(&widths).map(padded).collect::<String>().trim_end().to_owned()).collect()
 }

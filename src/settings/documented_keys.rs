@@ -19,6 +19,7 @@ const EVERY_BLOCK: &str = r#"
         zkhosts = "localhost:2181"
         login.oidc.enabled = true
         roles.NAME.role = viewer
+        capacities.NAME.ID.disk = 1TB
         alerts { webhooks.NAME.url = "http://localhost", lag-rules.NAME.max-lag = 1 }
         clusters.NAME {
             bootstrap-servers = "localhost:9092"

@@ -18,8 +18,8 @@ use super::reader::{Key, SettingsReader};
 use super::roles::RoleSettings;
 use super::state::StateSettings;
 use super::{
-    ProcessEnvironment, Settings, alerts, clusters, default_tuning, findings, java_security, lag, reader, server,
-    unsupported,
+    ProcessEnvironment, Settings, alerts, capacities, clusters, default_tuning, findings, java_security, lag, reader,
+    server, unsupported,
 };
 
 const SHIPPED_NAME: &str = "application.conf";
@@ -140,6 +140,7 @@ pub fn read(reader: &mut SettingsReader, environment: &ProcessEnvironment, confi
                 .map_or(timeouts.live_read, |millis: u64| Duration::from_millis(millis.max(100))),
         },
         lag: lag::read(reader),
+        capacities: capacities::read(reader),
         findings: findings::read(reader),
         java: java_security::read(reader, config_dir),
         login,

@@ -1,6 +1,7 @@
 //! Flags, the HOCON file and properties files, read into typed settings. `docs/keys.md` lists the keys.
 
 mod alerts;
+mod capacities;
 mod clusters;
 mod diagnostics;
 #[cfg(test)]
@@ -28,7 +29,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use cmak_engine::alerts::AlertSettings;
-use cmak_engine::cluster::{ClusterOptions, PollIntervals};
+use cmak_engine::cluster::{BrokerCapacities, ClusterOptions, PollIntervals};
 use cmak_model::{ClusterConfig, Feature, FindingThresholds, LagSettings, TUNING_KEYS, Tuning, TuningKey};
 use cmak_security::{ClientOptions, JavaSecurity, Timeouts};
 pub use diagnostics::DiagnosticLevel;
@@ -54,6 +55,7 @@ pub struct Settings {
     pub polling: PollIntervals,
     pub timeouts: Timeouts,
     pub lag: LagSettings,
+    pub capacities: BrokerCapacities,
     pub findings: FindingThresholds,
     /// A value for each of [`TUNING_KEYS`].
     pub tuning: Tuning,
@@ -124,6 +126,7 @@ impl Settings {
             client: self.client_options(),
             polling: self.polling,
             lag: self.lag,
+            capacities: self.capacities.clone(),
             tuning: self.tuning.clone(),
         }
     }
@@ -134,6 +137,7 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             lag: LagSettings::default(),
+            capacities: BrokerCapacities::new(),
             http: HttpSettings::default(),
             features: Feature::iter().filter(|&feature| feature != Feature::BootstrapClusterConfig).collect(),
             data_dir: ProcessEnvironment::default().default_data_dir(),

@@ -2,6 +2,8 @@
 
 use std::time::{Duration, SystemTime};
 
+use cmak_model::LOAD_NOT_MEASURED;
+
 /// What a row has in a column. It borrows from the row, so sorting allocates nothing for it.
 #[derive(Debug, Clone, Copy)]
 pub enum Value<'a> {
@@ -13,6 +15,7 @@ pub enum Value<'a> {
     Duration(Duration),
     /// Per second.
     Rate(f64),
+    BytesPerSecond(f64),
     /// From 0 to 1.
     Ratio(f64),
     Time(SystemTime),
@@ -136,6 +139,11 @@ impl<'a> Value<'a> {
 
     pub fn rate(per_second: Option<f64>) -> Self {
         per_second.map(Self::Rate).into()
+    }
+
+    /// A partition's traffic, or a sum of those.
+    pub fn traffic(per_second: Option<f32>) -> Self {
+        per_second.map_or(Self::Unknown(LOAD_NOT_MEASURED), |rate| Self::BytesPerSecond(rate.into()))
     }
 
     pub fn ratio(ratio: Option<f64>) -> Self {

@@ -182,8 +182,10 @@ impl<'a> From<Value<'a>> for Key<'a> {
             Value::Integer(number) | Value::Id(number) | Value::Bytes(number) => Self::Integer(number),
             Value::Time(at) => Self::Integer(millis_of_time(at)),
             Value::Duration(time) => Self::Float(time.as_secs_f64()),
-            Value::Rate(number) | Value::Ratio(number) if !number.is_nan() => Self::Float(number),
-            Value::Rate(_) | Value::Ratio(_) | Value::Unknown(_) => Self::Unknown,
+            Value::Rate(number) | Value::BytesPerSecond(number) | Value::Ratio(number) if !number.is_nan() => {
+                Self::Float(number)
+            }
+            Value::Rate(_) | Value::BytesPerSecond(_) | Value::Ratio(_) | Value::Unknown(_) => Self::Unknown,
         }
     }
 }

@@ -53,7 +53,19 @@ pub fn every_form_acts_once(scene: &Scene) {
     let mut operator = Operator { scene, browser: scene.browser(), posted: BTreeSet::new(), repeats: 0 };
     operator.browser.devtools("Network.enable", json!({}));
     let parts: [fn(&mut Operator<'_>); _] = [
-        findings, topics, lists, groups, access, brokers, plans, leaders, connectors, mirrors, logkafka, clusters,
+        rolls_and_pins,
+        findings,
+        topics,
+        lists,
+        groups,
+        access,
+        brokers,
+        plans,
+        leaders,
+        connectors,
+        mirrors,
+        logkafka,
+        clusters,
         account,
     ];
     let failed = parts.iter().filter(|part| catch_unwind(AssertUnwindSafe(|| part(&mut operator))).is_err()).count();
@@ -67,6 +79,18 @@ pub fn every_form_acts_once(scene: &Scene) {
     let missed: Vec<_> = routes.iter().filter(is_missed).filter(|route| takes_posts(route)).collect();
     assert!(missed.is_empty(), "no form was sent to these: {missed:#?}");
     operator.browser.runtime.block_on(operator.browser.client.clone().close()).unwrap();
+}
+
+fn rolls_and_pins(operator: &mut Operator<'_>) {
+    operator.scene.post("/west/roll", json!({}));
+    for (button, outcome) in [("Stop", "is stopped"), ("Cancel the restart", "is cancelled")] {
+        operator.open("/clusters/west/roll", button);
+        operator.send(&[], button, outcome);
+    }
+    for (button, outcome) in [("Pin", "Pinned single"), ("Remove the pin", "Removed the pin")] {
+        operator.open("/clusters/west/pins", button);
+        operator.send(&[("#topic", "single")], button, outcome);
+    }
 }
 
 fn findings(operator: &mut Operator<'_>) {

@@ -181,7 +181,7 @@ impl Scene {
     }
 
     #[track_caller]
-    fn post(&self, path: &str, body: Value) {
+    pub fn post(&self, path: &str, body: Value) {
         self.send("POST", &format!("/api/v1/clusters{path}"), body);
     }
 

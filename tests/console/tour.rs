@@ -38,7 +38,8 @@ const MAIN_PAGES: [&str; 9] =
     ["", "/findings", "/brokers", "/map", "/topics", "/topics/orders", "/consumers", "/history", "/leader"];
 const IDS: &str = "return [...document.querySelectorAll('[id]')].map(element => element.getAttribute('id'))";
 /// How the URLs end whose tables must fit 1,280 px without scrolling sideways.
-const MAIN_LISTS: [&str; 7] = ["/", "/brokers", "/topics", "/consumers", "/connect", "/alerts", "/audit"];
+const MAIN_LISTS: [&str; 8] =
+    ["/", "/brokers", "/partitions", "/topics", "/consumers", "/connect", "/alerts", "/audit"];
 const IS_PAGE_TOO_WIDE: &str = "return document.documentElement.scrollWidth > innerWidth";
 const IS_TABLE_TOO_WIDE: &str =
     "return [...document.querySelectorAll('.scroll')].some(box => box.scrollWidth > box.clientWidth)";
@@ -87,8 +88,12 @@ pub fn every_page_passes(scene: &Scene) {
 }
 
 pub fn the_pages_of_an_outage_pass(scene: &Scene) {
-    let more =
-        [format!("/brokers/{LOST_BROKER}"), "/map?topic=orders".to_owned(), "/consumers/billing/type/KF".to_owned()];
+    let more = [
+        format!("/brokers/{LOST_BROKER}"),
+        "/map?topic=orders".to_owned(),
+        "/whatIf?brokers=1,2".to_owned(),
+        "/consumers/billing/type/KF".to_owned(),
+    ];
     let within =
         MAIN_PAGES.into_iter().chain(more.iter().map(String::as_str)).map(|path| format!("/clusters/west{path}"));
     inspect(scene, "outage", &Vec::from_iter(within.chain(["/".to_owned(), "/alerts".to_owned()])));

@@ -68,6 +68,7 @@ impl Scene {
         assert_eq!(self.wait_for("single-replica", &singles)[1]["detail"], "3 of 3 partitions");
         self.wait_for("min-isr-too-high", &["topic:pair", "topic:strict"]);
         self.wait_for("one-rack", &["topic:one-rack"]);
+        self.wait_for("rack-loss-stops-writes", &["topic:sound"]);
         self.wait_for("leftover-throttle", &["broker:1", "topic:throttled"]);
         let drift = self.wait_for("config-drift", &["config-key:log.cleaner.backoff.ms"]);
         assert!(drift[0]["detail"].as_str().unwrap().starts_with("999 on broker 1; "), "{drift}");
@@ -93,7 +94,10 @@ impl Scene {
         assert_eq!(page.text("#single-replica h2"), "Replication factor 1 3 topics");
         let list = Page::get(&self.cmak, "/clusters/c/findings/min-isr-too-high");
         assert_eq!(list.column("#finding-list", "Fix"), ["Plan 3 replicas", "Set min ISR to 2"]);
-        assert_eq!(Page::get(&self.cmak, "/findings?q=rack").column("#finding-list", "First few"), ["one-rack"]);
+        assert_eq!(
+            Page::get(&self.cmak, "/findings?q=rack").column("#finding-list", "First few"),
+            ["one-rack", "sound"]
+        );
     }
 
     fn idleness_is_found(&self) {

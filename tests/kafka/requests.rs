@@ -120,6 +120,8 @@ fn the_openapi_document_describes_what_every_route_answers() {
         let (method, template, operation) = unanswered.remove(index);
         let mut path = if ["find_group", "get_group_history"].contains(&id) {
             format!("{template}?id=described")
+        } else if id == "check_stop_of_several" {
+            format!("{template}?brokers=1,2")
         } else {
             template
         };
@@ -156,6 +158,10 @@ fn the_openapi_document_describes_what_every_route_answers() {
     call("create_silence", json!({"comment": "described", "minutes": 1}));
     ["list_alerts", "get_alert_setup", "list_silences"].into_iter().for_each(|id| call(id, json!({})));
     call("list_acceptances", json!({}));
+    call("add_pin", json!({"topic": "described"}));
+    ["list_pins", "remove_pin", "list_partitions", "check_stop_of_several"]
+        .into_iter()
+        .for_each(|id| call(id, json!({})));
     ["list_all_findings", "get_findings", "list_findings_of_kind"].into_iter().for_each(|id| call(id, json!({})));
     ["list_open_transactions", "list_stranded_transactions"].into_iter().for_each(|id| call(id, json!({})));
     call("elect_leaders", json!({"topic": "described", "partitions": [0]}));
@@ -190,7 +196,7 @@ fn the_openapi_document_describes_what_every_route_answers() {
     unanswered.retain(|(.., operation)| !elsewhere.iter().any(|tag| operation["tags"][0] == *tag));
     // These answer with a file, or with a type that was checked above, or would disturb the shared cluster.
     let left: BTreeSet<_> = unanswered.iter().filter_map(|(.., operation)| operation["operationId"].as_str()).collect();
-    let excused = "accept_findings withdraw_acceptance \
+    let excused = "accept_findings withdraw_acceptance get_roll start_roll change_roll \
                    export_plan export_rollback export_offsets preview_import delete_offsets delete_group pace_plan \
                    discard_plan pause_plan resume_plan demote_broker unregister_broker set_election_schedule cancel_reassignments \
                    export_audit export_messages list_schemas end_silence test_webhook abort_transaction";

@@ -1,7 +1,7 @@
 //! Builds the snapshot that the pollers would publish of a small KRaft cluster.
 
 use std::collections::BTreeMap;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant, SystemTime};
 
 use cmak_model::{fixtures, *};
@@ -27,6 +27,8 @@ pub struct FakeCluster {
     topic_overrides: BTreeMap<Name, Vec<(String, String)>>,
     broker_config: Vec<(String, String)>,
     groups: BTreeMap<Name, CommittedOffsets>,
+    write_rates: BTreeMap<Name, i64>,
+    racks: BTreeMap<BrokerId, String>,
 }
 
 impl FakeCluster {
@@ -51,6 +53,17 @@ impl FakeCluster {
         self
     }
 
+    /// Each of the topic's partitions is written so many bytes a second.
+    pub fn written(mut self, topic: &str, bytes_per_second: i64) -> Self {
+        self.write_rates.insert(topic.into(), bytes_per_second);
+        self
+    }
+
+    /// One for each live broker, in their order.
+    pub fn racks(self, racks: &[&str]) -> Self {
+        Self { racks: self.live_brokers.iter().copied().zip(racks.iter().map(ToString::to_string)).collect(), ..self }
+    }
+
     /// Sets a key on every broker, as a dynamic config.
     pub fn broker_config(mut self, key: &str, value: &str) -> Self {
         self.broker_config.push((key.to_owned(), value.to_owned()));
@@ -68,7 +81,7 @@ impl FakeCluster {
     pub fn snapshot(&self) -> Snapshot {
         let metadata = self.metadata();
         let broker_config = ResourceConfig::new(entries(&self.broker_config, ConfigSource::Broker));
-        Snapshot {
+        let snapshot = Snapshot {
             offsets: just_read(self.offsets(&metadata)),
             logs: just_read(LogDetails::default()),
             configs: just_read(self.topic_configs()),
@@ -79,12 +92,36 @@ impl FakeCluster {
             transactions: just_read(Transactions::default()),
             metadata: just_read(metadata),
             ..Snapshot::default()
+        };
+        Snapshot { load: just_read(self.load(&snapshot)), ..snapshot }
+    }
+
+    /// What two polls measure, a second apart, between which each log grew by its topic's rate.
+    fn load(&self, now: &Snapshot) -> ClusterLoad {
+        let mut before = now.clone();
+        for freshness in [&mut before.offsets.freshness, &mut before.log_dirs.freshness] {
+            freshness.read_at = freshness.read_at.map(|at| at - Duration::from_secs(1));
         }
+        for (name, sizes) in &mut Arc::make_mut(before.log_dirs.data.as_mut().unwrap()).topics {
+            let written = self.write_rates.get(name).copied().unwrap_or(0);
+            sizes.replicas.iter_mut().for_each(|replica| replica.bytes -= written);
+        }
+        [&before, now].into_iter().fold(ClusterLoad::default(), |load, snapshot| {
+            let (metadata, offsets) = snapshot.metadata.get().zip(snapshot.offsets.get()).unwrap();
+            let (capacities, record_sizes) = (&BTreeMap::new(), &RecordSizes::new());
+            load.next(&LoadInput { snapshot, metadata, offsets, polls_groups: true, capacities, record_sizes }).0
+        })
     }
 
     fn metadata(&self) -> Metadata {
         let address = Address { host: "127.0.0.1".to_owned(), port: CLOSED_PORT.number() };
-        let broker = |&id: &BrokerId| Broker { id, live: true, address: Some(address.clone()), ..Broker::default() };
+        let broker = |&id: &BrokerId| Broker {
+            id,
+            live: true,
+            address: Some(address.clone()),
+            rack: self.racks.get(&id).cloned(),
+            ..Broker::default()
+        };
         let brokers = self.live_brokers.iter().map(broker).collect();
         Metadata::new(Some(self.id.clone()), self.live_brokers.first().copied(), brokers, self.topics.clone())
     }
@@ -194,6 +231,7 @@ pub fn failing(mut snapshot: Snapshot, cause: &str) -> Snapshot {
         &mut snapshot.metadata.freshness,
         &mut snapshot.offsets.freshness,
         &mut snapshot.logs.freshness,
+        &mut snapshot.load.freshness,
         &mut snapshot.configs.freshness,
         &mut snapshot.broker_configs.freshness,
         &mut snapshot.log_dirs.freshness,

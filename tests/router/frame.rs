@@ -19,7 +19,7 @@ fn the_sidebar_has_groups_and_marks_where_a_page_is() {
     let server = Server::showing(shop().snapshot());
     let topic = server.page("/clusters/local/topics/orders");
     assert_eq!(topic.texts("#sidebar b")[..3], ["Cluster", "Data", "Operations"]);
-    assert_eq!(topic.texts("#sidebar [aria-label=Data] a")[..2], ["Topics", "Consumer groups"]);
+    assert_eq!(topic.texts("#sidebar [aria-label=Data] a")[..3], ["Topics", "Partitions", "Consumer groups"]);
     for (path, current) in [
         ("/clusters/local", "Overview"),
         ("/clusters/local/topics/orders", "Topics"),

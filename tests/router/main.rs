@@ -13,6 +13,7 @@ mod history;
 #[allow(dead_code)]
 #[path = "../kafka/html.rs"]
 mod html;
+mod load;
 mod metrics;
 mod plans;
 #[allow(dead_code)]

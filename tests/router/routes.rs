@@ -57,6 +57,8 @@ const QUERIES: &[(&str, &str)] = &[
     ("/consumer/delete", "?id=billing"),
     ("/assignment/confirm", "?t=orders"),
     ("/leader/unclean", "?topic=orders"),
+    ("{cluster}/stop-check", "?brokers=1"),
+    ("/whatIf", "?brokers=1"),
 ];
 
 /// The routes that a snapshot does not serve. They are requested too, and must fail cleanly.
@@ -67,6 +69,7 @@ const NOT_FROM_A_SNAPSHOT: &[&str] = &[
     r"/brokers/\{\w+\}/(config|updateConfig|loggers|updateLogger)$",
     // These need a service, or something that only Kafka or an operator makes.
     r"(?i)logkafka|/connect/|/mirrors/|/schemas$|/transactions/abort$|\{(change|silence|token)\}|/history/event$",
+    "^/api/.*/roll$",
     // These need a finding, or an accepted one.
     "/(acceptances/(new|withdraw)|throttles/delete)$",
     // A cluster from the config file has no form for its settings.
@@ -81,7 +84,7 @@ const WITHOUT_FRESHNESS: &[&str] = &[
     "/(create|createTopic|addPartitions|updateConfig|confirm_delete|produce|purge|new|import|reset|delete)$",
     "/(confirm|run|cancel|manual|logDirs|unregister|elect|unclean|schedule)$",
     // These show what is stored, or what another service says.
-    r"/(connect|mirrors|services|offsetChanges|plans/\{plan\})$",
+    r"/(connect|mirrors|services|offsetChanges|pins|plans/\{plan\})$",
 ];
 
 /// What one route answered.

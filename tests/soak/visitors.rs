@@ -12,7 +12,7 @@ use sandbox::wait_until;
 use crate::scene::{STEADY, Scene};
 
 const LIVE: &str = "^/api/v1/clusters/[^/]+/(brokers/1/(config|loggers|stop-check)|broker-config|group/offsets|acls|quotas\
-                    |scram-users|topics/[^/]+/(messages|access)|plans|offset-changes|leaders)";
+                    |scram-users|topics/[^/]+/(messages|access)|plans|pins|roll|stop-check|offset-changes|leaders)";
 /// It leaves the brokers their share of a small machine.
 const PAUSE: Duration = Duration::from_millis(20);
 

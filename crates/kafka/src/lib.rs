@@ -42,7 +42,7 @@ pub use configs::{ConfigEdits, ConfigResource};
 pub use error::{BrokerError, Error};
 pub use fetch::{
     DecodeProgress, FetchedPartition, MAX_BATCH_BYTES, PartitionFetch, PartitionProbe, ProbeResult, ProduceError,
-    RecordSink,
+    RecordSink, RecordSize,
 };
 pub use group_writes::NewCommit;
 pub use groups::CoordinatedGroup;

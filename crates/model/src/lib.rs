@@ -1,6 +1,6 @@
 //! What we know of a cluster, and the figures that follow from it. Nothing here does I/O or reads a clock.
 //!
-//! A [`Snapshot`] assembles parts that do not know of it: `cluster`, `groups`, `lag`, `metrics`, `connect` and
+//! A [`Snapshot`] assembles parts that do not know of it: `cluster`, `groups`, `lag`, `load`, `metrics`, `connect` and
 //! `mirror_topics`, each as a [`Polled`]. `checks`, `findings`, `leaders` and `mirrors` draw conclusions from it.
 
 mod address;
@@ -25,11 +25,14 @@ mod identity;
 mod kafka_access;
 mod lag;
 mod leaders;
+mod load;
 mod logkafka;
+
 mod metrics;
 mod mirror_topics;
 mod mirrors;
 mod offsets_csv;
+mod pins;
 mod polled;
 mod records;
 mod roles;
@@ -57,8 +60,8 @@ pub use checks::{
 pub use clock_jump::ClockJump;
 pub use cluster::{
     AdminRoute, Broker, BrokerIds, BrokerPartitionCounts, BrokerPartitions, BrokerVersions, Capability, ConfigChange,
-    ConfigEntry, ConfigSource, ControllerInfo, ControllerMode, HangingStatus, KafkaVersion, KeyHelp, Listener, LogDir,
-    LogDirs, Metadata, OFFSETS_TOPIC, OpenTransaction, Partition, PartitionId, PartitionReassignment,
+    ConfigEntry, ConfigSource, ControllerInfo, ControllerMode, DiskSpace, HangingStatus, KafkaVersion, KeyHelp,
+    Listener, LogDir, LogDirs, Metadata, OFFSETS_TOPIC, OpenTransaction, Partition, PartitionId, PartitionReassignment,
     PartitionTransaction, PolledTopicConfig, PolledTopicConfigs, Quorum, QuorumMember, REMOTE_LOG_TOPIC, Reassignments,
     Registration, ReplicaSize, ResourceConfig, StrandedTransaction, TRANSACTIONS_TOPIC, Topic, TopicId, TopicProducer,
     TopicSizes, TopicStatKind, TopicStats, Transactions, ZkAvailability, ZkClusterState, is_internal,
@@ -104,7 +107,12 @@ pub use lag::{
 };
 pub use leaders::{
     CORDONED_LOG_DIRS, DemotionSummary, Demotions, ElectionSchedule, LeaderAction, LeaderOutcome, LeaderPlan,
-    LeaderReport, LeaderResult, LeaderStep, OriginalReplicaOrder, OriginalReplicaOrders, ScheduledRun,
+    LeaderReport, LeaderResult, LeaderStep, OriginalReplicaOrder, OriginalReplicaOrders, Roll, RollChange, RollStage,
+    RollState, ScheduledRun,
+};
+pub use load::{
+    BrokerLoad, ByteRates, Capacity, ClusterLoad, LOAD_NOT_MEASURED, LoadAfterStop, LoadInput, LoadKind, LoadShare,
+    NOTABLE_RATE, PartitionLoad, RecordSizes, SampleRequest, SavedLoad, TopicLoad, Traffic, busiest_broker, shares,
 };
 pub use logkafka::{
     LOGKAFKA_KEYS, LogkafkaAction, LogkafkaChange, LogkafkaEdits, LogkafkaEntry, LogkafkaKey, LogkafkaListing,
@@ -126,6 +134,7 @@ pub use mirrors::{
     mirror_role, name_patterns, pattern_fault, pattern_faults, role_in,
 };
 pub use offsets_csv::{OffsetsFile, offsets_csv};
+pub use pins::{MAX_PINS, Pin, Pins};
 pub use polled::{BrokerProblem, Freshness, PartialResult, Polled, SourceFailure};
 pub use records::{
     DecodedPayload, DecodedRecord, FieldFilterError, FilterMatch, MAX_READ_PARTITIONS, NewRecord, PayloadEncoding,

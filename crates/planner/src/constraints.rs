@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use crate::flow::{BrokerSet, Racks};
-use crate::normalized_input::NormalizedInput;
+use crate::normalized_input::{ELSEWHERE, NormalizedInput};
 
 pub struct PlacementConstraints<const W: usize> {
     pub fixed: BrokerSet<W>,
@@ -50,6 +50,15 @@ impl<const W: usize> PlacementConstraints<W> {
         let hosts = self.allowed(pinned.iter().chain(&movable).copied(), factor);
         let kept = racks.keep_among(hosts, &pinned, &movable, factor);
         PartitionConstraints { allowed: self.allowed(kept.iter().copied(), factor), kept }
+    }
+
+    /// Which of a partition's replicas may lead it, given who does today. With none, it keeps the order that it has.
+    pub fn possible_leaders(&self, replicas: BrokerSet<W>, leader: usize) -> BrokerSet<W> {
+        let undemoted = replicas - self.demoted;
+        if leader != ELSEWHERE && (undemoted & self.fixed).contains(leader) {
+            return BrokerSet::of(leader);
+        }
+        if undemoted.intersects(self.open) { undemoted & self.open } else { undemoted }
     }
 
     /// Where a partition that keeps these replicas may have its others. One that could end up on demoted brokers alone

@@ -1,12 +1,12 @@
 //! Evens out bytes. The best answer is a bin-packing problem, so this is a local search: it moves or swaps replicas
 //! between a fuller and an emptier broker for as long as that narrows a gap wider than the tolerance.
 
-use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use smallvec::SmallVec;
 
 use crate::constraints::PlacementConstraints;
+use crate::first_placement::FirstPlacement;
 use crate::flow::{BrokerSet, Racks};
 use crate::normalized_input::{NormalizedInput, ReplicaPlacement};
 
@@ -56,7 +56,6 @@ struct DiskBalancer<'a, const W: usize> {
 }
 
 impl<'a, const W: usize> DiskBalancer<'a, W> {
-    /// Starts from the replicas that can stay, and gives the others, largest first, to the emptiest broker allowed.
     fn new(
         input: &'a NormalizedInput,
         racks: &'a Racks<W>,
@@ -65,29 +64,7 @@ impl<'a, const W: usize> DiskBalancer<'a, W> {
     ) -> Self {
         let current = &input.current;
         let size = |partition: usize| u128::from(input.partitions[partition].bytes.unwrap_or(0));
-        let mut used: Vec<u128> = input.brokers.iter().map(|broker| u128::from(broker.outside.bytes)).collect();
-        let mut counts = vec![0usize; used.len()];
-        let starts = current.partitions().map(|p| constraints.start(racks, current.chosen(p), current.of(p).len()));
-        let (mut replicas, allowed): (Vec<_>, Vec<_>) = starts.map(|start| (start.kept, start.allowed)).unzip();
-        for (partition, kept) in replicas.iter().enumerate() {
-            for &broker in kept {
-                used[broker] += size(partition);
-                counts[broker] += 1;
-            }
-        }
-        let mut short: Vec<usize> = current.partitions().filter(|&p| replicas[p].len() < current.of(p).len()).collect();
-        short.sort_by_key(|&partition| Reverse(size(partition)));
-        for partition in short {
-            while replicas[partition].len() < current.of(partition).len() {
-                // Empty partitions go by count, or one broker would get them all.
-                let fullness = |&broker: &usize| (if size(partition) > 0 { used[broker] } else { 0 }, counts[broker]);
-                let choices = racks.next_choices(allowed[partition], replicas[partition].iter().copied());
-                let broker = choices.iter().min_by_key(fullness).expect("there are enough brokers");
-                replicas[partition].push(broker);
-                used[broker] += size(partition);
-                counts[broker] += 1;
-            }
-        }
+        let FirstPlacement { replicas, allowed, used } = FirstPlacement::new(input, current, racks, constraints);
         let mut lists = vec![[Vec::new(), Vec::new()]; used.len()];
         for (partition, brokers) in replicas.iter().enumerate().filter(|&(partition, _)| size(partition) > 0) {
             for &broker in brokers {

@@ -3,7 +3,7 @@
 use crate::evenness::Evenness;
 use crate::normalized_input::{ELSEWHERE, NormalizedInput, ReplicaPlacement};
 use crate::placer::Placer;
-use crate::{MAX_REPLICATION_FACTOR, PlanGoal, PlanWarning, PlannerError, disk, leader_feasibility};
+use crate::{MAX_REPLICATION_FACTOR, PlanGoal, PlanWarning, PlannerError, disk, leader_feasibility, load};
 
 /// Says why a goal cannot be met, if it cannot.
 pub fn check(input: &NormalizedInput, goal: PlanGoal) -> Result<(), PlannerError> {
@@ -26,6 +26,14 @@ pub fn check(input: &NormalizedInput, goal: PlanGoal) -> Result<(), PlannerError
         PlanGoal::BalanceDisk { .. } => {
             if let Some(partition) = input.partitions.iter().find(|partition| partition.bytes.is_none()) {
                 return Err(PlannerError::UnknownSize(partition.name()));
+            }
+        }
+        PlanGoal::BalanceLoad { .. } => {
+            let mut partitions = input.partitions.iter();
+            if let Some(partition) =
+                partitions.find(|partition| partition.bytes.is_none() || partition.traffic.is_none())
+            {
+                return Err(PlannerError::UnknownLoad(partition.name()));
             }
         }
         PlanGoal::Rebalance { .. } | PlanGoal::DrainOnly => {}
@@ -66,11 +74,16 @@ pub fn place<const W: usize>(
             warnings.extend(gap.map(|(least, most)| PlanWarning::UnevenDisks { least, most }));
             placer.choose_leaders(placement, current, false)
         }
+        PlanGoal::BalanceLoad { tolerance_percent } => {
+            load::balance(input, &placer.racks, &placer.constraints, tolerance_percent, warnings)
+        }
     };
     let may_be_crowded = match goal {
         PlanGoal::DrainOnly => true,
         PlanGoal::LeadersOnly => false,
-        PlanGoal::Rebalance { .. } | PlanGoal::BalanceDisk { .. } => !placer.constraints.is_empty(),
+        PlanGoal::Rebalance { .. } | PlanGoal::BalanceDisk { .. } | PlanGoal::BalanceLoad { .. } => {
+            !placer.constraints.is_empty()
+        }
     };
     if may_be_crowded {
         let crowded = placement.partitions().filter(|&partition| !placer.racks.obeyed_by(placement.of(partition)));

@@ -3,10 +3,12 @@
 mod constraints;
 mod disk;
 mod evenness;
+mod first_placement;
 mod flow;
 pub mod formats;
 mod goals;
 mod leader_feasibility;
+mod load;
 mod manual;
 mod new_partitions;
 mod normalized_input;
@@ -14,6 +16,7 @@ mod placer;
 mod reassignment_plan;
 mod request;
 mod warning;
+mod worse_load;
 
 pub use manual::plan_by_hand;
 pub use new_partitions::place_new_partitions;
@@ -36,7 +39,8 @@ pub fn plan(
     let mut warnings = Vec::new();
     let placement = match brokers.len() {
         ..=128 => goals::place::<2>(&input, goal, &mut warnings),
-        129..=512 => goals::place::<8>(&input, goal, &mut warnings),
+        129..=256 => goals::place::<4>(&input, goal, &mut warnings),
+        257..=512 => goals::place::<8>(&input, goal, &mut warnings),
         _ => goals::place::<{ MAX_BROKERS / 64 }>(&input, goal, &mut warnings),
     };
     let replicas_of = |index: usize| {
@@ -48,5 +52,9 @@ pub fn plan(
         let id_of = |broker: usize| if broker == ELSEWHERE { others.next() } else { Some(input.brokers[broker].id) };
         placement.of(index).map(id_of).collect()
     };
-    Ok(ReassignmentPlan::new(&input, replicas_of, warnings))
+    let mut plan = ReassignmentPlan::new(&input, replicas_of, warnings);
+    if !matches!(goal, PlanGoal::BalanceLoad { .. }) {
+        worse_load::warn(&input, &mut plan);
+    }
+    Ok(plan)
 }

@@ -42,5 +42,7 @@ pub fn plan_by_hand(
     let mut warnings = Vec::new();
     warnings.extend(summarise(&input, crowded, |count, example| PlanWarning::CrowdedRacks { count, example }));
     warnings.extend(summarise(&input, lowered, |count, example| PlanWarning::FewerReplicas { count, example }));
-    Ok(ReassignmentPlan::new(&input, |index| changed(index).cloned(), warnings))
+    let mut plan = ReassignmentPlan::new(&input, |index| changed(index).cloned(), warnings);
+    crate::worse_load::warn(&input, &mut plan);
+    Ok(plan)
 }

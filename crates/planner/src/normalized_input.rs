@@ -128,6 +128,14 @@ impl ReplicaPlacement {
         usize::from(self.brokers[self.starts[partition] as usize])
     }
 
+    /// Puts the replica that is on `from` on `to`, at the same position.
+    pub fn replace(&mut self, partition: usize, from: usize, to: usize) {
+        let span = self.span(partition);
+        if let Some(broker) = self.brokers[span].iter_mut().find(|broker| usize::from(**broker) == from) {
+            *broker = to as u16;
+        }
+    }
+
     /// Brings a replica to the front and keeps the order of the others.
     pub fn promote(&mut self, partition: usize, leader: usize) {
         let span = self.span(partition);

@@ -161,11 +161,6 @@ impl<'a, const W: usize> Placer<'a, W> {
         if self.constraints.is_empty() || (pin && placement.of(partition).eq(current.of(partition))) {
             return replicas;
         }
-        let undemoted = replicas - self.constraints.demoted;
-        let leader = current.leader(partition);
-        if leader != ELSEWHERE && (undemoted & self.constraints.fixed).contains(leader) {
-            return BrokerSet::of(leader);
-        }
-        if undemoted.intersects(self.constraints.open) { undemoted & self.constraints.open } else { undemoted }
+        self.constraints.possible_leaders(replicas, current.leader(partition))
     }
 }

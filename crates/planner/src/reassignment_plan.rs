@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use cmak_model::BrokerId;
+use cmak_model::{BrokerId, Traffic};
 use serde::{Deserialize, Serialize};
 
 use crate::formats::write_json;
 use crate::normalized_input::NormalizedInput;
-use crate::{PlanWarning, PlannedLoad};
+use crate::{PartitionAssignment, PlanWarning, PlannedLoad};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -33,6 +33,8 @@ pub struct PartitionChange {
     pub after: Vec<BrokerId>,
     /// The size of one replica, if it is known.
     pub bytes: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub traffic: Option<Traffic>,
 }
 
 impl PartitionChange {
@@ -43,6 +45,12 @@ impl PartitionChange {
 
     pub fn removing(&self) -> impl Iterator<Item = BrokerId> {
         self.before.iter().copied().filter(|broker| !self.after.contains(broker))
+    }
+
+    /// The partition as it is to be.
+    pub fn into_assignment(self) -> PartitionAssignment {
+        let Self { topic, partition, after, bytes, traffic, .. } = self;
+        PartitionAssignment { topic, partition, replicas: after, bytes, traffic }
     }
 
     pub fn changes_leader(&self) -> bool {
@@ -93,8 +101,8 @@ impl ReassignmentPlan {
             for index in topic.clone() {
                 let old = input.partitions[index];
                 let new = replicas_of(index);
-                builder.count(&old.replicas, old.bytes, |broker| &mut broker.before);
-                builder.count(new.as_ref().unwrap_or(&old.replicas), old.bytes, |broker| &mut broker.after);
+                builder.count(&old.replicas, old, |broker| &mut broker.before);
+                builder.count(new.as_ref().unwrap_or(&old.replicas), old, |broker| &mut broker.after);
                 let Some(after) = new else { continue };
                 let change = PartitionChange {
                     topic: old.topic.clone(),
@@ -102,11 +110,12 @@ impl ReassignmentPlan {
                     before: old.replicas.clone(),
                     after,
                     bytes: old.bytes,
+                    traffic: old.traffic,
                 };
                 for id in change.adding() {
                     moves += 1;
                     bytes = bytes.zip(old.bytes).map(|(sum, size)| sum.saturating_add(size));
-                    add(&mut builder.broker(id).arriving, id == change.after[0], old.bytes);
+                    builder.broker(id).arriving.add(old.bytes, old.traffic, change.after.len(), id == change.after[0]);
                 }
                 changes.push(change);
             }
@@ -148,19 +157,11 @@ impl<'a> BrokerChangeBuilder<'a> {
     fn count(
         &mut self,
         replicas: &[BrokerId],
-        bytes: Option<u64>,
+        partition: &PartitionAssignment,
         load: impl Fn(&mut BrokerChange) -> &mut PlannedLoad,
     ) {
         for (position, &id) in replicas.iter().enumerate() {
-            add(load(self.broker(id)), position == 0, bytes);
+            load(self.broker(id)).add(partition.bytes, partition.traffic, replicas.len(), position == 0);
         }
     }
-}
-
-fn add(load: &mut PlannedLoad, leads: bool, bytes: Option<u64>) {
-    load.replicas += 1;
-    if leads {
-        load.leaders += 1;
-    }
-    load.bytes = load.bytes.saturating_add(bytes.unwrap_or(0));
 }

@@ -1,6 +1,6 @@
 //! What the planner is given, and why it may refuse.
 
-use cmak_model::BrokerId;
+use cmak_model::{BrokerId, Capacity, LoadKind, Traffic};
 use serde::{Deserialize, Serialize};
 
 /// The most brokers that a plan can place replicas on.
@@ -18,6 +18,7 @@ pub struct PartitionAssignment {
     pub replicas: Vec<BrokerId>,
     /// The size of one replica, if it is known.
     pub bytes: Option<u64>,
+    pub traffic: Option<Traffic>,
 }
 
 impl PartitionAssignment {
@@ -54,11 +55,20 @@ pub struct TargetBroker {
     pub fixed: bool,
     /// It leads nothing, and comes last among the replicas of each partition that changes.
     pub demoted: bool,
+    /// Load is shared out by it, for each kind in which every broker's is known. Otherwise brokers count as equal.
+    pub capacity: Capacity,
 }
 
 impl TargetBroker {
     pub fn new(id: BrokerId, rack: Option<&str>) -> Self {
-        Self { id, rack: rack.map(str::to_owned), outside: PlannedLoad::default(), fixed: false, demoted: false }
+        Self {
+            id,
+            rack: rack.map(str::to_owned),
+            outside: PlannedLoad::default(),
+            fixed: false,
+            demoted: false,
+            capacity: Capacity::default(),
+        }
     }
 }
 
@@ -69,6 +79,45 @@ pub struct PlannedLoad {
     pub leaders: u64,
     /// The bytes of the replicas whose size is known.
     pub bytes: u64,
+    /// Bytes a second that its replicas are written, where the traffic is known.
+    #[serde(default)]
+    pub bytes_in: u64,
+    /// Bytes a second that it sends as preferred leader, to consumers and to followers.
+    #[serde(default)]
+    pub bytes_out: u64,
+}
+
+impl PlannedLoad {
+    pub fn of(self, kind: LoadKind) -> u64 {
+        match kind {
+            LoadKind::Disk => self.bytes,
+            LoadKind::BytesIn => self.bytes_in,
+            LoadKind::BytesOut => self.bytes_out,
+        }
+    }
+
+    /// Applies `operation` to each pair of figures.
+    pub fn combine(self, other: Self, operation: fn(u64, u64) -> u64) -> Self {
+        Self {
+            replicas: operation(self.replicas, other.replicas),
+            leaders: operation(self.leaders, other.leaders),
+            bytes: operation(self.bytes, other.bytes),
+            bytes_in: operation(self.bytes_in, other.bytes_in),
+            bytes_out: operation(self.bytes_out, other.bytes_out),
+        }
+    }
+
+    /// Counts one replica of a partition that has `replicas` in all.
+    pub fn add(&mut self, bytes: Option<u64>, traffic: Option<Traffic>, replicas: usize, leads: bool) {
+        let traffic = traffic.unwrap_or_default();
+        self.replicas += 1;
+        self.bytes = self.bytes.saturating_add(bytes.unwrap_or(0));
+        self.bytes_in = self.bytes_in.saturating_add(traffic.bytes_in);
+        if leads {
+            self.leaders += 1;
+            self.bytes_out = self.bytes_out.saturating_add(traffic.sent_by_leader(replicas));
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -83,11 +132,14 @@ pub enum PlanGoal {
     LeadersOnly,
     /// Repairs racks and evens out bytes, until the gaps between brokers are within this share of the mean.
     BalanceDisk { tolerance_percent: u8 },
+    /// Repairs racks, and brings every broker's disk, bytes in and bytes out to at most this much over its share.
+    BalanceLoad { tolerance_percent: u8 },
 }
 
 impl PlanGoal {
     pub const REBALANCE: Self = Self::Rebalance { replication_factor: None };
     pub const BALANCE_DISK: Self = Self::BalanceDisk { tolerance_percent: 5 };
+    pub const BALANCE_LOAD: Self = Self::BalanceLoad { tolerance_percent: 5 };
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -119,6 +171,8 @@ pub enum PlannerError {
     TooFewBrokers { partition: String, replicas: usize, brokers: usize },
     #[error("balancing disks needs the size of every partition, and that of {0} is not known")]
     UnknownSize(String),
+    #[error("balancing load needs the size and the traffic of every partition, and those of {0} are not known")]
+    UnknownLoad(String),
     #[error("partition {0} does not exist")]
     UnknownPartition(String),
     #[error("partition {partition} would get a replica on broker {broker}, which is not available")]

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use cmak_model::{BrokerId, readable_bytes};
+use cmak_model::{BrokerId, LoadKind, readable_bytes};
 use serde::{Deserialize, Serialize};
 
 /// `least` and `most` are the figures of the emptiest and the fullest chosen broker after the plan. `topics` counts the
@@ -10,16 +10,61 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "camelCase")]
 pub enum PlanWarning {
-    BrokersWithoutRack { brokers: Vec<BrokerId> },
-    MixedReplicationFactor { count: usize, example: String },
-    FewerReplicas { count: usize, example: String },
-    CrowdedRacks { count: usize, example: String },
-    NoChosenReplica { count: usize, example: String },
-    UnevenReplicas { least: u64, most: u64, topics: usize },
-    UnevenWithinLimits { least: u64, most: u64, topics: usize },
-    UnevenLeaders { least: u64, most: u64, topics: usize },
-    UnevenDisks { least: u64, most: u64 },
-    MovesForLeaders { count: usize },
+    BrokersWithoutRack {
+        brokers: Vec<BrokerId>,
+    },
+    MixedReplicationFactor {
+        count: usize,
+        example: String,
+    },
+    FewerReplicas {
+        count: usize,
+        example: String,
+    },
+    CrowdedRacks {
+        count: usize,
+        example: String,
+    },
+    NoChosenReplica {
+        count: usize,
+        example: String,
+    },
+    UnevenReplicas {
+        least: u64,
+        most: u64,
+        topics: usize,
+    },
+    UnevenWithinLimits {
+        least: u64,
+        most: u64,
+        topics: usize,
+    },
+    UnevenLeaders {
+        least: u64,
+        most: u64,
+        topics: usize,
+    },
+    UnevenDisks {
+        least: u64,
+        most: u64,
+    },
+    MovesForLeaders {
+        count: usize,
+    },
+    /// `percent` is of the broker's share. `partition` is named if it alone is more than any broker may carry.
+    UnevenLoad {
+        load: LoadKind,
+        broker: BrokerId,
+        percent: u64,
+        partition: Option<String>,
+    },
+    /// The plan leaves the busiest broker further over its share than the busiest is now. Both are percent of a share.
+    WorseLoad {
+        load: LoadKind,
+        broker: BrokerId,
+        before: u64,
+        after: u64,
+    },
 }
 
 impl fmt::Display for PlanWarning {
@@ -74,6 +119,21 @@ impl fmt::Display for PlanWarning {
                 "The racks or the sizes of the partitions keep disks from being even: brokers will hold from {} to {}.",
                 readable_bytes(*least),
                 readable_bytes(*most)
+            ),
+            Self::UnevenLoad { load, broker, percent, partition: Some(partition) } => write!(
+                f,
+                "No plan can even out {load}, since {partition} alone is more than a broker's share. Broker {broker} \
+                 will carry {percent}% of its share. More partitions for that topic would help."
+            ),
+            Self::UnevenLoad { load, broker, percent, partition: None } => write!(
+                f,
+                "The racks, the partitions outside the plan or the sizes of those in it keep {load} from being even: \
+                 broker {broker} will carry {percent}% of its share."
+            ),
+            Self::WorseLoad { load, broker, before, after } => write!(
+                f,
+                "This plan makes {load} less even: broker {broker} will carry {after}% of its share, and today none \
+                 carries more than {before}%. The goal balance-load keeps load even."
             ),
             Self::MovesForLeaders { count } => {
                 write!(f, "Reordering replicas cannot even out the leaders, which costs {count} of the moves.")

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use cmak_model::{Acceptances, BrokerId, ClusterConfig, OffsetChange};
+use cmak_model::{Acceptances, BrokerId, ClusterConfig, MAX_PINS, OffsetChange, Pins};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
@@ -43,6 +43,8 @@ pub struct ClusterDump {
     pub(crate) offset_changes: Vec<OffsetChangeDump>,
     #[serde(skip_serializing_if = "Acceptances::is_empty")]
     pub(crate) acceptances: Acceptances,
+    #[serde(skip_serializing_if = "Pins::is_empty")]
+    pub(crate) pins: Pins,
 }
 
 impl StateDump {
@@ -122,6 +124,7 @@ impl ClusterDump {
             ("the id of an offset change", are_valid_ids(self.offset_changes.iter().map(|change| change.id))),
             ("an offset change", self.offset_changes.iter().all(is_change)),
             ("its number of accepted findings", self.acceptances.is_within_limits()),
+            ("its number of pins", self.pins.0.len() <= MAX_PINS),
         ];
         match checks.into_iter().find(|(_, passed)| !passed) {
             Some((part, _)) => Err(format!("{part} is wrong")),

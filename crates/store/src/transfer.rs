@@ -7,7 +7,7 @@ use crate::dump::{ClusterDump, StateDump};
 use crate::error::Error;
 use crate::registry::{ClusterImport, RegistryEntry};
 use crate::repositories::jobs::JobCollection;
-use crate::repositories::{acceptances, demotions, elections};
+use crate::repositories::{acceptances, demotions, elections, pins};
 use crate::store::Store;
 
 /// The clusters that an import wrote, and those that were there already.
@@ -44,6 +44,7 @@ impl Store {
             saved_assignments: entry.saved_assignments.into_iter().collect(),
             offset_changes: self.export_offset_changes(name).await?,
             acceptances: self.acceptances(name).await?,
+            pins: self.pins(name).await?,
         })
     }
 
@@ -104,6 +105,7 @@ impl Store {
         changes.extend(demotions::import_changes(&name, dump.demotions)?);
         changes.push(elections::import_change(&name, dump.schedule)?);
         changes.push(acceptances::import_change(&name, &dump.acceptances)?);
+        changes.push(pins::import_change(&name, &dump.pins)?);
         // A plan becomes active last, when all that it needs is there.
         changes.extend(self.prepare_plans_import(&name, dump.plans, &dump.throttles).await?);
         Ok(ClusterImport { name, entry, changes })

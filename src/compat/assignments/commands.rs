@@ -10,7 +10,7 @@ use cmak_planner::PlanGoal;
 use crate::access::audit::states;
 use crate::access::{Command, Permit, Spec, Target, WholeCluster, listed};
 use crate::app::{App, Error};
-use crate::features::plans::commands::{CreatePlan, default_throttle, demoted_ids, store_draft};
+use crate::features::plans::commands::{CreatePlan, default_throttle, plan_limits, refuse_during_roll, store_draft};
 
 pub struct GenerateAssignments {
     pub cluster: String,
@@ -53,7 +53,7 @@ impl Command for GenerateAssignments {
         let goal = PlanGoal::Rebalance { replication_factor: self.replication_factor };
         let request =
             PlanRequest::Generate { topics: Some(self.topics.clone()), brokers: Some(self.brokers.clone()), goal };
-        let draft = draft_plan(&cluster, request, demoted_ids(app, &self.cluster).await?).await?;
+        let draft = draft_plan(&cluster, request, plan_limits(app, &self.cluster).await?).await?;
         Ok(runner.save_outcome(&cluster, &self.topics, &draft).await?)
     }
 }
@@ -98,6 +98,7 @@ impl Command for RunAssignments {
     async fn run(&self, app: &App, permit: &Permit) -> Result<Self::Output, Error> {
         let cluster = permit.cluster()?.clone();
         let runner = app.runner(&self.cluster)?;
+        refuse_during_roll(app, &self.cluster).await?;
         let (plan, left_out) =
             cluster.prepare_in_time(Box::pin(draft_saved(app, &self.cluster, &self.topics, self.force))).await??;
         states::record_moves(permit, &plan.draft);

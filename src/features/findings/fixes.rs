@@ -167,6 +167,7 @@ impl<'a> FindingLinks<'a> {
                 && self.snapshot.is_kraft())
             .then(|| Link::new("Unregister…", self.links.broker_form(id, "unregister"))),
             FixAction::Drain => self.plan(&format!("Drain broker {id}"), &format!("drain={id}")),
+            FixAction::BalanceLoad => self.plan("Balance load", "goal=balance-load"),
             FixAction::BalanceDisks => self.plan("Balance disks", "goal=balance-disk"),
             FixAction::MoveBetweenLogDirs => (self.app.allows(Feature::BrokerManager) && self.may_plan())
                 .then(|| Link::new("Move between log dirs", self.links.broker_form(id, "logDirs"))),

@@ -144,12 +144,12 @@ pub async fn read_demoted_brokers(app: &App, cluster: &str) -> Result<BTreeMap<B
 pub async fn fresh_stop_check(
     app: &App,
     handle: &ClusterHandle,
-    broker: BrokerId,
+    brokers: &[BrokerId],
 ) -> Result<(StopCheck, Arc<Snapshot>), Error> {
     let polls = poll_for_stop_check(handle.running()?).await;
     let demoted = read_demoted_brokers(app, handle.name()).await?.into_keys().collect();
     let snapshot = handle.snapshot();
-    Ok((polls.stop_check(&snapshot, broker, demoted), snapshot))
+    Ok((polls.stop_check(&snapshot, brokers, demoted), snapshot))
 }
 
 /// From the snapshot. A poll that hangs has not failed yet, so a reading that is overdue counts as stale too.
@@ -157,7 +157,7 @@ pub fn polled_stop_check(
     app: &App,
     handle: &ClusterHandle,
     snapshot: &Snapshot,
-    broker: BrokerId,
+    brokers: &[BrokerId],
     demoted: BTreeSet<BrokerId>,
 ) -> StopCheck {
     let now = SystemTime::now();
@@ -171,7 +171,7 @@ pub fn polled_stop_check(
         configs: overdue(PollSource::TopicConfigs),
         log_dirs: overdue(PollSource::LogDirs),
     };
-    let mut check = StopCheck::of(snapshot, broker, demoted, stale_before);
+    let mut check = StopCheck::of(snapshot, brokers, demoted, stale_before);
     check.flag_overdue_polls(snapshot);
     check
 }

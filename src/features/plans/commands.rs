@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use cmak_engine::cluster::AcceptedWrite;
-use cmak_engine::plans::{PlanError, PlanRequest, RunOptions, StepStage, StoredPlan, draft_plan};
+use cmak_engine::plans::{PlanError, PlanLimits, PlanRequest, RunOptions, StepStage, StoredPlan, draft_plan};
 use cmak_model::{BrokerId, Capability, Feature, PartitionId};
 use cmak_planner::formats::read_wanted;
 
@@ -176,6 +176,10 @@ impl Command for RunPlan {
         if plan.run.is_none() && !demoted_since.is_empty() {
             return Err(PlanError::Outdated(demoted_since).into());
         }
+        if plan.run.is_none() {
+            refuse_during_roll(app, &self.cluster).await?;
+            plan.draft.refuse_pinned(&app.store.pins(&self.cluster).await?)?;
+        }
         states::record_moves(permit, &plan.draft);
         Ok(runner.start(&cluster, self.plan, self.orders).await?)
     }
@@ -246,13 +250,21 @@ pub async fn store_draft(app: &App, make: &CreatePlan) -> Result<Arc<StoredPlan>
     }
     let cluster = app.cluster(&make.cluster)?.running()?.clone();
     let runner = app.runner(&make.cluster)?;
-    let mut draft = draft_plan(&cluster, make.request.clone(), demoted_ids(app, &make.cluster).await?).await?;
+    let mut draft = draft_plan(&cluster, make.request.clone(), plan_limits(app, &make.cluster).await?).await?;
     if let Some(plan) = make.undoes {
         let undone = runner.undone_by_rollback(plan, &draft).await?;
         draft.notes.extend(undone);
     }
     let title = title::of_drain(&make.request, &draft).unwrap_or_else(|| make.title.clone());
     Ok(runner.add(title, draft).await?)
+}
+
+pub async fn refuse_during_roll(app: &App, cluster: &str) -> Result<(), Error> {
+    app.store.roll(cluster).await?.and_then(|roll| roll.lock_refusal()).map_or(Ok(()), |why| Err(Error::Conflict(why)))
+}
+
+pub async fn plan_limits(app: &App, cluster: &str) -> Result<PlanLimits, Error> {
+    Ok(PlanLimits { demoted: demoted_ids(app, cluster).await?, pins: app.store.pins(cluster).await? })
 }
 
 pub async fn demoted_ids(app: &App, cluster: &str) -> Result<BTreeSet<BrokerId>, Error> {

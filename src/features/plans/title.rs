@@ -31,6 +31,7 @@ pub fn of_request(request: &PlanRequest) -> String {
         PlanGoal::DrainOnly => format!("Drain {topics} onto {brokers}"),
         PlanGoal::LeadersOnly => format!("Balance the preferred leaders of {topics} on {brokers}"),
         PlanGoal::BalanceDisk { .. } => format!("Balance the bytes of {topics} on {brokers}"),
+        PlanGoal::BalanceLoad { .. } => format!("Balance the load of {topics} on {brokers}"),
     }
 }
 

@@ -6,7 +6,7 @@ use cmak_planner::PlanGoal;
 
 use crate::web::uploads::download;
 
-pub const GOALS: [&str; 4] = ["rebalance", "drain-only", "leaders-only", "balance-disk"];
+pub const GOALS: [&str; 5] = ["rebalance", "drain-only", "leaders-only", "balance-disk", "balance-load"];
 
 pub fn goal(name: &str, replication_factor: Option<usize>) -> Result<PlanGoal, String> {
     match name {
@@ -15,7 +15,8 @@ pub fn goal(name: &str, replication_factor: Option<usize>) -> Result<PlanGoal, S
         _ if replication_factor.is_some() => Err("Only rebalance can change the replication factor".to_owned()),
         "drain-only" => Ok(PlanGoal::DrainOnly),
         "leaders-only" => Ok(PlanGoal::LeadersOnly),
-        _ => Ok(PlanGoal::BALANCE_DISK),
+        "balance-disk" => Ok(PlanGoal::BALANCE_DISK),
+        _ => Ok(PlanGoal::BALANCE_LOAD),
     }
 }
 

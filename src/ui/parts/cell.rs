@@ -252,6 +252,7 @@ impl From<Value<'_>> for Span {
             Value::Bytes(bytes) => Self::bytes(bytes).title(format!("{} bytes", format::integer(bytes))),
             Value::Duration(time) => Self::duration(time),
             Value::Rate(rate) => Self::text(format::rate(rate)).exact(Exact::Rate(rate)),
+            Value::BytesPerSecond(rate) => Self::text(format::byte_rate(rate)).exact(Exact::BytesPerSecond(rate)),
             Value::Ratio(ratio) => Self::text(format::load(ratio)),
             Value::Time(at) => Self::time(at),
             Value::Unknown(cause) => Self::unknown(cause),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use cmak_model::{ClusterConfig, PollSource, SavedLagState};
+use cmak_model::{ClusterConfig, PollSource, SavedLagState, SavedLoad};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
 use tracing::Instrument;
@@ -20,16 +20,22 @@ pub struct ClusterActor {
     _tasks: JoinSet<()>,
 }
 
+/// What the last run stored of a cluster's polls.
+pub struct SavedPolls {
+    pub lag: Option<SavedLagState>,
+    pub load: Option<SavedLoad>,
+}
+
 impl ClusterActor {
-    /// `saved` is the lag state that the last run stored.
     pub fn start(
         config: Arc<ClusterConfig>,
         options: &ClusterOptions,
         observer: SnapshotObserver,
-        saved: Option<SavedLagState>,
+        saved: SavedPolls,
     ) -> Self {
-        let lag_restore = LagStateRestore::new(saved);
+        let lag_restore = LagStateRestore::new(saved.lag);
         let cluster = Arc::new(Cluster { observer: Some(observer), lag_restore, ..Cluster::new(config, options) });
+        cluster.load.resume_from(saved.load);
         let mut tasks = JoinSet::new();
         for source in PollSource::ALL {
             let is_enabled = match source {
@@ -56,7 +62,7 @@ impl ClusterActor {
         config: Arc<ClusterConfig>,
         options: &ClusterOptions,
         observer: SnapshotObserver,
-        _: Option<SavedLagState>,
+        _: SavedPolls,
     ) -> Self {
         let cluster = Cluster { observer: Some(observer), is_polled: false, ..Cluster::new(config, options) };
         for source in PollSource::ALL {
@@ -77,6 +83,11 @@ async fn keep_polling(cluster: Arc<Cluster>, source: PollSource, period: Duratio
     if source == PollSource::Metrics && cluster.zookeeper.is_some() {
         // The znodes name the JMX ports.
         cluster.pollers.wait_for_first(PollSource::Znodes).await;
+    }
+    if source == PollSource::Load {
+        // Its first readings include the configs and the log starts.
+        cluster.pollers.wait_for_first(PollSource::TopicConfigs).await;
+        cluster.pollers.wait_for_first(PollSource::Logs).await;
     }
     let mut due = Instant::now();
     loop {
@@ -118,5 +129,6 @@ fn starts_after(source: PollSource) -> Option<PollSource> {
         PollSource::LogDirs | PollSource::TopicConfigs | PollSource::Transactions | PollSource::Logs => {
             Some(PollSource::Offsets)
         }
+        PollSource::Load => Some(PollSource::LogDirs),
     }
 }

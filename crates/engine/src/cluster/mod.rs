@@ -25,7 +25,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::time::Duration;
 
-pub use actor::ClusterActor;
+pub use actor::{ClusterActor, SavedPolls};
 pub(crate) use admin::config_of_overrides;
 pub use admin::{ClusterAdmin, moves_towards, topic_key_help};
 use arc_swap::{ArcSwap, ArcSwapOption};
@@ -39,7 +39,7 @@ pub use error::{Error, WriteWaitReason};
 pub use group_description::{GroupDescription, zk_commits};
 pub use legacy_groups::lend_members;
 pub use log_ranges::{LeaderPartitions, OffsetLookupResult, by_leader, leader, partitions_of};
-pub use options::{ClusterOptions, PollIntervals};
+pub use options::{BrokerCapacities, ClusterOptions, PollIntervals};
 use parking_lot::Mutex;
 pub use poll::transactions::TRANSACTIONS_UNSUPPORTED;
 pub use pollers::{PollTrigger, guarded};
@@ -73,6 +73,7 @@ pub struct Cluster {
     metrics: metrics::MetricsReader,
     commit_index: Mutex<legacy_groups::CommitIndex>,
     lag_restore: poll::LagStateRestore,
+    load: poll::LoadReader,
     /// Held through each write, from its checks until the change shows.
     pub writing: tokio::sync::Mutex<()>,
     /// How long a write may take to begin.
@@ -91,6 +92,7 @@ impl Cluster {
             metrics: metrics::MetricsReader::new(&config, options),
             commit_index: Mutex::default(),
             lag_restore: poll::LagStateRestore::default(),
+            load: poll::LoadReader::new(options.capacities.get(&config.name).cloned().unwrap_or_default()),
             zookeeper: Ensemble::of_cluster(&config, &options.client),
             config,
             snapshot: ArcSwap::default(),

@@ -1,8 +1,9 @@
 //! The settings that all clusters share.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
-use cmak_model::{ClusterConfig, LAG_PERIOD, LagSettings, PollSource, Tuning, VIEW_PERIOD};
+use cmak_model::{BrokerId, Capacity, ClusterConfig, LAG_PERIOD, LagSettings, PollSource, Tuning, VIEW_PERIOD};
 use cmak_security::ClientOptions;
 
 /// Log start offsets are read once in this many lag polls.
@@ -15,7 +16,11 @@ pub struct ClusterOptions {
     pub lag: LagSettings,
     /// A value for each of CMAK's tuning keys.
     pub tuning: Tuning,
+    pub capacities: BrokerCapacities,
 }
+
+/// By cluster and broker.
+pub type BrokerCapacities = BTreeMap<String, BTreeMap<BrokerId, Capacity>>;
 
 /// The pause between two polls of each kind.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -48,6 +53,9 @@ impl ClusterOptions {
             PollSource::LogDirs => tuned(VIEW_PERIOD),
             PollSource::Metrics => polling.metrics.unwrap_or_else(|| tuned(VIEW_PERIOD)),
             PollSource::Logs => self.poll_period(PollSource::Offsets, config) * POLLS_BETWEEN_STARTS,
+            PollSource::Load => {
+                self.poll_period(PollSource::LogDirs, config).max(self.poll_period(PollSource::Offsets, config))
+            }
             PollSource::Transactions => polling.transactions,
         }
     }
@@ -80,6 +88,7 @@ mod tests {
             polling: PollIntervals::default(),
             lag: LagSettings::default(),
             tuning,
+            capacities: BrokerCapacities::new(),
         }
     }
 

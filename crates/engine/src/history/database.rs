@@ -9,7 +9,7 @@ use cmak_model::Cause;
 use parking_lot::Mutex;
 use rusqlite::{Connection, ErrorCode};
 
-use super::{cluster_ids, lag_state, runs};
+use super::{cluster_ids, lag_state, load_state, runs};
 use crate::timeline;
 
 const FILE: &str = "history.db";
@@ -22,6 +22,7 @@ const MIGRATIONS: &[&str] = &[
     cluster_ids::SCHEMA,
     lag_state::SCHEMA,
     timeline::authors::SCHEMA,
+    load_state::SCHEMA,
 ];
 
 /// A commit is not synced: a power cut may lose the last minutes, and damages nothing.

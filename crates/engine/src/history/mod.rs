@@ -6,6 +6,7 @@ mod blocks;
 mod cluster_ids;
 mod database;
 mod lag_state;
+mod load_state;
 mod minute_aggregator;
 mod poll_readings;
 mod recorder;
@@ -45,6 +46,7 @@ pub struct HistoryStore {
     database: HistoryDatabase,
     unwritten: Mutex<HistoryWriteBuffer>,
     lag_polls: lag_state::UnwrittenPolls,
+    loads: load_state::UnwrittenLoads,
     /// Those whose events have yet to get their author.
     own_writes: Mutex<Vec<OwnWrite>>,
     /// The hour in which the database was last pruned and merged. Its lock is held through a flush.
@@ -88,6 +90,7 @@ impl HistoryStore {
             database: HistoryDatabase::new(data_dir),
             unwritten: Mutex::default(),
             lag_polls: lag_state::UnwrittenPolls::default(),
+            loads: load_state::UnwrittenLoads::default(),
             own_writes: Mutex::default(),
             pruned_hour: Mutex::default(),
             trouble: ArcSwapOption::empty(),
@@ -174,6 +177,7 @@ impl HistoryStore {
     /// Drops all that is known of a cluster. Its rows go with the next flush.
     pub fn forget(&self, cluster: &str) {
         self.lag_polls.forget(cluster);
+        self.loads.forget(cluster);
         let mut unwritten = self.unwritten.lock();
         unwritten.open.retain(|key, _| cluster_ids::name_in(key) != cluster);
         unwritten.closed.retain(|closed| cluster_ids::name_in(&closed.cluster) != cluster);
@@ -248,6 +252,7 @@ impl HistoryStore {
                 pruning.and_then(|()| runs::merge_ended(connection, now))?;
                 *pruned_hour = hour;
             }
+            self.loads.write(connection, kept_open.is_none())?;
             self.lag_polls.write(connection, kept_open.is_none())
         }));
         own_writes.retain(|write| write.may_show_after(start_of(now)));
@@ -306,6 +311,7 @@ impl HistoryWriteBuffer {
         let transaction = connection.transaction()?;
         for cluster in &self.forgotten {
             lag_state::forget(&transaction, cluster)?;
+            load_state::forget(&transaction, cluster)?;
             runs::forget(&transaction, cluster)?;
             timeline::store::forget(&transaction, cluster)?;
             cluster_ids::forget(&transaction, cluster)?;

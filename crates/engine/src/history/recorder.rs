@@ -24,6 +24,7 @@ pub struct HistoryRecorder {
     metadata: SourceSamplingState,
     offsets: SourceSamplingState,
     sizes: SourceSamplingState,
+    load_read_at: Option<SystemTime>,
 }
 
 /// What has been taken from one source.
@@ -53,6 +54,7 @@ impl HistoryRecorder {
             metadata: sampling_state(period(PollSource::Metadata)),
             offsets: sampling_state(period(PollSource::Offsets)),
             sizes: sampling_state(sizes),
+            load_read_at: None,
             history,
         }
     }
@@ -86,6 +88,10 @@ impl HistoryRecorder {
                 record(&|aggregator| sampling::lag(aggregator, offsets));
                 self.history.save_lag_state(&self.cluster, snapshot);
             }
+        }
+        if snapshot.load.freshness.read_at != self.load_read_at {
+            self.load_read_at = snapshot.load.freshness.read_at;
+            self.history.save_load(&self.cluster, snapshot);
         }
         let sizes_freshness =
             if snapshot.log_dirs.data.is_some() { &snapshot.log_dirs.freshness } else { &snapshot.metrics.freshness };

@@ -4,12 +4,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, SystemTime};
 
-use cmak_model::{BrokerId, Metadata, PartitionId, Snapshot, TopicId};
+use cmak_model::{BrokerId, DiskSpace, LoadKind, Metadata, PartitionId, Pins, Snapshot, TopicId};
 use cmak_planner::formats::{Assignment, write_json_with_dirs};
-use cmak_planner::{PartitionChange, ReassignmentPlan};
+use cmak_planner::{BrokerChange, PartitionChange, PlannedLoad, ReassignmentPlan};
 use serde::{Deserialize, Serialize};
 
 use super::options::RunOptions;
+use crate::cluster::Error;
 
 /// However small a partition is, its move lasts from one round of the runner to the next.
 const SHORTEST_MOVE: Duration = Duration::from_millis(500);
@@ -26,6 +27,12 @@ pub struct PlanDraft {
     pub notes: Vec<String>,
     /// The brokers that were down, and so send nothing.
     pub down: BTreeSet<BrokerId>,
+    /// The space on the brokers that told theirs.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub disks: BTreeMap<BrokerId, DiskSpace>,
+    /// The kinds of traffic that the brokers' figures can be relied on for.
+    #[serde(default)]
+    pub known_traffic: Vec<LoadKind>,
 }
 
 /// Where some partitions and replicas are to be.
@@ -100,6 +107,28 @@ impl PlanDraft {
 
     pub fn warnings(&self) -> Vec<String> {
         self.plan.warnings.iter().map(ToString::to_string).chain(self.notes.iter().cloned()).collect()
+    }
+
+    /// How full a broker's disks are before and after, rounded down.
+    pub fn disk_percent(&self, broker: &BrokerChange) -> Option<[u64; 2]> {
+        let space = self.disks.get(&broker.id)?;
+        let added = i128::from(broker.after.bytes) - i128::from(broker.before.bytes);
+        Some([0, added].map(|added| space.used_percent_with(added) as u64))
+    }
+
+    /// A broker's bytes in or out before and after, of all topics.
+    pub fn traffic(&self, broker: &BrokerChange, kind: LoadKind) -> Option<[u64; 2]> {
+        let whole = |planned: PlannedLoad| planned.of(kind).saturating_add(broker.outside.of(kind));
+        self.known_traffic.contains(&kind).then(|| [broker.before, broker.after].map(whole))
+    }
+
+    pub fn refuse_pinned(&self, pins: &Pins) -> Result<(), Error> {
+        let pinned = self.steps().map(PlanStep::id).filter(|id| pins.holds(&id.topic, id.partition));
+        let pinned: Vec<_> = pinned.map(|id| id.to_string()).collect();
+        if pinned.is_empty() {
+            return Ok(());
+        }
+        Err(Error::rejected(format!("The plan changes what is pinned: {}. Remove the pin first.", name_some(&pinned))))
     }
 
     /// The plan as the JSON that `kafka-reassign-partitions` takes.

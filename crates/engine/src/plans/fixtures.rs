@@ -13,8 +13,13 @@ pub fn ids(digits: &str) -> Vec<BrokerId> {
 /// Takes the topic `t` from a layout to the replicas in `after`, a word for each partition. Each has 100 bytes.
 pub fn draft(layout: &str, after: &str) -> PlanDraft {
     let start = topic("t", layout);
-    let partition =
-        |(replicas, partition)| PartitionAssignment { topic: "t".into(), partition, replicas, bytes: Some(100) };
+    let partition = |(replicas, partition)| PartitionAssignment {
+        topic: "t".into(),
+        partition,
+        replicas,
+        bytes: Some(100),
+        traffic: None,
+    };
     let current: Vec<_> =
         start.partitions.iter().map(|partition| (partition.replicas.to_vec(), partition.id)).map(partition).collect();
     let wanted: Vec<_> = after.split_whitespace().map(ids).zip(0..).map(partition).collect();
@@ -26,6 +31,8 @@ pub fn draft(layout: &str, after: &str) -> PlanDraft {
         dir_moves: Vec::new(),
         notes: Vec::new(),
         down: Default::default(),
+        disks: Default::default(),
+        known_traffic: Vec::new(),
     }
 }
 

@@ -3,7 +3,9 @@
 //! A plan is a job (see [`crate::jobs`]). `drafting` makes its `draft`, and `run` holds its progress. To see how it is
 //! carried out, start at `round`.
 
+mod balance_load;
 mod block_reason;
+mod disk_space;
 mod draft;
 mod drafting;
 mod environment;
@@ -32,7 +34,7 @@ mod throttles;
 
 use cmak_store as store;
 pub use draft::{PlanDraft, PlanHeader, PlanStep, TargetAssignment};
-pub use drafting::{PlanRequest, draft_plan};
+pub use drafting::{PlanLimits, PlanRequest, draft_plan};
 pub use options::RunOptions;
 pub use outcome::BrokerOutcome;
 pub use progress::PlanProgress;

@@ -169,29 +169,21 @@ fn names(ids: &BTreeSet<PartitionId>) -> String {
 
 /// Takes a change that was not made out of the brokers' figures.
 fn subtract_change(change: &PartitionChange, outcomes: &mut BTreeMap<BrokerId, BrokerOutcome>) {
-    let load = |position: usize| PlannedLoad {
-        replicas: 1,
-        leaders: if position == 0 { 1 } else { 0 },
-        bytes: change.bytes.unwrap_or(0),
+    let load = |replicas: &[BrokerId], position: usize| {
+        let mut load = PlannedLoad::default();
+        load.add(change.bytes, change.traffic, replicas.len(), position == 0);
+        load
     };
     for (position, id) in change.after.iter().enumerate() {
         let Some(BrokerOutcome { change: broker, .. }) = outcomes.get_mut(id) else { continue };
-        broker.after = combine(broker.after, load(position), u64::saturating_sub);
+        broker.after = broker.after.combine(load(&change.after, position), u64::saturating_sub);
         if !change.before.contains(id) {
-            broker.arriving = combine(broker.arriving, load(position), u64::saturating_sub);
+            broker.arriving = broker.arriving.combine(load(&change.after, position), u64::saturating_sub);
         }
     }
     for (position, id) in change.before.iter().enumerate() {
         let Some(BrokerOutcome { change: broker, .. }) = outcomes.get_mut(id) else { continue };
-        broker.after = combine(broker.after, load(position), u64::saturating_add);
-    }
-}
-
-fn combine(left: PlannedLoad, right: PlannedLoad, operation: fn(u64, u64) -> u64) -> PlannedLoad {
-    PlannedLoad {
-        replicas: operation(left.replicas, right.replicas),
-        leaders: operation(left.leaders, right.leaders),
-        bytes: operation(left.bytes, right.bytes),
+        broker.after = broker.after.combine(load(&change.before, position), u64::saturating_add);
     }
 }
 
@@ -226,7 +218,7 @@ mod tests {
         let plan = ended_drain([StepStage::Done, StepStage::Cancelled]);
         let now = snapshot("12", "2:2:2 1:1:1", &[]);
         let outcomes = plan.broker_outcomes(&now);
-        let one = PlannedLoad { replicas: 1, leaders: 1, bytes: 100 };
+        let one = PlannedLoad { replicas: 1, leaders: 1, bytes: 100, ..PlannedLoad::default() };
         assert_eq!((outcomes[0].change.after, outcomes[0].replicas_now), (one, Some(1)));
         assert_eq!((outcomes[1].change.after, outcomes[1].change.arriving), (one, one));
         assert_eq!(plan.undrained(&now), ["Broker 1 is not empty. Replicas on it now: 1."]);

@@ -158,7 +158,13 @@ impl StoredPlan {
             match step {
                 PlanStep::Brokers(change) => {
                     let replicas = change.before.clone();
-                    target.partitions.push(PartitionAssignment { topic, partition, replicas, bytes: None });
+                    target.partitions.push(PartitionAssignment {
+                        topic,
+                        partition,
+                        replicas,
+                        bytes: None,
+                        traffic: None,
+                    });
                 }
                 PlanStep::Dir(dir_move) => {
                     let Some(dir) = dir_move.from.clone() else { continue };

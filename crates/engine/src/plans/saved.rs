@@ -80,6 +80,7 @@ impl PlanRunner {
                     partition: current.id,
                     replicas: replicas.clone(),
                     bytes: None,
+                    traffic: None,
                 });
             }
         }

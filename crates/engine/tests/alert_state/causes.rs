@@ -33,6 +33,7 @@ impl Fixture {
             snapshot,
             thresholds: &FindingThresholds::default(),
             plan_is_active: Some(false),
+            has_demoted_broker: false,
             mirrors: None,
             shows_broker_config: true,
         };

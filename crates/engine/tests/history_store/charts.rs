@@ -18,7 +18,13 @@ const T: SeriesSubject<'_> = SeriesSubject::Topic("t");
 fn default_options() -> ClusterOptions {
     let tuning =
         cmak_model::TUNING_KEYS.iter().map(|key| (key.name.to_owned(), key.default.unwrap_or(key.min))).collect();
-    ClusterOptions { client: Default::default(), polling: Default::default(), lag: Default::default(), tuning }
+    ClusterOptions {
+        client: Default::default(),
+        polling: Default::default(),
+        lag: Default::default(),
+        tuning,
+        capacities: Default::default(),
+    }
 }
 
 /// The last minutes up to `now`, with `-` for a gap and `>` before a lower bound.

@@ -34,6 +34,15 @@ impl KafkaClient {
         address: &Address,
         probes: &[PartitionProbe<'_>],
     ) -> Result<(Vec<ProbeResult>, usize), Error> {
+        self.fetch_probes(address, probes, |reply| parse_results(reply, probes)).await
+    }
+
+    pub(super) async fn fetch_probes<T>(
+        &self,
+        address: &Address,
+        probes: &[PartitionProbe<'_>],
+        parse: impl Fn(&mut ResponseCursor<'_>) -> Option<T>,
+    ) -> Result<T, Error> {
         let topics = probes.chunk_by(|a, b| a.0 == b.0).map(|probes| {
             let partition = |&(_, partition, probe): &PartitionProbe<'_>| {
                 let wanted = FetchPartition::default().with_partition(partition).with_fetch_offset(probe.offset);
@@ -48,8 +57,7 @@ impl KafkaClient {
             .with_topics(topics.collect());
         let mut connection = self.connection(address).await?;
         let version = connection.version::<FetchRequest>()?.min(NEWEST_BY_NAME);
-        let read =
-            |reply: &mut ResponseCursor<'_>| Some((reply.rest().starts_with(&[0; 4]), parse_results(reply, probes)?));
+        let read = |reply: &mut ResponseCursor<'_>| Some((reply.rest().starts_with(&[0; 4]), parse(reply)?));
         let (is_unthrottled, results) = connection.call_bulk(&request, version, read).await?;
         if !is_unthrottled {
             // The broker ignores this connection for a while, which would hold up whichever poll took it next.
@@ -59,39 +67,60 @@ impl KafkaClient {
     }
 }
 
-fn parse_results(reply: &mut ResponseCursor<'_>, probes: &[PartitionProbe<'_>]) -> Option<(Vec<ProbeResult>, usize)> {
+/// What a reply has for one probe.
+pub(super) struct ProbedPartition<'a> {
+    pub error: Option<ResponseError>,
+    end: i64,
+    stable: i64,
+    /// The producer and the first offset of aborted transactions.
+    aborted: Vec<(i64, i64)>,
+    pub records: &'a [u8],
+}
+
+/// Calls `visit` with the index of each probe that the reply answers.
+pub(super) fn each_partition(
+    reply: &mut ResponseCursor<'_>,
+    probes: &[PartitionProbe<'_>],
+    mut visit: impl FnMut(usize, ProbedPartition<'_>),
+) -> Option<()> {
     let indexes: HashMap<_, _> = probes.iter().enumerate().map(|(index, probe)| ((probe.0, probe.1), index)).collect();
-    let mut results = vec![ProbeResult::Nothing; probes.len()];
-    let mut bytes = 0;
     reply.skip(4)?; // The throttle time.
     reply.skip_since(7, 6)?; // An error of the session, which leaves the list empty, and its id.
     reply.each(|topic| {
         let name = topic.string()?;
         topic.each(|item| {
             let partition = item.i32()?;
-            let code = item.i16()?;
+            let error = ResponseError::try_from_code(item.i16()?);
             let end = item.i64()?;
             let stable = item.i64()?;
             item.skip_since(5, 8)?; // The log's start.
             let aborted = item.nullable_list(|aborted| Some((aborted.i64()?, aborted.i64()?)))?;
             item.skip_since(11, 4)?; // A replica to read from instead.
             let records = item.nullable_bytes()?;
-            bytes += records.len();
             if let Some(&index) = indexes.get(&(name, partition)) {
-                results[index] = match ResponseError::try_from_code(code) {
-                    Some(ResponseError::TopicAuthorizationFailed) => ProbeResult::Forbidden,
-                    Some(_) => ProbeResult::Nothing,
-                    None => {
-                        let batch =
-                            first_batch(records, probes[index].2.offset, &aborted).unwrap_or(ProbedBatch::Withheld);
-                        ProbeResult::Seen(ProbeResponse { batch, stable: if stable < 0 { end } else { stable }, end })
-                    }
-                };
+                visit(index, ProbedPartition { error, end, stable, aborted, records });
             }
             Some(())
         })
     })?;
-    reply.end_struct().map(|()| (results, bytes))
+    reply.end_struct()
+}
+
+fn parse_results(reply: &mut ResponseCursor<'_>, probes: &[PartitionProbe<'_>]) -> Option<(Vec<ProbeResult>, usize)> {
+    let mut results = vec![ProbeResult::Nothing; probes.len()];
+    let mut bytes = 0;
+    each_partition(reply, probes, |index, ProbedPartition { error, end, stable, aborted, records }| {
+        bytes += records.len();
+        results[index] = match error {
+            Some(ResponseError::TopicAuthorizationFailed) => ProbeResult::Forbidden,
+            Some(_) => ProbeResult::Nothing,
+            None => {
+                let batch = first_batch(records, probes[index].2.offset, &aborted).unwrap_or(ProbedBatch::Withheld);
+                ProbeResult::Seen(ProbeResponse { batch, stable: if stable < 0 { end } else { stable }, end })
+            }
+        };
+    })?;
+    Some((results, bytes))
 }
 
 /// `None` unless a whole batch is there. `aborted` holds the producer and first offset of aborted transactions.

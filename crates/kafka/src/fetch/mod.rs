@@ -7,6 +7,7 @@ mod codecs;
 mod fuzz;
 mod log;
 mod produce;
+mod record_size;
 
 pub use batch_probe::{PartitionProbe, ProbeResult};
 use cmak_model::Address;
@@ -15,6 +16,7 @@ use kafka_protocol::messages::FetchRequest;
 use kafka_protocol::messages::fetch_request::{FetchPartition, FetchTopic};
 pub use log::{DecodeProgress, FetchedPartition, RecordSink};
 pub use produce::ProduceError;
+pub use record_size::RecordSize;
 
 use crate::cursor::ResponseCursor;
 use crate::raw::RawRequest;

@@ -55,18 +55,18 @@ struct IsrCount {
 }
 
 impl SafetyChecker {
-    /// The harm of stopping `broker`, now or just after the partition's move has finished, and the in-sync replicas that
+    /// The harm of stopping `brokers`, now or just after the partition's move has finished, and the in-sync replicas that
     /// would be left.
     pub fn of_stop(
         &self,
         partition: &Partition,
         moving: Option<&PartitionReassignment>,
         min_isr: usize,
-        broker: BrokerId,
+        brokers: &[BrokerId],
     ) -> Option<(AvailabilityImpact, BrokerIds)> {
         let stop = |before: IsrCount| {
             let mut after = before.clone();
-            after.in_sync.retain(|id| *id != broker);
+            after.in_sync.retain(|id| !brokers.contains(id));
             let harm = self.compare(&before, &after)?;
             after.in_sync.retain(|id| harm.without.is_none() || !self.demoted.contains(id));
             Some((harm, after.in_sync))
@@ -273,7 +273,7 @@ mod tests {
     #[test]
     fn a_stop_is_harmful_if_it_is_so_after_a_move_under_way() {
         let moving = PartitionReassignment { partition: 0, replicas: ids("12"), adding: ids("1"), removing: ids("2") };
-        let harm = |moving| describe(safety().of_stop(&partition("2:12:2"), moving, 1, 1).map(|(harm, _)| harm));
+        let harm = |moving| describe(safety().of_stop(&partition("2:12:2"), moving, 1, &[1]).map(|(harm, _)| harm));
         assert_eq!([harm(None), harm(Some(&moving))], ["", "leave no replica in sync"]);
     }
 

@@ -1,4 +1,4 @@
-//! Whether a broker can be stopped now. What is not known never counts towards a yes.
+//! Whether a broker, or several at once, can be stopped now. What is not known never counts towards a yes.
 
 use std::collections::BTreeSet;
 use std::time::SystemTime;
@@ -19,7 +19,7 @@ const TOPICS_NAMED: usize = 3;
 pub struct StopCheck {
     /// The partitions that the stop would harm, those that would go offline first.
     pub risks: Vec<StopRisk>,
-    /// Set if the broker is a voter without which the KRaft quorum has no majority.
+    /// Set if the brokers include a voter without which the KRaft quorum has no majority.
     pub quorum: Option<QuorumRisk>,
     /// The other demoted brokers. They count as stopped, since they may be at any moment.
     pub leaving: BTreeSet<BrokerId>,
@@ -71,11 +71,11 @@ impl StaleBefore {
 impl StopCheck {
     pub fn of(
         snapshot: &Snapshot,
-        broker: BrokerId,
+        brokers: &[BrokerId],
         mut demoted: BTreeSet<BrokerId>,
         stale_before: StaleBefore,
     ) -> Self {
-        demoted.remove(&broker);
+        demoted.retain(|id| !brokers.contains(id));
         let mut check = Self { leaving: demoted.clone(), ..Self::default() };
         check.metadata_is_current = check.require_fresh(snapshot, PollSource::Metadata, stale_before.metadata);
         if snapshot.limited {
@@ -90,13 +90,16 @@ impl StopCheck {
                 .push("Kafka 0.8 does not tell the present ISR. Add zk-hosts to the cluster's settings.".to_owned());
         }
         let mut silent = silent_brokers(snapshot);
-        silent.remove(&broker);
+        silent.retain(|id| !brokers.contains(id));
         let safety = SafetyChecker { demoted, silent, caps_min_isr: metadata.broker_versions.caps_min_isr() };
-        check.check_partitions(snapshot, metadata, broker, &safety, stale_before.configs);
+        check.check_partitions(snapshot, metadata, brokers, &safety, stale_before.configs);
         if check.metadata_is_current {
             check.require_fresh(snapshot, PollSource::Reassignments, stale_before.metadata);
-            check.check_unseen_replicas(snapshot, metadata, broker, stale_before.log_dirs);
-            check.check_quorum(snapshot, metadata, broker, &safety, stale_before.metadata);
+            for &broker in brokers {
+                check.check_unseen_replicas(snapshot, metadata, broker, stale_before.log_dirs);
+            }
+            check.doubts.dedup();
+            check.check_quorum(snapshot, metadata, brokers, &safety, stale_before.metadata);
         }
         check
     }
@@ -184,7 +187,7 @@ impl StopCheck {
         &mut self,
         snapshot: &Snapshot,
         metadata: &Metadata,
-        broker: BrokerId,
+        brokers: &[BrokerId],
         safety: &SafetyChecker,
         stale_before: SystemTime,
     ) {
@@ -197,7 +200,7 @@ impl StopCheck {
                     let is_down = metadata.brokers.get(&id).is_some_and(|broker| !broker.live);
                     is_down || safety.silent.contains(&id) || safety.demoted.contains(&id)
                 };
-                self.quorum = QuorumRisk::of(quorum, broker, is_unreliable);
+                self.quorum = QuorumRisk::of(quorum, brokers, is_unreliable);
             }
             Some(ControllerMode::Kraft { quorum: Err(cause), .. }) => {
                 self.doubts.push(format!("The KRaft quorum cannot be read: {cause}."));
@@ -210,7 +213,7 @@ impl StopCheck {
         &mut self,
         snapshot: &Snapshot,
         metadata: &Metadata,
-        broker: BrokerId,
+        brokers: &[BrokerId],
         safety: &SafetyChecker,
         stale_before: SystemTime,
     ) {
@@ -235,22 +238,26 @@ impl StopCheck {
             for partition in &topic.partitions {
                 let moving =
                     moves.binary_search_by_key(&partition.id, |moving| moving.partition).ok().map(|at| &moves[at]);
-                let is_in_sync = partition.leader == Some(broker) || partition.in_sync().any(|id| id == broker);
-                let is_joining = moving.is_some_and(|moving| moving.adding.contains(&broker));
-                if !(is_in_sync || is_joining) || partition.offline.contains(&broker) {
+                let is_counted_on = |&broker: &BrokerId| {
+                    let is_in_sync = partition.leader == Some(broker) || partition.in_sync().any(|id| id == broker);
+                    let is_joining = moving.is_some_and(|moving| moving.adding.contains(&broker));
+                    (is_in_sync || is_joining) && !partition.offline.contains(&broker)
+                };
+                if !brokers.iter().any(is_counted_on) {
                     continue;
                 }
                 if let Some(reading) = unnoted.take() {
                     self.note_reading(reading.read_at);
                 }
-                match safety.of_stop(partition, moving, min_in_sync.unwrap_or(1), broker) {
+                match safety.of_stop(partition, moving, min_in_sync.unwrap_or(1), brokers) {
                     Some((AvailabilityImpact { without: Some(UnreliableReason::Silent(silent)), .. }, _)) => {
                         needed_silent.insert(silent);
                     }
                     Some((harm, left)) => {
                         if self.risks.is_empty() {
                             // Without replication all of them are at risk, and a list that grows is copied many times.
-                            self.risks.reserve(metadata.brokers.get(&broker).map_or(0, |broker| broker.load.in_sync));
+                            let held = brokers.iter().filter_map(|id| Some(metadata.brokers.get(id)?.load.in_sync));
+                            self.risks.reserve(held.max().unwrap_or(0));
                         }
                         let id = PartitionId { topic: topic.name.clone(), partition: partition.id };
                         self.risks.push(StopRisk { id, harm, left, min_in_sync });
@@ -284,13 +291,15 @@ impl StopRisk {
 }
 
 impl QuorumRisk {
-    fn of(quorum: &Quorum, broker: BrokerId, is_unreliable: impl Fn(BrokerId) -> bool) -> Option<Self> {
+    fn of(quorum: &Quorum, brokers: &[BrokerId], is_unreliable: impl Fn(BrokerId) -> bool) -> Option<Self> {
         let voters = || quorum.members.iter().filter(|member| member.voter);
-        voters().find(|voter| voter.id == broker)?;
+        voters().find(|voter| brokers.contains(&voter.id))?;
         let keeps_up = |voter: &QuorumMember| {
             voter.log_end.is_some_and(|end| quorum.high_watermark.saturating_sub(end) <= MAX_VOTER_LAG)
         };
-        let left = voters().filter(|voter| voter.id != broker && keeps_up(voter) && !is_unreliable(voter.id)).count();
+        let left = voters()
+            .filter(|voter| !brokers.contains(&voter.id) && keeps_up(voter) && !is_unreliable(voter.id))
+            .count();
         let risk = Self { voters: voters().count(), left, needed: voters().count() / 2 + 1 };
         (risk.left < risk.needed).then_some(risk)
     }
@@ -369,7 +378,7 @@ mod tests {
             (&[1, 2, 3], "1:123:123 1:1:1", None, No, "t-1 offline"),
             (&[1, 2, 3], "2:23:23", None, Yes, ""),
         ] {
-            let check = StopCheck::of(&snapshot(live, layout, min), 1, [].into(), ANY_AGE);
+            let check = StopCheck::of(&snapshot(live, layout, min), &[1], [].into(), ANY_AGE);
             let name =
                 |risk: &StopRisk| format!("{} {}", risk.id, if risk.goes_offline() { "offline" } else { "under" });
             let named = check.risks.iter().map(name).collect::<Vec<_>>().join(", ");
@@ -402,17 +411,17 @@ mod tests {
         for (index, spoil) in spoilers.iter().enumerate() {
             let mut snapshot = safe.clone();
             spoil(&mut snapshot);
-            let check = StopCheck::of(&snapshot, 1, [].into(), ANY_AGE);
+            let check = StopCheck::of(&snapshot, &[1], [].into(), ANY_AGE);
             assert_eq!((check.verdict(), check.doubts.len()), (Unknown, 1), "{index}");
         }
         let mut overdue = safe.clone();
         overdue.offsets.freshness.is_overdue = true;
-        let mut check = StopCheck::of(&overdue, 1, [].into(), ANY_AGE);
+        let mut check = StopCheck::of(&overdue, &[1], [].into(), ANY_AGE);
         check.flag_overdue_polls(&overdue);
         assert_eq!(check.reasons(), ["The poll of the offsets is overdue."]);
         let later = THEN + Duration::from_secs(1);
         for stale_before in [StaleBefore { metadata: later, ..ANY_AGE }, StaleBefore { configs: later, ..ANY_AGE }] {
-            assert_eq!(StopCheck::of(&safe, 1, [].into(), stale_before).verdict(), Unknown);
+            assert_eq!(StopCheck::of(&safe, &[1], [].into(), stale_before).verdict(), Unknown);
         }
     }
 
@@ -420,9 +429,9 @@ mod tests {
     fn a_demoted_broker_counts_as_stopped() {
         let snapshot = snapshot(&[1, 2, 3, 4], "1:123:123 1:134:134", Some("2"));
         for (demoted, verdict) in [(1, Yes), (2, No), (5, Yes)] {
-            assert_eq!(StopCheck::of(&snapshot, 1, [demoted].into(), ANY_AGE).verdict(), verdict, "{demoted}");
+            assert_eq!(StopCheck::of(&snapshot, &[1], [demoted].into(), ANY_AGE).verdict(), verdict, "{demoted}");
         }
-        let check = StopCheck::of(&snapshot, 1, [2].into(), ANY_AGE);
+        let check = StopCheck::of(&snapshot, &[1], [2].into(), ANY_AGE);
         assert_eq!(*check.risks[0].left, [3]);
         assert_eq!(
             check.reasons(),
@@ -441,7 +450,10 @@ mod tests {
         let moves = vec![PartitionReassignment { partition: 0, replicas, adding, removing }];
         let reassignments = part(Reassignments { topics: [("t".into(), moves)].into() });
         let snapshot = Snapshot { reassignments, ..snapshot(&[1, 2], "2:12:2", Some("1")) };
-        assert_eq!(StopCheck::of(&snapshot, 1, [].into(), ANY_AGE).reasons(), ["1 partition would go offline: t-0."]);
+        assert_eq!(
+            StopCheck::of(&snapshot, &[1], [].into(), ANY_AGE).reasons(),
+            ["1 partition would go offline: t-0."]
+        );
     }
 
     #[test]
@@ -449,7 +461,7 @@ mod tests {
         let unseen = [(1, vec![PartitionId::new("hidden", 0), PartitionId::new("t", 0)])].into();
         let log_dirs = part(LogDirs { unseen, ..LogDirs::default() });
         let snapshot = Snapshot { log_dirs, ..snapshot(&[1, 2, 3], "1:123:123", Some("2")) };
-        let check = StopCheck::of(&snapshot, 1, [].into(), ANY_AGE);
+        let check = StopCheck::of(&snapshot, &[1], [].into(), ANY_AGE);
         assert_eq!(check.verdict(), Unknown);
         assert_eq!(check.doubts, ["Broker 1 holds replicas of topics that cmak may not describe: hidden-0."]);
         assert_eq!(snapshot.with_topics(&|_| true).describe_all_unseen_replicas(), [""; 0]);
@@ -477,10 +489,10 @@ mod tests {
             let members = voters.iter().map(|&(id, log_end)| QuorumMember { id, voter: true, log_end, lag: None });
             let quorum = Quorum { high_watermark: 100, members: members.collect(), ..Quorum::default() };
             let snapshot = Snapshot { control: kraft(Ok(quorum)), ..snapshot(&[1, 2, 3], "2:24:2", None) };
-            let check = StopCheck::of(&snapshot, 1, [].into(), ANY_AGE);
+            let check = StopCheck::of(&snapshot, &[1], [].into(), ANY_AGE);
             assert_eq!(check.quorum.map(|risk| risk.left), left, "{voters:?}");
             assert_eq!(check.verdict(), if left.is_some() { No } else { Yes });
-            let with_2_demoted = StopCheck::of(&snapshot, 1, [2].into(), ANY_AGE);
+            let with_2_demoted = StopCheck::of(&snapshot, &[1], [2].into(), ANY_AGE);
             assert_eq!(with_2_demoted.quorum.is_some(), voters[0].0 == 1, "{voters:?}");
         }
     }

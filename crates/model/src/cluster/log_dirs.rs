@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::{BrokerId, Cause, Metadata, Name, PartitionId, Topic, TopicId};
+use crate::{BrokerId, Cause, Metadata, Name, Partition, PartitionId, Topic, TopicId};
 
 #[derive(Debug, Clone, Default)]
 pub struct LogDirs {
@@ -23,6 +23,13 @@ pub struct LogDir {
     /// The size of its volume, from Kafka 3.3.
     pub total_bytes: Option<i64>,
     pub usable_bytes: Option<i64>,
+}
+
+/// The bytes of a broker's volumes together.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub struct DiskSpace {
+    pub total: u64,
+    pub usable: u64,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -78,6 +85,19 @@ impl LogDirs {
     pub fn broker_bytes(&self, broker: BrokerId) -> Option<i64> {
         sum(self.brokers.get(&broker)?.iter().map(|dir| dir.error.is_none().then_some(dir.bytes)))
     }
+
+    /// Of the broker's log dirs that are online. `None` if it did not answer, or is older than Kafka 3.3.
+    pub fn disk_space(&self, broker: BrokerId) -> Option<DiskSpace> {
+        let dirs: Vec<_> = self.brokers.get(&broker)?.iter().filter(|dir| dir.error.is_none()).collect();
+        let mut space = DiskSpace::default();
+        for (index, dir) in dirs.iter().enumerate() {
+            if !dirs[..index].iter().any(|other| dir.shares_volume_with(other)) {
+                space.total = space.total.saturating_add(dir.total_bytes?.try_into().ok()?);
+                space.usable = space.usable.saturating_add(dir.usable_bytes?.try_into().ok()?);
+            }
+        }
+        (space.total > 0).then_some(space)
+    }
 }
 
 impl TopicSizes {
@@ -89,13 +109,34 @@ impl TopicSizes {
             .map(|index| self.replicas[index].bytes)
     }
 
+    /// The size of the leader's replica, or else of the largest that is in sync.
+    pub fn whole_replica_bytes(&self, partition: &Partition) -> Option<i64> {
+        let size = |broker| self.bytes(partition.id, broker);
+        partition.leader.and_then(size).or_else(|| partition.isr.iter().copied().filter_map(size).max())
+    }
+
     /// The sum of these partitions' replicas on one broker, if it reported them all.
     pub fn bytes_on(&self, broker: BrokerId, partitions: &[i32]) -> Option<i64> {
         sum(partitions.iter().map(|&partition| self.bytes(partition, broker)))
     }
 }
 
+impl DiskSpace {
+    /// How full it is once `added` more bytes are on it. That may be negative.
+    pub fn used_percent_with(self, added: i128) -> f64 {
+        let used = i128::from(self.total) - i128::from(self.usable) + added;
+        100.0 * used.max(0) as f64 / self.total.max(1) as f64
+    }
+}
+
 impl LogDir {
+    /// Kafka does not name volumes. Two dirs are on one if they hold different amounts and still have the same space free.
+    fn shares_volume_with(&self, other: &Self) -> bool {
+        let free_differs_by = self.usable_bytes.zip(other.usable_bytes).map(|(own, other)| own.abs_diff(other));
+        let held_differs_by = self.bytes.abs_diff(other.bytes);
+        self.total_bytes == other.total_bytes && free_differs_by.is_some_and(|free| free < held_differs_by / 100)
+    }
+
     /// How full its volume is, counting whatever else is on it.
     pub fn used_percent(&self) -> Option<i64> {
         let total = i128::from(self.total_bytes?);
@@ -127,6 +168,17 @@ fn sum(mut sizes: impl Iterator<Item = Option<i64>>) -> Option<i64> {
 mod tests {
     use super::*;
     use crate::fixtures::{metadata, topic};
+
+    #[test]
+    fn a_volume_with_two_log_dirs_counts_once() {
+        let dir =
+            |bytes, usable| LogDir { bytes, total_bytes: Some(9000), usable_bytes: Some(usable), ..LogDir::default() };
+        let space = |dirs| LogDirs { brokers: [(1, dirs)].into(), ..LogDirs::default() }.disk_space(1);
+        assert_eq!(space(vec![dir(3000, 5000), dir(1000, 5000)]), Some(DiskSpace { total: 9000, usable: 5000 }));
+        assert_eq!(space(vec![dir(3000, 6000), dir(1000, 8000)]), Some(DiskSpace { total: 18_000, usable: 14_000 }));
+        assert_eq!(space(vec![dir(0, 9000), dir(0, 9000)]), Some(DiskSpace { total: 18_000, usable: 18_000 }));
+        assert_eq!(space(vec![dir(0, 9000), LogDir::default()]), None);
+    }
 
     #[test]
     fn a_sum_with_a_missing_replica_is_unknown_and_a_future_copy_is_left_out() {

@@ -20,7 +20,7 @@ pub use configs::{
 };
 pub use controller::{ControllerInfo, ControllerMode, Quorum, QuorumMember, metadata_version_name};
 pub use listeners::{Listener, Registration};
-pub use log_dirs::{LogDir, LogDirs, ReplicaSize, TopicSizes, readable_bytes};
+pub use log_dirs::{DiskSpace, LogDir, LogDirs, ReplicaSize, TopicSizes, readable_bytes};
 pub use metadata::{Broker, Metadata};
 pub use partition::{BrokerIds, Partition, PartitionId};
 pub use producers::TopicProducer;

@@ -27,6 +27,8 @@ enum InputKind {
     Plan,
     Mirrors,
     SilentBrokers,
+    Load,
+    Demotions,
 }
 
 /// Tells one state of an input from another. The weak pointer keeps its address from being used again.
@@ -63,10 +65,13 @@ impl InputKind {
 
         use crate::FindingKind as Kind;
         match kind {
-            Kind::Unreachable | Kind::SingleReplica | Kind::Skew => &[Metadata],
+            Kind::Unreachable | Kind::SingleReplica => &[Metadata],
+            Kind::Skew => &[Metadata, Load],
+            Kind::HotBroker => &[Metadata, Load, Demotions],
             Kind::Offline | Kind::UnderReplicated => &[Metadata, SilentBrokers],
             Kind::NoController | Kind::BrokerDown | Kind::OneRack => &[Metadata, Control],
             Kind::UnderMinIsr => &[Metadata, TopicConfigs, SilentBrokers],
+            Kind::RackLossStopsWrites => &[Metadata, Control, TopicConfigs],
             Kind::MinIsrTooHigh => &[Metadata, TopicConfigs],
             Kind::LogDirOffline | Kind::DiskFilling => &[Metadata, LogDirs],
             Kind::ConfigDrift => &[Metadata, BrokerConfigs],
@@ -95,6 +100,8 @@ impl InputKind {
             Self::Control => InputVersion::of_part(&snapshot.control),
             Self::Reassignments => InputVersion::of_part(&snapshot.reassignments),
             Self::Transactions => InputVersion::of_part(&snapshot.transactions),
+            Self::Demotions => InputVersion { flag: Some(check_input.has_demoted_broker), ..InputVersion::default() },
+            Self::Load => InputVersion::of_part(&snapshot.load),
             Self::Connect => InputVersion::of(Some(&snapshot.connect)),
             Self::Plan => InputVersion { flag: check_input.plan_is_active, ..InputVersion::default() },
             Self::Mirrors => InputVersion::of(check_input.mirrors),

@@ -27,6 +27,8 @@ pub enum FindingKind {
     SingleReplica,
     MinIsrTooHigh,
     OneRack,
+    RackLossStopsWrites,
+    HotBroker,
     LeftoverThrottle,
     ConfigDrift,
     #[strum(serialize = "skewed")]
@@ -66,6 +68,8 @@ impl FindingKind {
             Self::SingleReplica => "Replication factor 1",
             Self::MinIsrTooHigh => "Min ISR leaves no spare replica",
             Self::OneRack => "Replicas in one rack",
+            Self::RackLossStopsWrites => "Losing a rack stops writes",
+            Self::HotBroker => "Hot broker",
             Self::LeftoverThrottle => "Leftover throttle",
             Self::ConfigDrift => "Broker config drift",
             Self::Skew => "Skewed topic",
@@ -96,6 +100,10 @@ impl FindingKind {
             Self::SingleReplica => "One broker's restart takes partitions offline, and one disk's failure loses them.",
             Self::MinIsrTooHigh => "Writes with acks=all fail while any one of the replicas is away.",
             Self::OneRack => "The loss of one rack takes every copy of a partition.",
+            Self::RackLossStopsWrites => "Without one rack, too few replicas are left for writes with acks=all.",
+            Self::HotBroker => {
+                "It carries far more than its share of the traffic, so it will be the first to be overloaded."
+            }
             Self::LeftoverThrottle => "Nothing is being moved, yet it can slow a replica that has to catch up.",
             Self::ConfigDrift => "Live brokers have different values for a key.",
             Self::Skew => "Some brokers have more than their share of its replicas or leaders.",
@@ -135,6 +143,8 @@ impl FindingKind {
             Self::SingleReplica
                 | Self::MinIsrTooHigh
                 | Self::OneRack
+                | Self::RackLossStopsWrites
+                | Self::HotBroker
                 | Self::LeftoverThrottle
                 | Self::ConfigDrift
                 | Self::Skew
@@ -164,6 +174,7 @@ impl FindingKind {
             | Self::GroupStalled
             | Self::GroupStopped
             | Self::GroupFallingBehind => Some("runbooks/stuck-consumer"),
+            Self::HotBroker => Some("runbooks/hot-broker"),
             Self::ConfigDrift => Some("runbooks/rolling-restart"),
             _ => None,
         }
@@ -171,6 +182,9 @@ impl FindingKind {
 
     /// Whether it would be wrong, or tell too much, for someone who sees only some topics and groups.
     pub fn needs_whole_cluster(self) -> bool {
-        matches!(self, Self::ConnectorFailed | Self::MirrorStalled | Self::LeftoverThrottle | Self::UnusedTopic)
+        matches!(
+            self,
+            Self::ConnectorFailed | Self::MirrorStalled | Self::HotBroker | Self::LeftoverThrottle | Self::UnusedTopic
+        )
     }
 }

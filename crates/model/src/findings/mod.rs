@@ -7,6 +7,7 @@ mod check;
 mod connectors_and_mirrors;
 mod detail;
 mod kind;
+mod load;
 mod remedy;
 mod skew;
 mod status;
@@ -67,6 +68,8 @@ pub struct CheckInput<'a> {
     pub thresholds: &'a FindingThresholds,
     /// Whether a plan of ours may need throttles now. `None` if its state cannot be read.
     pub plan_is_active: Option<bool>,
+    /// The other brokers then lead more than their share, and are meant to.
+    pub has_demoted_broker: bool,
     /// What [`MirrorProgress`] last made of the flows into this cluster.
     pub mirrors: Option<&'a Arc<CheckResult>>,
     /// Whether users may read brokers' configs, and so the values that differ.
@@ -171,6 +174,8 @@ impl CheckInput<'_> {
             Kind::SingleReplica => topics::single_replica(self, &mut check),
             Kind::MinIsrTooHigh => topics::min_isr_too_high(self, &mut check),
             Kind::OneRack => topics::one_rack(self, &mut check),
+            Kind::RackLossStopsWrites => topics::rack_loss_stops_writes(self, &mut check),
+            Kind::HotBroker => load::hot_brokers(self, &mut check),
             Kind::Skew => topics::skew(self, &mut check),
             Kind::LeftoverThrottle => throttles::leftovers(self, &mut check),
             Kind::UnusedTopic => usage::unused_topics(self, &mut check),

@@ -112,8 +112,37 @@ pub fn one_rack(input: &CheckInput, check: &mut CheckBuilder) -> CheckCompletion
 }
 
 /// Skew counts the replicas that are in sync, so in an outage it tells of the outage and not of the placement.
+/// A partition that is all in one rack, or cannot spare any replica, has a finding of its own.
+pub fn rack_loss_stops_writes(input: &CheckInput, check: &mut CheckBuilder) -> CheckCompletion {
+    input.metadata(check)?;
+    let brokers = input.snapshot.brokers();
+    let racks: BTreeMap<_, _> =
+        brokers.iter().filter_map(|broker| Some((broker.id, broker.rack.as_deref()?))).collect();
+    if racks.values().min() == racks.values().max() {
+        return Ok(());
+    }
+    check.read(&input.snapshot.configs, "topic configs")?;
+    each_topic(input, check, |check, topic| {
+        let Some(min) = min_isr(input, check, topic).filter(|&min| min > 1) else { return };
+        let needed_rack = |partition: &Partition| {
+            let replicas = &partition.replicas;
+            let left_without = |rack| replicas.iter().filter(|id| racks.get(id) != Some(rack)).count();
+            let mut held_in = replicas.iter().filter_map(|id| racks.get(id));
+            held_in.find(|&rack| replicas.len() > min && (1..min).contains(&left_without(rack)))
+        };
+        // A move has its old and its new replicas at once.
+        let mut needed = topic.partitions.iter().filter(|partition| partition.adding == 0).filter_map(needed_rack);
+        if let Some(rack) = needed.next() {
+            let affected = partitions(1 + needed.count(), topic);
+            let detail = format!("{affected} would be under the min ISR of {min}, such as without rack {rack}");
+            check.report(subject(topic), FindingDetail::Text(detail.into()));
+        }
+    })
+}
+
 pub fn skew(input: &CheckInput, check: &mut CheckBuilder) -> CheckCompletion {
     let rack_sizes = rack_sizes(input.metadata(check)?);
+    let has_even_traffic = super::load::has_even_traffic(input.snapshot);
     each_topic(input, check, |check, topic| {
         let figures = &topic.figures;
         if figures.out_of_sync > 0 {
@@ -122,7 +151,10 @@ pub fn skew(input: &CheckInput, check: &mut CheckBuilder) -> CheckCompletion {
             let replicas = figures.skewed_brokers;
             let leaders = figures.leader_skewed_brokers;
             let cause = SkewCause::of(topic, &rack_sizes);
-            check.report(subject(topic), FindingDetail::Skew { replicas, leaders, of: figures.brokers, cause });
+            let is_placed_so = matches!(cause, SkewCause::ReplicasUneven | SkewCause::PreferredLeadersUneven);
+            if !(has_even_traffic && is_placed_so) {
+                check.report(subject(topic), FindingDetail::Skew { replicas, leaders, of: figures.brokers, cause });
+            }
         }
     })
 }

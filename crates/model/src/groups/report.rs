@@ -34,7 +34,7 @@ pub enum GroupKind {
 }
 
 /// Where a group keeps its offsets. Groups in different places have nothing in common but, perhaps, their id.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum OffsetStorage {
     #[default]
     Kafka,

@@ -138,7 +138,8 @@ impl Metrics {
         self.brokers.iter().filter_map(problem).collect()
     }
 
-    fn hosts(&self, topic: &Topic) -> BTreeSet<BrokerId> {
+    /// The live brokers that hold a replica of it.
+    pub(crate) fn hosts(&self, topic: &Topic) -> BTreeSet<BrokerId> {
         let replicas = topic.partitions.iter().flat_map(|partition| &partition.replicas);
         replicas.copied().filter(|id| self.brokers.contains_key(id)).collect()
     }

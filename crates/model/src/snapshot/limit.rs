@@ -22,6 +22,7 @@ impl Snapshot {
             connect,
             mirrors,
             transactions,
+            load,
             limited: _,
         } = self;
         Self {
@@ -56,6 +57,8 @@ impl Snapshot {
             // A topic's entries in these are reached through its metadata or its end offsets.
             metrics: metrics.clone(),
             logs: logs.clone(),
+            // Only the check for hot brokers, which needs the whole cluster, reads the names of their busiest partitions.
+            load: load.clone(),
 
             // These name topics and are not filtered here: whoever shows them must limit or refuse them.
             offsets: offsets.clone(),

@@ -4,14 +4,15 @@ mod hidden_replicas;
 mod limit;
 
 use std::collections::BTreeMap;
+use std::num::NonZeroU64;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use crate::{
-    AdminRoute, Broker, BrokerId, BrokerIds, BrokerVersions, Capability, Cause, ConnectState, ControllerInfo,
-    ControllerMode, Freshness, JMX_NOT_READ, JmxConfig, Listener, LogDetails, LogDirs, Metadata, Metrics, MirrorLogs,
-    OffsetsSnapshot, PartitionReassignment, Polled, PolledTopicConfigs, Reassignments, ResourceConfig, Topic,
-    TopicEndOffsets, TopicSizes, Transactions, ZkClusterState,
+    AdminRoute, Broker, BrokerId, BrokerIds, BrokerVersions, Capability, Capacity, Cause, ClusterLoad, ConnectState,
+    ControllerInfo, ControllerMode, Freshness, JMX_NOT_READ, JmxConfig, Listener, LogDetails, LogDirs, Metadata,
+    Metrics, MirrorLogs, OffsetsSnapshot, Partition, PartitionReassignment, Polled, PolledTopicConfigs, Reassignments,
+    ResourceConfig, Topic, TopicEndOffsets, TopicLoad, TopicSizes, Transactions, ZkClusterState,
 };
 
 /// Kafka's default for `transaction.max.timeout.ms`.
@@ -37,6 +38,7 @@ pub struct Snapshot {
     /// Empty unless the cluster holds topics of MirrorMaker's.
     pub mirrors: Polled<MirrorLogs>,
     pub transactions: Polled<Transactions>,
+    pub load: Polled<ClusterLoad>,
     /// It is a copy from which some topics have been left out.
     pub limited: bool,
 }
@@ -55,6 +57,7 @@ pub enum PollSource {
     Metrics,
     Transactions,
     Logs,
+    Load,
 }
 
 impl Snapshot {
@@ -75,6 +78,7 @@ impl Snapshot {
             PollSource::Znodes => &self.znodes.freshness,
             PollSource::Metrics => &self.metrics.freshness,
             PollSource::Logs => &self.logs.freshness,
+            PollSource::Load => &self.load.freshness,
             PollSource::Transactions => &self.transactions.freshness,
         }
     }
@@ -178,6 +182,22 @@ impl Snapshot {
         self.sizes()?.of(topic)
     }
 
+    /// The size of the leader's replica, or else of the largest that is in sync. Of a tiered topic it is the local part.
+    pub fn partition_bytes(&self, topic: &Topic, partition: &Partition) -> Option<i64> {
+        self.topic_sizes(topic)?.whole_replica_bytes(partition)
+    }
+
+    /// From the settings. A disk that they leave out is as large as the broker's volumes.
+    pub fn broker_capacity(&self, broker: BrokerId) -> Capacity {
+        let set = self.load.get().map(|load| load.capacity(broker)).unwrap_or_default();
+        let volumes = || NonZeroU64::new(self.log_dirs.get()?.disk_space(broker)?.total);
+        Capacity { disk: set.disk.or_else(volumes), ..set }
+    }
+
+    pub fn topic_load(&self, topic: &Topic) -> Option<&TopicLoad> {
+        self.load.get()?.of(topic)
+    }
+
     /// The topic's partitions that are being reassigned.
     pub fn topic_moves(&self, topic: &str) -> &[PartitionReassignment] {
         self.reassignments.get().and_then(|all| all.topics.get(topic)).map_or(&[], Vec::as_slice)
@@ -244,7 +264,7 @@ impl Snapshot {
 }
 
 impl PollSource {
-    pub const ALL: [Self; 11] = [
+    pub const ALL: [Self; 12] = [
         Self::Metadata,
         Self::Offsets,
         Self::TopicConfigs,
@@ -256,6 +276,7 @@ impl PollSource {
         Self::Metrics,
         Self::Transactions,
         Self::Logs,
+        Self::Load,
     ];
 
     /// Those that tell whether the brokers and the controller are alive.
@@ -280,6 +301,7 @@ impl PollSource {
             Self::Metrics => "JMX",
             Self::Logs => "log starts",
             Self::Transactions => "transactions",
+            Self::Load => "load",
         }
     }
 }

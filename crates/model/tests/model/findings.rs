@@ -42,6 +42,7 @@ impl Case {
             snapshot,
             thresholds,
             plan_is_active: *plan_is_active,
+            has_demoted_broker: false,
             mirrors: None,
             shows_broker_config: true,
         }

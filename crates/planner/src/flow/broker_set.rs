@@ -56,6 +56,13 @@ impl<const W: usize> BrokerSet<W> {
         })
     }
 
+    /// The members from `first` upwards, and then those below it.
+    pub fn iter_from(self, first: usize) -> impl Iterator<Item = usize> {
+        let bits_below = |word: usize| first.saturating_sub(word * 64).min(64) as u32;
+        let below = Self(std::array::from_fn(|word| !u64::MAX.unbounded_shl(bits_below(word))));
+        (self - below).iter().chain((self & below).iter())
+    }
+
     pub fn filter(self, keep: impl Fn(usize) -> bool) -> Self {
         self.iter().filter(|&broker| keep(broker)).collect()
     }

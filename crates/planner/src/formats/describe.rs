@@ -227,6 +227,7 @@ impl<'a> DescribeLine<'a> {
             partition: number,
             replicas: brokers(replicas)?,
             bytes: None,
+            traffic: None,
         };
         partition.check().map_err(|error| error.to_string())?;
         partition.replicas.retain(|broker| !removing.contains(broker));

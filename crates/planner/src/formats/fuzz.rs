@@ -56,3 +56,17 @@ fn log_dir_sizes() {
         sizes.map(|sizes| sizes.apply(&mut partitions.clone(), &mut [TargetBroker::new(1, None)])).is_ok()
     });
 }
+
+#[test]
+fn partition_loads() {
+    let seeds = [
+        r#"{"partitions":[{"topic":"a","partition":0,"bytes":5,"bytesInPerSecond":1.5,"bytesOutPerSecond":null}],
+"page":{"matching":2}}
+{"partitions":[{"topic":"c","partition":0,"replicas":[1],"bytes":1e30,"bytesInPerSecond":1e19,"bytesOutPerSecond":1}]}"#,
+    ];
+    let partitions = read_current(REASSIGNMENT.as_bytes()).unwrap().partitions;
+    Fuzzer::new(&seeds).tokens(JSON).text(|text| {
+        let loads = read_load(text.as_bytes());
+        loads.and_then(|loads| loads.apply(&mut partitions.clone(), &mut [TargetBroker::new(1, None)])).is_ok()
+    });
+}

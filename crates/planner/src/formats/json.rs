@@ -261,7 +261,7 @@ impl<'de> Visitor<'de> for PartitionSeed<'_> {
         if partition < 0 || replicas.iter().any(|&broker| broker < 0) {
             return Err(A::Error::custom(format!("topic {topic} has a negative partition number or broker id")));
         }
-        let partition = PartitionAssignment { topic, partition, replicas, bytes: None };
+        let partition = PartitionAssignment { topic, partition, replicas, bytes: None, traffic: None };
         partition.check().map_err(A::Error::custom)?;
         self.0.budget.take_partition(&partition).map_err(A::Error::custom)?;
         let dirs = log_dirs.map(|dirs| dirs.0).unwrap_or_default();

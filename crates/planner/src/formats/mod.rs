@@ -4,6 +4,7 @@ mod describe;
 #[cfg(test)]
 mod fuzz;
 mod json;
+mod load;
 mod log_dirs;
 mod memory_budget;
 mod text;
@@ -11,6 +12,7 @@ mod text;
 use cmak_model::{BrokerId, MAX_TOPIC_NAME, NotText, check_name};
 use json::AssignmentChoice;
 pub use json::{write_json, write_json_with_dirs};
+pub use load::{PartitionLoads, read_load};
 pub use log_dirs::{PartitionSizes, read_sizes};
 use memory_budget::MemoryBudget;
 
@@ -51,6 +53,12 @@ pub enum ToolFileError {
     NoPartitions,
     #[error("found no sizes: expected the output of kafka-log-dirs --describe")]
     NoSizes,
+    #[error("found no load: expected the JSON of cmak's list of partitions")]
+    NoLoad,
+    #[error("it has {found} of {expected} partitions: add the other pages of the list to the file")]
+    MissingPages { found: usize, expected: usize },
+    #[error("{0}")]
+    BadLoad(String),
     #[error("line {line}: {problem}")]
     Line { line: usize, problem: String },
     #[error("line {line}, column {column}: {problem}")]

@@ -73,7 +73,13 @@ impl Case {
                 let factor = shared_factor.unwrap_or(if mixed { rng.usize(1..=widest) } else { factor });
                 rng.shuffle(&mut hosts);
                 let (replicas, bytes) = (hosts[..factor].to_vec(), sized.then(|| rng.u64(..1000)));
-                partitions.push(PartitionAssignment { topic: format!("topic{topic}"), partition, replicas, bytes });
+                partitions.push(PartitionAssignment {
+                    topic: format!("topic{topic}"),
+                    partition,
+                    replicas,
+                    bytes,
+                    traffic: None,
+                });
             }
         }
         Self { seed, partitions, brokers, factor: (rng.u8(..5) == 0).then(|| rng.usize(1..=widest)) }

@@ -8,6 +8,7 @@ fn topic(lists: &[&[i32]]) -> Vec<PartitionAssignment> {
         partition,
         replicas: list.to_vec(),
         bytes: None,
+        traffic: None,
     };
     (0..).zip(lists).map(partition).collect()
 }

@@ -146,5 +146,5 @@ fn sizes_come_from_the_largest_replica_and_the_rest_is_outside_load() {
         (read_current(JSON.as_bytes()).unwrap().partitions, [TargetBroker::new(1, None)]);
     read_sizes(file.as_bytes()).unwrap().apply(&mut partitions, &mut brokers);
     assert_eq!((partitions[0].bytes, partitions[1].bytes), (Some(12), None));
-    assert_eq!(brokers[0].outside, PlannedLoad { replicas: 1, leaders: 0, bytes: 5 });
+    assert_eq!(brokers[0].outside, PlannedLoad { replicas: 1, leaders: 0, bytes: 5, ..PlannedLoad::default() });
 }

@@ -18,6 +18,7 @@ fn limited(with_demoted: bool) -> impl Iterator<Item = Case> {
         }
         for partition in &mut case.partitions {
             partition.bytes.get_or_insert(10);
+            partition.traffic = Some(cmak_model::Traffic { bytes_in: rng.u64(..100), bytes_out: rng.u64(..100) });
         }
         case
     })
@@ -33,7 +34,9 @@ fn outcome(case: &Case, goal: PlanGoal) -> Option<Lists> {
 
 fn outcomes() -> impl Iterator<Item = (Case, PlanGoal, Lists)> {
     limited(true).flat_map(|case| {
-        let goals = GOALS.into_iter().chain([case.rebalance()]);
+        // It searches far longer than the other goals.
+        let load = (case.seed % 4 == 0).then_some(PlanGoal::BALANCE_LOAD);
+        let goals = GOALS.into_iter().chain([case.rebalance()]).chain(load);
         goals.filter_map(move |goal| Some((case.clone(), goal, outcome(&case, goal)?)))
     })
 }

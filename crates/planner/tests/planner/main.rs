@@ -5,6 +5,7 @@ mod cases;
 mod examples;
 mod files;
 mod limits;
+mod load;
 mod min_cost_flow;
 mod properties;
 mod rules;

@@ -204,7 +204,8 @@ fn the_figures_of_a_plan_add_up() {
         let load = |lists: &Lists, id: i32| {
             let held = || case.partitions.iter().zip(lists).filter(|(_, list)| list.contains(&id));
             let leaders = held().filter(|(_, list)| list[0] == id).count() as u64;
-            PlannedLoad { replicas: held().count() as u64, leaders, bytes: held().filter_map(|(p, _)| p.bytes).sum() }
+            let bytes = held().filter_map(|(p, _)| p.bytes).sum();
+            PlannedLoad { replicas: held().count() as u64, leaders, bytes, ..PlannedLoad::default() }
         };
         for broker in &plan.brokers {
             let expected = (load(&before, broker.id), load(&after, broker.id), case.is_chosen(broker.id));

@@ -51,7 +51,7 @@ pub fn shop(jmx: &JmxPorts, disk: &Disk) -> (Cluster, Traffic) {
         NewTopic::new("customers", 3, 3).config("cleanup.policy", "compact").config("delete.retention.ms", DAY_MS),
         NewTopic::new("page-views", 12, 2).config("retention.ms", HOUR_MS).config("segment.ms", HOUR_MS),
         NewTopic::new("notifications.email", 3, 2).config("retention.ms", DAY_MS),
-        // Broker 1 holds and leads every partition, as if the others had been added later.
+        // Broker 1 holds and leads every partition, as if the others had been added later. That makes it hot.
         NewTopic::assigned("search-queries", &[&[1, 2], &[1, 2], &[1, 3], &[1, 2], &[1, 3], &[1, 2]]),
     ]);
     let streams = [
@@ -60,7 +60,7 @@ pub fn shop(jmx: &JmxPorts, disk: &Disk) -> (Cluster, Traffic) {
         Stream { topic: "customers", per_second: 1.0, record: records::customer },
         Stream { topic: "page-views", per_second: 60.0, record: records::page_view },
         Stream { topic: "notifications.email", per_second: 3.0, record: records::email },
-        Stream { topic: "search-queries", per_second: 15.0, record: records::search },
+        Stream { topic: "search-queries", per_second: 400.0, record: records::search },
     ];
     let traffic = Traffic::start(&cluster, streams);
 

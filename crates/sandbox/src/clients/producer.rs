@@ -28,6 +28,10 @@ impl Cluster {
     }
 
     pub fn producer(&self) -> Producer {
+        self.compressing_producer("none")
+    }
+
+    pub fn compressing_producer(&self, codec: &str) -> Producer {
         let (release, mut config) = (self.release(), ClientConfig::new());
         if !release.at_least("0.10") {
             config.set("api.version.request", "false").set("broker.version.fallback", release.version);
@@ -37,6 +41,7 @@ impl Cluster {
             .set("client.id", "sandbox")
             .set("enable.idempotence", release.at_least("0.11").to_string())
             .set("acks", "all")
+            .set("compression.type", codec)
             // A fetch returns at least one whole batch, so large ones would slip past a throttle.
             .set("batch.size", "65536")
             .set("allow.auto.create.topics", "false")

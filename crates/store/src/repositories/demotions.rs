@@ -51,6 +51,11 @@ impl Store {
         Ok(self.demotion_index(cluster).await?.into_iter().map(|(broker, entry)| (broker, summary(entry))).collect())
     }
 
+    /// As this instance last read or wrote them, so it never waits.
+    pub fn had_demoted_broker(&self, cluster: &str) -> bool {
+        self.with_last_demoted(cluster, |brokers| !brokers.is_empty())
+    }
+
     pub async fn demotions(&self, cluster: &str) -> Result<Demotions, Error> {
         let dumps = self.export_demotions(cluster).await?;
         let demotions = dumps.into_iter().map(|(broker, dump)| Ok((broker, parse_orders(&dump.orders)?)));

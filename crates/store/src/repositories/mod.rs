@@ -10,6 +10,8 @@ pub mod elections;
 mod ids;
 pub mod jobs;
 pub mod offset_changes;
+pub mod pins;
 pub mod plans;
+mod rolls;
 pub mod submissions;
 mod tokens;

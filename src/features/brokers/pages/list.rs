@@ -40,6 +40,8 @@ async fn brokers(page: &ClusterPage) -> Result<BrokersPage, Error> {
         .shell(TAB, "Brokers")
         .showing(&page.snapshot, &[PollSource::Metadata], &others)
         .views(view, |view: ListView| Some(view.url(&TAB.url(&page.links))))
+        .action(true, Link::new("Rolling restart", page.links.path("/roll")))
+        .action(true, Link::new("What if brokers stop?", page.links.path("/whatIf")))
         .action(page.app.allows(Feature::ReadBrokerConfig), config);
     if view == ListView::Metrics {
         let metrics = MetricsPanel::new(page, &shell, MetricsScope::Cluster);

@@ -1,6 +1,6 @@
 //! The table of the topics that have a replica on a broker.
 
-use cmak_model::{BrokerId, BrokerPartitionCounts, SeverityLevel, Topic, TopicSizes};
+use cmak_model::{BrokerId, BrokerPartitionCounts, ByteRates, SeverityLevel, Snapshot, Topic, TopicSizes};
 
 use super::cells;
 use crate::app::Error;
@@ -18,7 +18,7 @@ pub fn table(page: &ClusterPage, id: BrokerId) -> Result<Table, Error> {
     let hosted = page
         .metadata()?
         .topics_with(page.snapshot.sizes().map(|sizes| &sizes.topics))
-        .map(|(topic, sizes)| BrokerTopicRow { topic, broker: id, sizes })
+        .map(|(topic, sizes)| BrokerTopicRow { topic, broker: id, sizes, snapshot: &page.snapshot })
         .filter(|row| row.replicas().next().is_some());
     let table = Table::main(page, "topic", hosted)
         .title("Topics on this broker")
@@ -35,6 +35,8 @@ pub fn table(page: &ClusterPage, id: BrokerId) -> Result<Table, Error> {
         .drawn(BrokerTopicColumn::IN_SYNC, |row| values::in_sync(row.counts().in_sync, row.counts().replicas))
         .column(BrokerTopicColumn::LEADERS)
         .column(BrokerTopicColumn::SIZE)
+        .column(BrokerTopicColumn::BYTES_IN)
+        .column(BrokerTopicColumn::BYTES_OUT)
         .text("Partitions", |row| values::partition_list(&Vec::from_iter(row.replicas())).name().class("short"))
         .drawn(BrokerTopicColumn::OFFLINE, |row| cells::fault_count(row.faults().offline, SeverityLevel::Critical))
         .empty("It holds no replica.");
@@ -46,6 +48,7 @@ struct BrokerTopicRow<'a> {
     topic: &'a Topic,
     broker: BrokerId,
     sizes: Option<&'a TopicSizes>,
+    snapshot: &'a Snapshot,
 }
 
 impl BrokerTopicRow<'_> {
@@ -60,6 +63,13 @@ impl BrokerTopicRow<'_> {
 
     fn faults(&self) -> PartitionFaults {
         PartitionFaults::on(self.broker, self.topic.partitions.iter())
+    }
+
+    /// The sum over the partitions that the broker leads.
+    fn rate(&self, pick: fn(ByteRates) -> Option<f32>) -> Option<f32> {
+        let load = self.snapshot.topic_load(self.topic)?;
+        let mut led = self.topic.partitions.iter().filter(|partition| partition.leader == Some(self.broker));
+        led.try_fold(0.0, |sum, partition| Some(sum + pick(load.partition(partition.id)?.rates)?))
     }
 
     fn bytes(&self) -> Option<i64> {
@@ -79,6 +89,10 @@ columns!(
     IN_SYNC = number("inSync", "In sync", |row| row.counts().in_sync.into()),
     LEADERS = number("leaders", "Leaders", |row| row.counts().leaders.into()),
     SIZE = number("size", "Size", |row| Value::size(row.bytes())),
+    BYTES_IN = number("bytesIn", "Bytes in", |row| Value::traffic(row.rate(|rates| rates.bytes_in)))
+        .help("What producers write to the partitions that it leads."),
+    BYTES_OUT = number("bytesOut", "Bytes out", |row| Value::traffic(row.rate(|rates| rates.bytes_out)))
+        .help("What consumers read from the partitions that it leads."),
     OFFLINE = number("offline", "Offline", |row| row.faults().offline.into())
         .help("Its partitions that have a replica here, and no leader."),
 );

@@ -1,15 +1,16 @@
 //! Whether a broker can be stopped now, for rolling-restart scripts.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use axum::Json;
-use cmak_model::{BrokerId, StopVerdict};
+use cmak_model::{BrokerId, Snapshot, StopVerdict};
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::access::Access;
 use crate::api::{ApiResult, PathParams, Problem, millis, time};
-use crate::app::Error;
+use crate::app::{ClusterHandle, Error};
 use crate::features::leaders::commands::{fresh_stop_check, polled_stop_check, read_demoted_brokers};
 use crate::web::extract::QueryParams;
 
@@ -23,7 +24,9 @@ pub struct StopCheck {
     /// When that reading was begun.
     #[schema(format = DateTime)]
     read_at: Option<String>,
+    /// Of several brokers, whether any is.
     live: Option<bool>,
+    /// Of several brokers, whether all are.
     demoted: bool,
     /// The other demoted brokers, which count as stopped.
     leaving: Vec<i32>,
@@ -39,6 +42,8 @@ pub struct StopCheck {
     quorum: Option<EndangeredQuorum>,
     /// What is stale or has not been read.
     doubts: Vec<String>,
+    /// A sentence for each reason why the verdict is not yes, the doubts among them.
+    reasons: Vec<String>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -69,46 +74,68 @@ pub async fn check_stop(
     PathParams((cluster, id)): PathParams<(String, BrokerId)>,
 ) -> ApiResult<StopCheck> {
     let handle = app.enabled_cluster(&cluster)?;
-    let demoted: BTreeSet<_> = read_demoted_brokers(app.unfiltered(), &cluster).await?.into_keys().collect();
-    let is_demoted = demoted.contains(&id);
-    let (check, snapshot) = match params.get("fresh") {
-        None | Some("true") => fresh_stop_check(app.unfiltered(), &handle, id).await?,
-        Some("false") => {
-            let snapshot = handle.snapshot();
-            (polled_stop_check(app.unfiltered(), &handle, &snapshot, id, demoted), snapshot)
-        }
-        Some(_) => return Err(Problem::in_field("fresh", "expected true or false")),
-    };
-    let broker = snapshot.brokers().into_iter().find(|broker| broker.id == id);
-    if broker.is_none() && snapshot.metadata.get().is_some() {
+    let (check, snapshot) = StopCheck::run(&app, &handle, &params, &[id]).await?;
+    if snapshot.metadata.get().is_some() && snapshot.brokers().iter().all(|broker| broker.id != id) {
         return Err(Error::UnknownBroker { cluster, broker: id }.into());
     }
-    let partitions = |offline: bool| {
-        let risks = check.risks.iter().filter(|risk| risk.goes_offline() == offline);
-        let partitions = risks.map(|risk| EndangeredPartition {
-            topic: risk.id.topic.to_string(),
-            partition: risk.id.partition,
-            in_sync_left: risk.left.to_vec(),
-            min_isr: risk.min_in_sync,
-        });
-        partitions.collect()
-    };
-    Ok(Json(StopCheck {
-        verdict: match check.verdict() {
-            StopVerdict::Yes => "yes",
-            StopVerdict::No => "no",
-            StopVerdict::Unknown => "unknown",
-        },
-        demoted: is_demoted,
-        leaving: check.leaving.iter().copied().collect(),
-        age_millis: check.read_at.map(|at| millis(at.elapsed().unwrap_or_default())),
-        read_at: check.read_at.map(time),
-        live: broker.as_ref().map(|broker| broker.live),
-        leaders: broker.as_ref().map(|broker| broker.load.leaders),
-        replicas_behind: broker.map(|broker| broker.load.replicas.saturating_sub(broker.load.in_sync)),
-        offline: partitions(true),
-        under_min_isr: partitions(false),
-        quorum: check.quorum.map(|risk| EndangeredQuorum { voters: risk.voters, left: risk.left, needed: risk.needed }),
-        doubts: check.doubts,
-    }))
+    Ok(Json(check))
+}
+
+impl StopCheck {
+    /// It polls first, unless the parameter `fresh` is false. Also returns the snapshot that was checked.
+    pub async fn run(
+        app: &Access,
+        handle: &ClusterHandle,
+        params: &QueryParams,
+        ids: &[BrokerId],
+    ) -> Result<(Self, Arc<Snapshot>), Problem> {
+        let demoted: BTreeSet<_> = read_demoted_brokers(app.unfiltered(), handle.name()).await?.into_keys().collect();
+        let are_demoted = ids.iter().all(|id| demoted.contains(id));
+        let (check, snapshot) = match params.get("fresh") {
+            None | Some("true") => fresh_stop_check(app.unfiltered(), handle, ids).await?,
+            Some("false") => {
+                let snapshot = handle.snapshot();
+                (polled_stop_check(app.unfiltered(), handle, &snapshot, ids, demoted), snapshot)
+            }
+            Some(_) => return Err(Problem::in_field("fresh", "expected true or false")),
+        };
+        let mut brokers = snapshot.brokers();
+        brokers.retain(|broker| ids.contains(&broker.id));
+        let brokers = Some(brokers.iter()).filter(|_| !brokers.is_empty());
+        let partitions = |offline: bool| {
+            let risks = check.risks.iter().filter(|risk| risk.goes_offline() == offline);
+            let partitions = risks.map(|risk| EndangeredPartition {
+                topic: risk.id.topic.to_string(),
+                partition: risk.id.partition,
+                in_sync_left: risk.left.to_vec(),
+                min_isr: risk.min_in_sync,
+            });
+            partitions.collect()
+        };
+        let reply = Self {
+            verdict: match check.verdict() {
+                StopVerdict::Yes => "yes",
+                StopVerdict::No => "no",
+                StopVerdict::Unknown => "unknown",
+            },
+            demoted: are_demoted,
+            leaving: check.leaving.iter().copied().collect(),
+            age_millis: check.read_at.map(|at| millis(at.elapsed().unwrap_or_default())),
+            read_at: check.read_at.map(time),
+            live: brokers.clone().map(|mut brokers| brokers.any(|broker| broker.live)),
+            leaders: brokers.clone().map(|brokers| brokers.map(|broker| broker.load.leaders).sum()),
+            replicas_behind: brokers
+                .map(|brokers| brokers.map(|broker| broker.load.replicas.saturating_sub(broker.load.in_sync)).sum()),
+            offline: partitions(true),
+            under_min_isr: partitions(false),
+            quorum: check.quorum.map(|risk| EndangeredQuorum {
+                voters: risk.voters,
+                left: risk.left,
+                needed: risk.needed,
+            }),
+            reasons: check.reasons(),
+            doubts: check.doubts,
+        };
+        Ok((reply, snapshot))
+    }
 }

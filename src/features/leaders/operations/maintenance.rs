@@ -27,8 +27,8 @@ pub struct FreshPolls {
 
 impl FreshPolls {
     /// Whatever in the snapshot was read before these polls began counts as stale.
-    pub fn stop_check(&self, snapshot: &Snapshot, broker: BrokerId, demoted: BTreeSet<BrokerId>) -> StopCheck {
-        let mut check = StopCheck::of(snapshot, broker, demoted, StaleBefore::all(self.asked_at));
+    pub fn stop_check(&self, snapshot: &Snapshot, brokers: &[BrokerId], demoted: BTreeSet<BrokerId>) -> StopCheck {
+        let mut check = StopCheck::of(snapshot, brokers, demoted, StaleBefore::all(self.asked_at));
         if self.is_late {
             check.doubts.push(format!("The brokers did not all answer within {FRESH_POLL_LIMIT:?}."));
         }
@@ -81,7 +81,7 @@ pub async fn demote(
         cluster.refresh_cordons().await;
     }
     let check = |demoted| match &polls {
-        Some(polls) => require_yes(broker, &polls.stop_check(&cluster.snapshot(), broker, demoted)),
+        Some(polls) => require_yes(broker, &polls.stop_check(&cluster.snapshot(), &[broker], demoted)),
         None => Ok(()),
     };
     let moving = read_for_reordering(cluster, &mut guard).await?;

@@ -16,7 +16,7 @@ use crate::ui::{BrokerInPath, Cell, ClusterPage, Form, Link, Span, Tab, Table};
 use crate::web::column::columns;
 use crate::web::list::Row;
 
-const NO_HARM: &str = "No partition would go offline or fall under its min ISR.";
+pub const NO_HARM: &str = "No partition would go offline or fall under its min ISR.";
 const NO_HARM_SEEN: &str =
     "The last polls show no harm, but another broker may have failed since. Check now, or demote it.";
 const IS_DOWN: &str = "The cluster does without it now, so ending its process does no further harm.";
@@ -52,13 +52,13 @@ impl MaintenancePanel {
         };
         let leaving: BTreeSet<_> = demoted.iter().flat_map(|demoted| demoted.keys().copied()).collect();
         let fresh = match page.params.get("check") {
-            Some("now") => fresh_stop_check(page.app.unfiltered(), &page.handle, broker).await.ok(),
+            Some("now") => fresh_stop_check(page.app.unfiltered(), &page.handle, &[broker]).await.ok(),
             _ => None,
         };
         let is_fresh = fresh.is_some();
         let mut check = match fresh {
             Some((check, _)) => check,
-            None => polled_stop_check(page.app.unfiltered(), &page.handle, &page.snapshot, broker, leaving),
+            None => polled_stop_check(page.app.unfiltered(), &page.handle, &page.snapshot, &[broker], leaving),
         };
         if demoted.is_err() {
             check.doubts.push("It is not known which brokers are demoted.".to_owned());
@@ -83,7 +83,8 @@ impl MaintenancePanel {
             demotion,
             actions: offered.then(|| page.links.broker(broker)),
             needs_force: check.verdict() != StopVerdict::Yes,
-            risks: (!check.risks.is_empty()).then(|| risks(page, &check.risks)),
+            risks: (!check.risks.is_empty())
+                .then(|| risks(page, "Partitions that stopping it would harm", &check.risks)),
         }
     }
 }
@@ -110,8 +111,8 @@ fn url(page: &ClusterPage, broker: BrokerId) -> String {
     format!("{}?view=maintenance", page.links.broker(broker))
 }
 
-fn risks(page: &ClusterPage, risks: &[StopRisk]) -> Table {
-    Table::section(page, "Partitions that stopping it would harm", "partition", risks)
+pub fn risks(page: &ClusterPage, title: &'static str, risks: &[StopRisk]) -> Table {
+    Table::section(page, title, "partition", risks)
         .drawn(RiskColumn::TOPIC, |risk| values::topic(&page.links, &risk.id.topic))
         .number("Partition", |risk| Span::text(risk.id.partition))
         .text("Would be", |risk| {

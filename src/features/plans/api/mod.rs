@@ -58,7 +58,7 @@ pub struct NewPlan {
     brokers: Option<BTreeSet<i32>>,
     /// By default each partition keeps its own.
     replication_factor: Option<usize>,
-    /// `rebalance` (the default), `drain-only`, `leaders-only` or `balance-disk`.
+    /// `rebalance` (the default), `drain-only`, `leaders-only`, `balance-disk` or `balance-load`.
     goal: Option<String>,
     /// Kafka's reassignment JSON.
     #[schema(value_type = Option<Object>)]

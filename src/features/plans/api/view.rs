@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use cmak_engine::jobs::JobRun;
 use cmak_engine::plans::{PlanHeader, PlanRun, PlanRunner, PlanStep, RunOptions, RunnerStatus, StepStage, StoredPlan};
+use cmak_model::LoadKind;
 use cmak_planner::PlannedLoad;
 use serde::Serialize;
 use serde_json::value::RawValue;
@@ -52,7 +53,7 @@ pub struct Plan {
     assignment: Option<Box<RawValue>>,
 }
 
-/// The loads count only the plan's topics, and once it has ended, only the steps that were done.
+/// `before`, `after` and `arriving` count only the plan's topics, and once it has ended, only the steps that were done.
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 struct BrokerChange {
@@ -64,6 +65,18 @@ struct BrokerChange {
     arriving: Load,
     /// What it holds now, of all topics.
     replicas_now: Option<usize>,
+    /// How full its disks were when the plan was made. Null before Kafka 3.3.
+    disk_percent: Option<BeforeAndAfter>,
+    /// What its replicas of all topics are written in their busy hours. Null if the traffic was not known.
+    bytes_in_per_second: Option<BeforeAndAfter>,
+    /// What it sends to consumers and followers as the preferred leader, likewise.
+    bytes_out_per_second: Option<BeforeAndAfter>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct BeforeAndAfter {
+    before: u64,
+    after: u64,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -140,6 +153,9 @@ impl Plan {
         let mut orders = plan.run.as_ref().map_or(RunOptions::new(default_throttle(handle), None), |run| run.orders);
         orders.bytes_per_second = throttle.or(orders.bytes_per_second);
         let brokers = plan.broker_outcomes(&snapshot).into_iter().map(|outcome| BrokerChange {
+            disk_percent: draft.disk_percent(&outcome.change).map(Into::into),
+            bytes_in_per_second: draft.traffic(&outcome.change, LoadKind::BytesIn).map(Into::into),
+            bytes_out_per_second: draft.traffic(&outcome.change, LoadKind::BytesOut).map(Into::into),
             id: outcome.change.id,
             rack: outcome.change.rack,
             before: outcome.change.before.into(),
@@ -195,8 +211,14 @@ impl From<PlanRow> for PlanSummary {
     }
 }
 
+impl From<[u64; 2]> for BeforeAndAfter {
+    fn from([before, after]: [u64; 2]) -> Self {
+        Self { before, after }
+    }
+}
+
 impl From<PlannedLoad> for Load {
-    fn from(PlannedLoad { replicas, leaders, bytes }: PlannedLoad) -> Self {
+    fn from(PlannedLoad { replicas, leaders, bytes, .. }: PlannedLoad) -> Self {
         Self { replicas, leaders, bytes }
     }
 }

@@ -119,7 +119,13 @@ fn wanted(form: &mut Form, topic: &Topic) -> Option<TargetAssignment> {
     }
     let placement = |partition: &cmak_model::Partition| {
         let replicas = form.required(&field(partition.id), broker_ids)?;
-        Some(PartitionAssignment { topic: topic.name.to_string(), partition: partition.id, replicas, bytes: None })
+        Some(PartitionAssignment {
+            topic: topic.name.to_string(),
+            partition: partition.id,
+            replicas,
+            bytes: None,
+            traffic: None,
+        })
     };
     let partitions = topic.partitions.iter().filter_map(placement).collect();
     form.is_valid().then(|| TargetAssignment { partitions, ..TargetAssignment::default() })

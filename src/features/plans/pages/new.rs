@@ -25,6 +25,7 @@ const GOAL_WORDS: [(&str, &str); GOALS.len()] = [
     ("Drain only", "Moves what is on the brokers that are not ticked, and nothing else."),
     ("Leaders only", "Even preferred leaders. No data moves."),
     ("Balance disks", "Even bytes, whatever the number of replicas."),
+    ("Balance load", "Even disk, bytes in and bytes out. It changes leaders first, and copies as little as it can."),
 ];
 
 #[derive(Template)]

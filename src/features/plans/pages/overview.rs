@@ -36,6 +36,7 @@ async fn overview(page: &ClusterPage) -> Result<RebalancePage, Error> {
         .shell(TAB, TAB.label)
         .showing(&page.snapshot, &[PollSource::Metadata, PollSource::Reassignments], &[])
         .action(offered && !runner.saved_assignments().await?.is_empty(), link("Saved assignments", "/assignments/run"))
+        .action(true, link("Pins", "/pins"))
         .action(offered, link("Import JSON", "/plans/import"))
         .action(offered, link("New plan", "/assignments/confirm").primary())
         .action(

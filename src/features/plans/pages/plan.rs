@@ -36,6 +36,7 @@ struct PlanPage {
     hint: &'static str,
     cluster: String,
     chart: Option<Table>,
+    load: Option<Table>,
     steps: Table,
 }
 
@@ -282,6 +283,7 @@ async fn draw(page: &ClusterPage, mut form: Form) -> Response {
         hint,
         cluster: page.name().to_owned(),
         chart: review::chart(page, &plan),
+        load: review::load(page, &plan),
         steps: review::steps(page, &plan, &activity),
         form,
     };

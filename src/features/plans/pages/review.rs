@@ -1,7 +1,7 @@
 //! What a plan does: its figures, its chart and its steps.
 
 use cmak_engine::plans::{BrokerOutcome, PlanStep, RunOptions, RunnerStatus, StepStage, StoredPlan};
-use cmak_model::SeverityLevel;
+use cmak_model::{LoadKind, SeverityLevel};
 use cmak_planner::PlannedLoad;
 
 use super::{marked_chips, size};
@@ -55,6 +55,33 @@ pub fn chart(page: &ClusterPage, plan: &StoredPlan) -> Option<Table> {
         .number("Holds now", |broker| values::integer_or(broker.replicas_now, "the cluster cannot be read"))
         .help("Its replicas of all topics, in the plan or not.");
     (!plan.draft.plan.is_empty() || plan.draft.dir_moves.is_empty()).then(|| table.build())
+}
+
+/// Each broker's disk and traffic, of all topics. `None` if neither was known, or the plan only changes log dirs.
+pub fn load(page: &ClusterPage, plan: &StoredPlan) -> Option<Table> {
+    let draft = &plan.draft;
+    let brokers = plan.broker_outcomes(&page.snapshot);
+    let traffic = |kind: LoadKind| {
+        let largest =
+            brokers.iter().filter_map(|broker| draft.traffic(&broker.change, kind)).flatten().max().unwrap_or(0);
+        move |broker: &&BrokerOutcome| match draft.traffic(&broker.change, kind) {
+            Some([before, after]) => Span::bars(before, after, largest, format::throughput),
+            None => Span::unknown("the traffic had not been measured when the plan was made"),
+        }
+    };
+    let table = Table::plain(page, "Load", &brokers)
+        .note("All topics, in their busy hours.")
+        .text("Broker", |broker| values::broker(&page.links, broker.change.id).class("strong"))
+        .text("Disk used", |broker| match draft.disk_percent(&broker.change) {
+            Some([before, after]) => Span::bars(before, after, 100, |percent| format!("{percent}%")),
+            None => Span::unknown("the broker had not told the size of its volumes"),
+        })
+        .text("Bytes in", traffic(LoadKind::BytesIn))
+        .help("What its replicas are written, as leader or follower.")
+        .text("Bytes out", traffic(LoadKind::BytesOut))
+        .help("What it sends to consumers and followers, as the preferred leader.");
+    let is_known = !draft.known_traffic.is_empty() || !draft.disks.is_empty();
+    (is_known && (!draft.plan.is_empty() || draft.dir_moves.is_empty())).then(|| table.build())
 }
 
 /// A broker is drained only while it holds nothing, whatever the plan was to do.

@@ -4,6 +4,7 @@ mod configs;
 mod end_offsets;
 mod groups;
 mod hidden_replicas;
+mod load;
 mod logs;
 mod metadata;
 pub mod transactions;
@@ -19,6 +20,7 @@ use cmak_model::{
 };
 use futures_util::future::join_all;
 pub use groups::LagStateRestore;
+pub use load::LoadReader;
 use tokio::time::timeout;
 
 use super::Cluster;
@@ -92,6 +94,11 @@ async fn read_and_publish(cluster: &Cluster, source: PollSource, trigger: PollTr
         PollSource::Logs => {
             if let Some(read) = logs::read_logs(cluster).await? {
                 publish_part(cluster, |snapshot| &mut snapshot.logs, start, read);
+            }
+        }
+        PollSource::Load => {
+            if let Some(read) = load::read_load(cluster).await? {
+                publish_part(cluster, |snapshot| &mut snapshot.load, start, read);
             }
         }
         PollSource::BrokerConfigs => {
@@ -224,6 +231,7 @@ fn freshness_mut(source: PollSource, snapshot: &mut Snapshot) -> &mut Freshness 
         PollSource::Znodes => &mut snapshot.znodes.freshness,
         PollSource::Metrics => &mut snapshot.metrics.freshness,
         PollSource::Logs => &mut snapshot.logs.freshness,
+        PollSource::Load => &mut snapshot.load.freshness,
         PollSource::Transactions => &mut snapshot.transactions.freshness,
     }
 }

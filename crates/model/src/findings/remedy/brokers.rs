@@ -10,6 +10,10 @@ impl Remedies<'_> {
     pub(super) fn for_broker(&self, finding: &Finding, id: BrokerId) -> Remedy {
         match (finding.kind, &finding.detail) {
             (FindingKind::BrokerDown, &FindingDetail::Replicas(replicas)) => self.for_down_broker(id, replicas),
+            (FindingKind::HotBroker, _) => Remedy::fix(
+                FixAction::BalanceLoad,
+                "Balance the load. Where new leaders are enough, no data is copied.",
+            ),
             (FindingKind::LeftoverThrottle, _) => {
                 Remedy::fix(FixAction::RemoveThrottle, "Remove the throttle rates from the broker's dynamic config.")
             }

@@ -39,6 +39,7 @@ pub enum FixAction {
     Drain,
     Unregister,
     BalanceDisks,
+    BalanceLoad,
     MoveBetweenLogDirs,
     EditOnBroker(BrokerId),
     ResetOffsets,

@@ -22,6 +22,7 @@ impl Remedies<'_> {
             (FindingKind::OneRack, _) if self.has_several_live_racks() => {
                 Remedy::fix(FixAction::Rebalance, "Rebalance the topic, which spreads each partition over the racks.")
             }
+            (FindingKind::RackLossStopsWrites, _) => self.for_needed_rack(topic),
             (FindingKind::OneRack, _) => Remedy::advice("Start a broker in another rack, and then rebalance."),
             (_, &FindingDetail::Skew { cause, .. }) => self.for_skew(topic, cause),
             (FindingKind::LeftoverThrottle, _) => {
@@ -35,6 +36,18 @@ impl Remedies<'_> {
             }
             _ => return None,
         })
+    }
+
+    fn for_needed_rack(&self, topic: &Topic) -> Remedy {
+        let rack = |id: &BrokerId| self.metadata()?.brokers.get(id)?.rack.as_deref();
+        let racks: BTreeSet<_> = self.targets().iter().filter_map(rack).collect();
+        let replicas = topic.figures.replication_factor;
+        let min_isr = self.snapshot.topic_config(&topic.name).and_then(|config| config.min_in_sync()).unwrap_or(1);
+        if replicas - replicas.div_ceil(racks.len().max(1)) >= min_isr {
+            Remedy::fix(FixAction::Rebalance, "Rebalance the topic, which spreads each partition over the racks.")
+        } else {
+            Remedy::advice("Add brokers in another rack or raise the replication factor, and then rebalance.")
+        }
     }
 
     fn for_offline(&self, topic: &Topic) -> Remedy {

@@ -1,16 +1,21 @@
 //! Making a plan from the cluster as it stands, and checking that it still stands so when the plan is started.
 
+mod planner_input;
+
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
-use cmak_model::{BrokerId, Capability, Metadata, PartitionId, PollSource, ReplicaSize, Snapshot, Topic};
+use cmak_model::{
+    BrokerId, Capability, LoadKind, Metadata, PartitionId, Pins, PollSource, ReplicaSize, Snapshot, Topic,
+};
 use cmak_planner as planner;
 use cmak_planner::formats::TargetLogDir;
-use cmak_planner::{PartitionAssignment, PlanGoal, PlannedLoad, ReassignmentPlan, TargetBroker};
+use cmak_planner::{PartitionAssignment, PlanGoal, ReassignmentPlan, TargetBroker};
 use tokio::time::timeout;
 
 use super::PlanError;
+use super::balance_load::balance_load;
 use super::draft::{DirMove, PlanDraft, TargetAssignment, TopicFingerprint, first_few, name_some};
 use crate::cluster::{Cluster, Error, PollTrigger};
 
@@ -28,11 +33,13 @@ pub enum PlanRequest {
     ByHand(TargetAssignment),
 }
 
-pub async fn draft_plan(
-    cluster: &Cluster,
-    request: PlanRequest,
-    demoted: BTreeSet<BrokerId>,
-) -> Result<PlanDraft, Error> {
+/// What operators have ruled out, which only cmak's store knows.
+pub struct PlanLimits {
+    pub demoted: BTreeSet<BrokerId>,
+    pub pins: Pins,
+}
+
+pub async fn draft_plan(cluster: &Cluster, request: PlanRequest, limits: PlanLimits) -> Result<PlanDraft, Error> {
     cluster.poll(PollSource::Metadata, PollTrigger::Nudged).await;
     let _ = tokio::join!(
         timeout(SIZES_WITHIN, cluster.poll(PollSource::LogDirs, PollTrigger::Nudged)),
@@ -42,7 +49,9 @@ pub async fn draft_plan(
     let name = cluster.config.name.clone();
     let work = tokio::task::spawn_blocking(move || {
         let cordoned = metadata.brokers.keys().copied().filter(|&id| snapshot.is_cordoned(id)).collect();
-        PlanDraftBuilder { cluster: &name, snapshot: &snapshot, metadata: &metadata, demoted, cordoned }.draft(request)
+        let PlanLimits { demoted, pins } = limits;
+        PlanDraftBuilder { cluster: &name, snapshot: &snapshot, metadata: &metadata, demoted, cordoned, pins }
+            .draft(request)
     });
     work.await.unwrap_or_else(|_| Err(Error::rejected("The planner hit a bug in cmak; its log has the details.")))
 }
@@ -66,7 +75,11 @@ pub(super) async fn check_start(cluster: &Cluster, draft: &PlanDraft) -> Result<
 }
 
 async fn check_draft_still_fits(cluster: &Cluster, draft: &PlanDraft) -> Result<(), PlanError> {
-    tokio::join!(cluster.poll(PollSource::Metadata, PollTrigger::Nudged), cluster.refresh_cordons());
+    let _ = tokio::join!(
+        cluster.poll(PollSource::Metadata, PollTrigger::Nudged),
+        timeout(SIZES_WITHIN, cluster.poll(PollSource::LogDirs, PollTrigger::Nudged)),
+        cluster.refresh_cordons()
+    );
     let (snapshot, metadata) = read_placement(cluster).await?;
     let changes = draft.what_changed(&metadata);
     if !changes.is_empty() {
@@ -77,6 +90,7 @@ async fn check_draft_still_fits(cluster: &Cluster, draft: &PlanDraft) -> Result<
     let mut reasons: Vec<_> =
         down.iter().map(|id| format!("Broker {id} is to get replicas, and it is down.")).collect();
     reasons.extend(draft.cordoned_targets(&snapshot));
+    reasons.extend(snapshot.log_dirs.get().into_iter().flat_map(|dirs| draft.overfilled_disks(dirs)));
     let lowered = draft.plan.changes.iter().filter(|change| change.after.len() < change.before.len());
     let lowered: BTreeSet<_> = lowered.map(|change| (&change.topic, change.after.len())).collect();
     for (topic, replicas) in lowered {
@@ -96,11 +110,12 @@ struct PlanDraftBuilder<'a> {
     metadata: &'a Metadata,
     demoted: BTreeSet<BrokerId>,
     cordoned: BTreeSet<BrokerId>,
+    pins: Pins,
 }
 
 impl<'a> PlanDraftBuilder<'a> {
     fn draft(&self, request: PlanRequest) -> Result<PlanDraft, Error> {
-        let (plan, dirs, mut notes) = match request {
+        let (mut plan, dirs, mut notes) = match request {
             PlanRequest::Generate { topics, brokers, goal } => {
                 let (plan, notes) = self.generate(topics, brokers, goal)?;
                 (plan, Vec::new(), notes)
@@ -108,10 +123,10 @@ impl<'a> PlanDraftBuilder<'a> {
             PlanRequest::ByHand(TargetAssignment { mut partitions, log_dirs, mut notes }) => {
                 let mut names: BTreeSet<_> = partitions.iter().map(|partition| partition.topic.clone()).collect();
                 names.extend(log_dirs.iter().map(|log_dir| log_dir.topic.clone()));
-                let topics = self.named_topics(&names)?;
-                let brokers = self.brokers(&topics, None)?;
+                let current = self.partitions(&self.named_topics(&names)?, |_, _| true);
+                let brokers = self.brokers(&current, None)?;
                 notes.extend(self.put_demoted_last(&mut partitions));
-                let plan = planner::plan_by_hand(&self.partitions(&topics), &brokers, &partitions);
+                let plan = planner::plan_by_hand(&current, &brokers, &partitions);
                 (plan.map_err(|error| self.explain_planner_error(&error, &brokers))?, log_dirs, notes)
             }
         };
@@ -130,6 +145,12 @@ impl<'a> PlanDraftBuilder<'a> {
         }
         let dir_moves = self.dir_moves(&plan, dirs)?;
         notes.extend(self.notes_on_risks(&plan));
+        self.count_outside_load_of_drained(&mut plan);
+        let log_dirs = self.snapshot.log_dirs.get();
+        let disks =
+            plan.brokers.iter().filter_map(|broker| Some((broker.id, log_dirs?.disk_space(broker.id)?))).collect();
+        let is_known = |&kind: &LoadKind| self.snapshot.load.get().is_some_and(|load| load.knows(kind, self.metadata));
+        let known_traffic = LoadKind::TRAFFIC.into_iter().filter(is_known).collect();
         let down = self.metadata.brokers.values().filter(|broker| !broker.live).map(|broker| broker.id).collect();
         let mut draft = PlanDraft {
             cluster_id: self.metadata.cluster_id.clone(),
@@ -138,7 +159,17 @@ impl<'a> PlanDraftBuilder<'a> {
             dir_moves,
             notes,
             down,
+            disks,
+            known_traffic,
         };
+        draft.refuse_pinned(&self.pins)?;
+        let overfilled = log_dirs.map(|dirs| draft.overfilled_disks(dirs)).unwrap_or_default();
+        if !overfilled.is_empty() {
+            let mut reasons = first_few(overfilled, String::from);
+            reasons.push("The plan could fill a disk. Free some space, or move fewer topics at a time.".to_owned());
+            return Err(Error::Rejected(reasons));
+        }
+        draft.notes.extend(first_few(draft.nearly_full_disks().collect(), String::from));
         let names: BTreeSet<_> = draft.steps().map(|step| step.topic()).collect();
         let topics = names.into_iter().filter_map(|name| self.metadata.topics.get(name));
         draft.topics = topics
@@ -169,10 +200,17 @@ impl<'a> PlanDraftBuilder<'a> {
             // Demoted brokers lead nothing either way, and the planner keeps them last only if it knows of them.
             chosen.extend(self.demoted.iter().filter(|id| self.metadata.brokers.contains_key(id)));
         }
-        let brokers = self.brokers(&topics, chosen)?;
-        let current = self.partitions(&topics);
+        let mut current = self.unpinned_partitions(&topics, &mut notes);
+        if matches!(goal, PlanGoal::BalanceLoad { .. }) {
+            self.keep_balanceable(&mut current, chosen.as_ref(), &mut notes)?;
+        }
+        let brokers = self.brokers(&current, chosen)?;
         notes.extend(self.notes_on_brokers(&brokers));
-        let plan = planner::plan(&current, &brokers, goal)
+        let plan = match goal {
+            PlanGoal::BalanceLoad { tolerance_percent } => balance_load(&current, &brokers, tolerance_percent),
+            _ => planner::plan(&current, &brokers, goal),
+        };
+        let plan = plan
             .and_then(|plan| self.without_cordoned(plan, &current, &brokers, &mut notes))
             .map_err(|error| self.explain_planner_error(&error, &brokers))?;
         Ok((plan, notes))
@@ -203,8 +241,7 @@ impl<'a> PlanDraftBuilder<'a> {
             if self.names_cordoned(&change) {
                 left_out.push(format!("{}-{}", change.topic, change.partition));
             } else {
-                let planner::PartitionChange { topic, partition, after, bytes, .. } = change;
-                wanted.push(PartitionAssignment { topic, partition, replicas: after, bytes });
+                wanted.push(change.into_assignment());
             }
         }
         notes.push(format!(
@@ -300,59 +337,6 @@ impl<'a> PlanDraftBuilder<'a> {
         names.iter().map(find).collect()
     }
 
-    /// The leader's size, or else that of the largest replica that is known to be whole.
-    fn bytes(&self, topic: &Topic, partition: &cmak_model::Partition) -> Option<u64> {
-        let sizes = self.snapshot.topic_sizes(topic)?;
-        let size = |broker| sizes.bytes(partition.id, broker);
-        let largest_in_sync = || partition.isr.iter().copied().filter_map(size).max();
-        let bytes = partition.leader.and_then(size).or_else(largest_in_sync)?;
-        bytes.try_into().ok()
-    }
-
-    fn partitions(&self, topics: &[&Topic]) -> Vec<PartitionAssignment> {
-        let all = topics.iter().flat_map(|&topic| topic.partitions.iter().map(move |partition| (topic, partition)));
-        let planned = all.map(|(topic, partition)| PartitionAssignment {
-            topic: topic.name.to_string(),
-            partition: partition.id,
-            replicas: partition.replicas.to_vec(),
-            bytes: self.bytes(topic, partition),
-        });
-        planned.collect()
-    }
-
-    /// The chosen brokers, each with what it holds of the topics that are not planned.
-    fn brokers(&self, planned: &[&Topic], chosen: Option<BTreeSet<BrokerId>>) -> Result<Vec<TargetBroker>, Error> {
-        let known: BTreeMap<_, _> = self.snapshot.brokers().into_iter().map(|broker| (broker.id, broker)).collect();
-        let chosen = chosen.unwrap_or_else(|| self.metadata.brokers.keys().copied().collect());
-        let missing: Vec<_> = chosen.iter().filter(|id| !known.contains_key(id)).collect();
-        if !missing.is_empty() {
-            return Err(Error::rejected(format!("Nonexistent broker(s) selected: {missing:?}.")));
-        }
-        let planned: BTreeSet<_> = planned.iter().map(|topic| &topic.name).collect();
-        let mut outside = BTreeMap::<BrokerId, PlannedLoad>::new();
-        for topic in self.metadata.topics.values().filter(|topic| !planned.contains(&topic.name)) {
-            for partition in &topic.partitions {
-                let bytes = self.bytes(topic, partition).unwrap_or(0);
-                for (position, &broker) in partition.replicas.iter().enumerate() {
-                    let load = outside.entry(broker).or_default();
-                    load.replicas += 1;
-                    load.bytes = load.bytes.saturating_add(bytes);
-                    if position == 0 {
-                        load.leaders += 1;
-                    }
-                }
-            }
-        }
-        let broker = |id| TargetBroker {
-            id,
-            rack: known.get(&id).and_then(|broker| broker.rack.clone()),
-            fixed: !self.is_live(id) || self.cordoned.contains(&id),
-            demoted: self.demoted.contains(&id),
-            outside: outside.get(&id).copied().unwrap_or_default(),
-        };
-        Ok(chosen.into_iter().map(broker).collect())
-    }
-
     /// Leaves out the replicas that are in their dir already.
     fn dir_moves(&self, plan: &ReassignmentPlan, wanted: Vec<TargetLogDir>) -> Result<Vec<DirMove>, Error> {
         if !wanted.is_empty() {
@@ -433,13 +417,11 @@ impl<'a> PlanDraftBuilder<'a> {
                 let kept = held - broker.before.replicas;
                 notes.push(format!("Broker {id} will not be empty. Its replicas of topics outside the plan: {kept}."));
             }
-            // Dirs on one volume each report all of its space, so the sum is only an upper bound.
-            let dirs = self.snapshot.log_dirs.get().and_then(|all| all.brokers.get(&id));
-            let free: Option<i128> =
-                dirs.and_then(|dirs| dirs.iter().map(|dir| dir.usable_bytes.map(i128::from)).sum());
-            if free.is_some_and(|free| i128::from(broker.arriving.bytes) > free) {
-                notes.push(format!("Broker {id} is to receive more bytes than its disks have free."));
-            }
+        }
+        let tells_space = |id| self.snapshot.log_dirs.get().is_some_and(|dirs| dirs.disk_space(id).is_some());
+        if self.metadata.brokers.keys().copied().any(tells_space) {
+            let unchecked = plan.brokers.iter().filter(|broker| broker.arriving.bytes > 0 && !tells_space(broker.id));
+            notes.extend(unchecked.map(|broker| format!("Broker {} has not told its free space.", broker.id)));
         }
         for &id in self.metadata.brokers.keys() {
             let change = plan.brokers.iter().find(|broker| broker.id == id);
