@@ -12,7 +12,7 @@ use crate::{Rig, against};
 
 /// Each page is loaded until this many of its loads began during a poll.
 const LOADS_DURING: usize = 15;
-const TIME_LIMIT: Duration = Duration::from_secs(90);
+const TIME_LIMIT: Duration = Duration::from_secs(180);
 
 /// One page on one cluster.
 struct Timing {
@@ -42,19 +42,20 @@ pub fn report(rig: &Rig) {
     row("Largest page", against(heaviest, 100.0, " kB"));
 }
 
-/// The polls come every second. The pages take turns, so a page seldom follows itself on the same snapshot.
+/// The polls come every second. The pages come in a random order, so a page seldom follows itself on the same snapshot.
 fn time_pages((cluster, setup): (&LargeCluster, CmakBuilder)) -> Vec<Timing> {
     let cmak = setup.flag("cmak.poll.metadata", "1s").flag("cmak.poll.lag", "1s").start();
     polls::wait_for_every_source(&cmak);
     let all = crate::pages(cluster);
     let (began, mut polls) = (Instant::now(), BTreeSet::new());
     let mut loads = vec![Vec::new(); all.len()];
+    let mut random = fastrand::Rng::with_seed(1);
     loop {
         let turn = Instant::now();
         while turn.elapsed() < Duration::from_millis(400) {
-            for ((_, path), loads) in all.iter().zip(&mut loads) {
-                loads.push((Timestamp::now(), pages::time(&cmak, path)));
-            }
+            // In a fixed order, the pages that follow a slow one would seldom meet a poll.
+            let index = random.usize(..all.len());
+            loads[index].push((Timestamp::now(), pages::time(&cmak, &all[index].1)));
         }
         polls.extend(refreshes(&cmak));
         let is_during = |at: Timestamp| polls.iter().any(|poll: &Poll| poll.began <= at && at < poll.began + poll.took);
