@@ -26,7 +26,9 @@ struct Walk<'a> {
 
 #[test]
 fn every_route_answers_as_cmak_does() {
-    let kafka = Cluster::zookeeper(KAFKA_3).brokers(2).chroot("/kafka").start();
+    // The controller's first rebalance comes 5 s after its start, and could elect the leader that a form is to elect.
+    let builder = Cluster::zookeeper(KAFKA_3).property("auto.leader.rebalance.enable", false);
+    let kafka = builder.brokers(2).chroot("/kafka").start();
     kafka.create_topics([NewTopic::assigned("events", &[&[1, 2], &[2, 1]]), NewTopic::assigned("quiet", &[&[1]])]);
     kafka.produce("events", &[(0, 10), (1, 20)]);
     kafka.commit("reader", &[("events", 0, 4)]);
