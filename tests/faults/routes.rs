@@ -98,6 +98,8 @@ impl View<'_> {
                 "?id={group}&topic={topic}"
             } else if path.ends_with("/group/offsets") {
                 "?id={group}"
+            } else if path.ends_with("{cluster}/stop-check") {
+                "?brokers=1"
             } else {
                 ""
             };

@@ -16,8 +16,9 @@ pub fn creates_no_topic_and_no_group(scene: &Scene) {
     for view in scene.views().into_iter().chain([scene.view("unpolled")]) {
         view.wait_until_healthy();
         for (path, status) in view.load_everything("unknown-topic", "unknown-group") {
-            let is_absent =
-                ["unknown-", "/plans/", "-changes/", "/connect/", "/mirrors/"].iter().any(|it| path.contains(it));
+            let is_absent = ["unknown-", "/plans/", "-changes/", "/connect/", "/mirrors/", "/roll"]
+                .iter()
+                .any(|it| path.contains(it));
             let is_off = ["/logkafka", "/account", "/tokens"].iter().any(|it| path.contains(it));
             assert!(
                 status == 200 || (is_absent || is_off) && status < 500 || is_off && status == 501,
