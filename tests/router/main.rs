@@ -15,6 +15,7 @@ mod history;
 mod html;
 mod load;
 mod metrics;
+mod page_sizes;
 mod plans;
 #[allow(dead_code)]
 #[path = "../alerts/receiver.rs"]
